@@ -1,0 +1,80 @@
+"""Waking a watch, and proving one dead.
+
+Each watch holds a FIFO in a folder beside the mailbox. A byte wakes it, and a FIFO with no holder
+proves its death across PID namespaces. A missing FIFO proves nothing, and nothing here may fail a
+command: watches also poll.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+
+from agent_mail.system import fifo
+
+# By then the heartbeat tells the same story as the dead watch's file.
+_KEEP_SECONDS = 300
+
+
+class Doorbells:
+    def __init__(self, mailbox: str) -> None:
+        self.folder = os.path.realpath(mailbox) + "-wake"
+        self.suffix = "." + fifo.kernel()
+
+    def stem(self, agent: str, session: str = "") -> str:
+        # Cut to fit a file name. Two identities that share a stem only wake each other in vain.
+        return os.path.join(self.folder, f"{agent[:100].replace(':', '_')}.{session}")
+
+    def is_dead(self, agent: str, session: str) -> bool:
+        stem = self.stem(agent, session)
+        held = fifo.is_held(stem + self.suffix)
+        return os.path.exists(stem + ".ended") if held is None else not held
+
+    def ring(self, agents: list[str] | None = None) -> None:
+        """Wake the watches of these agents, or all, and clear away long-dead ones."""
+        stems = ("",) if agents is None or "*" in agents else tuple(self.stem(agent) for agent in agents)
+        try:
+            paths = [os.path.join(self.folder, name) for name in os.listdir(self.folder)]
+        except OSError:
+            return
+        for path in paths:
+            if path.startswith(stems) and not (path.endswith(self.suffix) and fifo.is_held(path, ring=True)):
+                try:
+                    if time.time() - os.lstat(path).st_mtime > _KEEP_SECONDS:
+                        os.unlink(path)
+                except OSError:
+                    pass
+
+
+class Doorbell:
+    """One watch's own bell."""
+
+    def __init__(self, bells: Doorbells, agent: str, session: str) -> None:
+        self._stem = bells.stem(agent, session)
+        self._path = self._stem + bells.suffix
+        self.descriptor: int | None = None
+        bells.ring([agent])  # Clears away this identity's dead predecessors.
+        try:
+            os.makedirs(bells.folder, 0o700, exist_ok=True)
+            self.descriptor = fifo.create(self._path)
+        except OSError:
+            pass
+
+    def touch(self) -> None:
+        try:
+            os.utime(self._path)
+        except OSError:
+            pass
+
+    def close(self, released: bool) -> None:
+        """Unless the watch released its row, leave the proof that it is gone."""
+        try:
+            if self.descriptor is None:
+                if not released:
+                    os.close(os.open(self._stem + ".ended", os.O_CREAT | os.O_WRONLY, 0o600))
+                return
+            if released:
+                os.unlink(self._path)
+            os.close(self.descriptor)
+        except OSError:
+            pass

@@ -1,0 +1,1 @@
+"""The seam: all that differs between operating systems, each piece with its fallback."""

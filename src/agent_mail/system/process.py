@@ -1,0 +1,75 @@
+"""Signals, and the lives of other processes."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+
+from agent_mail.errors import Signalled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+
+def unwind_on_signals() -> None:
+    """Let TERM and HUP run clean-up code as INT does. One that is ignored (nohup) stays ignored."""
+
+    def unwind(number: int, _frame: object) -> None:
+        raise Signalled(number)
+
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        number = getattr(signal, name, None)
+        if number is not None and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, unwind)
+
+
+def die_by(number: int) -> int:
+    """End as the signal would have ended us; where it cannot, return the conventional status."""
+    if sys.platform != "win32":
+        signal.signal(number, signal.SIG_DFL)
+        os.kill(os.getpid(), number)
+    return 128 + number
+
+
+def is_alive(pid: int) -> bool:
+    if sys.platform == "win32":
+        import _winapi
+
+        try:
+            handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, pid)
+        except OSError as error:
+            return isinstance(error, PermissionError)
+        try:
+            return _winapi.WaitForSingleObject(handle, 0) == _winapi.WAIT_TIMEOUT
+        finally:
+            _winapi.CloseHandle(handle)
+    try:
+        os.kill(pid, 0)
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            # A process that its parent has not collected yet still takes signals.
+            return file.read().rpartition(b")")[2].split()[0] != b"Z"
+    except ProcessLookupError:
+        return False
+    except OSError:
+        return True
+
+
+def end_when(gone: Callable[[], bool]) -> None:
+    """Terminate this process, whatever it is blocked in, once `gone` says so."""
+    import _thread
+
+    def guard() -> None:
+        while not gone():
+            time.sleep(0.5)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    _thread.start_new_thread(guard, ())
+
+
+def end_with_parent(pid: int) -> None:
+    """A killed shim forwards nothing. On Windows, Node's job object ends its children."""
+    if sys.platform != "win32":
+        end_when(lambda: os.getppid() != pid)
