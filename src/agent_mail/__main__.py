@@ -1,0 +1,5 @@
+import sys
+
+from agent_mail.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""One handler per command: check the input, call the store, shape the output."""
