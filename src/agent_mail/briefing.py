@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from agent_mail.ladder import Standing
     from agent_mail.mailbox import Mailbox
 
-_BUDGET = 1990
+_USUAL_BYTES = 1990
+_MOST_BYTES = 3990
 _QUESTIONS = 3
 _REPORTS = 8
 _WORST_FIRST = ("stale", "released", "never", "armed")
@@ -34,10 +35,11 @@ def _question(box: Mailbox, standing: Standing, party: str) -> dict[str, object]
 
 
 def _shrink(brief: dict[str, Any]) -> None:
-    """Drop the least pressing rows until it fits. The first of each list goes last."""
+    """Drop the least pressing rows until it fits. Only the hard limit costs a list its first row."""
     lists = [brief["reports"], brief["awaits"], brief["owes"]]
-    while output.size(brief) > _BUDGET and any(lists):
-        max(lists, key=lambda rows: (len(rows) > 1, output.size(rows) * bool(rows))).pop()
+    for budget, keep in ((_USUAL_BYTES, 1), (_MOST_BYTES, 0)):
+        while output.size(brief) > budget and (longer := [rows for rows in lists if len(rows) > keep]):
+            max(longer, key=output.size).pop()
 
 
 def brief(box: Mailbox, agent: str, now: int, hook_watches: bool) -> dict[str, Any]:

@@ -397,6 +397,7 @@ COMMANDS = {
         ("setup claude", "setup codex --dry-run"),
         sometimes={
             "dry_run": "True in a preview.",
+            "would_change": "In a preview: whether the file would change.",
             "hooks": "In a preview: the entries that it would write.",
         },
         mutating=True,

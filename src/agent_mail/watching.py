@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sqlite3
 import time
 
@@ -27,29 +26,16 @@ _POLL_WITHOUT_BELL = 0.1
 _BRIEFLY = 0.1  # A busy mailbox costs one look or one heartbeat, never the watch.
 
 
-def _file_identity(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
-
-
 class Watch:
     def __init__(self, box: Mailbox, agent: str, stdout_matters: bool = True) -> None:
         self._box = box
         self._agent = agent
         self._stdout_matters = stdout_matters
-        self._file = _file_identity(box.path)
         self._released = False
         self._beaten = time.monotonic()
         self._seen_version: int | None = None
         self._changes_at: int | None = None
-        self._notifier = None
-        if os.environ.get("AGENT_MAIL_NOTIFY"):
-            from agent_mail.notify import Notifier
-
-            self._notifier = Notifier(box)
+        self._notifier = box.notifier()
         self.session = names.new_id()
         self.reachable = False
 
@@ -75,9 +61,7 @@ class Watch:
         """
         deadline = time.monotonic() + seconds
         while True:
-            if _file_identity(self._box.path) != self._file:
-                message = f"Mailbox {self._box.path} was deleted or replaced. Run the watch again."
-                raise MailError("mailbox_replaced", message, path=self._box.path)
+            self._box.require_same_file()
             expired = time.monotonic() >= deadline
             found = self._glance(look)
             if self._notifier:

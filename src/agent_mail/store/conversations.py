@@ -36,8 +36,7 @@ def hook_watches(db: Database, conversation: str, agent: str, promised: bool) ->
     """Whether a hook has kept the agent's watch in this conversation, or has promised to."""
     return bool(
         db.value(
-            """SELECT 1 FROM conversations c LEFT JOIN watch_sessions w ON w.id = c.waiter
-            WHERE c.id = :id AND (w.agent = :agent OR (:promised AND c.agent = :agent))""",
+            "SELECT 1 FROM conversations WHERE id = :id AND (watched_for = :agent OR (:promised AND agent = :agent))",
             {"id": conversation, "agent": agent, "promised": promised},
         )
     )

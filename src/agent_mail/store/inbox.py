@@ -45,12 +45,12 @@ _QUERIES = {
 class Inbox:
     """A snapshot at `now`. What another `read` is printing is left out of the unread mail."""
 
-    def __init__(self, db: Database, agent: str, now: int, sender: str | None = None) -> None:
+    def __init__(self, db: Database, agent: str, now: int, sender: str | None = None, with_knocks: bool = True) -> None:
         self._db = db
         self._agent = agent
         self._sender = sender
         self.held = leases.held(db, agent, now)
-        due, next_knock = knocks.waiting(db, agent, now)
+        due, next_knock = knocks.waiting(db, agent, now) if with_knocks else ([], None)
         self.knocks = [k for k in due if k.item not in self.held and sender in (None, k.question.sender)]
         self.changes_at = clock.earliest(next_knock, *self.held.values())
         """When time alone may next bring something."""
@@ -76,9 +76,9 @@ class Inbox:
         both = sorted(direct + self._select(kind, True, room, newest), reverse=newest)
         return sorted(both[:limit])
 
-    def newest_unread(self, each: int) -> list[int]:
-        """The newest direct mail and the newest broadcasts, so that neither hides the other."""
-        return [rowid for broadcast in (False, True) for rowid in self._select("unread", broadcast, each, True)]
+    def unread_ends(self, each: int, newest: bool) -> list[int]:
+        """The oldest or newest few of the direct mail and of the broadcasts, so that neither hides the other."""
+        return [rowid for broadcast in (False, True) for rowid in self._select("unread", broadcast, each, newest)]
 
     def count(self) -> int:
         """How many messages and knocks plain reads would deliver."""

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from agent_mail.store.db import Database
 
-    Message = dict[str, Any]
+Message = dict[str, "Any"]
 
 # A broadcast's marks are the reader's own.
 _AS_SEEN = """SELECT m.id, m.sender, m.recipient, m.subject, m.body, m.refs, m.reply_to, m.type, m.created,
@@ -43,6 +43,17 @@ def load(db: Database, agent: str, rowids: list[int]) -> list[Message]:
 def envelopes(db: Database, rowids: list[int]) -> list[Message]:
     sql = "SELECT id, sender, subject, type, created FROM messages WHERE rowid = ?"
     return [dict(db.execute(sql, (rowid,)).fetchone()) for rowid in rowids]
+
+
+def recent(db: Database, project: str | None, limit: int) -> list[Message]:
+    """Newest first, without bodies. A quiet project is looked for in the last 20,000 only."""
+    rows = db.execute(
+        """SELECT id, sender, recipient, subject, created FROM messages NOT INDEXED
+        WHERE rowid > (SELECT max(rowid) FROM messages) - 20000
+        AND (:names IS NULL OR sender GLOB :names OR recipient GLOB :names) ORDER BY rowid DESC LIMIT :limit""",
+        {"names": project and f"{project}:*", "limit": limit},
+    )
+    return [dict(row) for row in rows]
 
 
 def not_found(given: str) -> MailError:

@@ -52,7 +52,8 @@ _TABLES = {
         PRIMARY KEY (id, agent)) WITHOUT ROWID""",
     "conversations": """(
         id TEXT PRIMARY KEY, agent TEXT, told TEXT DEFAULT '', blocked_for TEXT DEFAULT '',
-        blocks INTEGER DEFAULT 0, compacted INTEGER DEFAULT 0, waiter TEXT, seen INTEGER DEFAULT 0)""",
+        blocks INTEGER DEFAULT 0, compacted INTEGER DEFAULT 0, waiter TEXT, watched_for TEXT,
+        seen INTEGER DEFAULT 0)""",
 }
 
 _INDEXES = {

@@ -34,6 +34,11 @@ def die_by(number: int) -> int:
     return 128 + number
 
 
+def _stat_fields(pid: int) -> list[bytes]:
+    with open(f"/proc/{pid}/stat", "rb") as file:
+        return file.read().rpartition(b")")[2].split()
+
+
 def is_alive(pid: int) -> bool:
     if sys.platform == "win32":
         import _winapi
@@ -48,13 +53,27 @@ def is_alive(pid: int) -> bool:
             _winapi.CloseHandle(handle)
     try:
         os.kill(pid, 0)
-        with open(f"/proc/{pid}/stat", "rb") as file:
-            # A process that its parent has not collected yet still takes signals.
-            return file.read().rpartition(b")")[2].split()[0] != b"Z"
+        # A process that its parent has not collected yet still takes signals.
+        return _stat_fields(pid)[0] != b"Z"
     except ProcessLookupError:
         return False
     except OSError:
         return True
+
+
+def inspect(pid: int) -> tuple[int, list[str]]:
+    """A process's parent and its command line; (0, []) where they cannot be learnt."""
+    try:
+        if sys.platform != "linux":
+            import subprocess
+
+            listing = subprocess.run(["ps", "-o", "ppid=,args=", "-p", str(pid)], capture_output=True, check=False)
+            parent, *words = os.fsdecode(listing.stdout).split()
+            return int(parent), words
+        with open(f"/proc/{pid}/cmdline", "rb") as file:
+            return int(_stat_fields(pid)[1]), os.fsdecode(file.read()).rstrip("\0").split("\0")
+    except (OSError, ValueError):
+        return 0, []
 
 
 def end_when(gone: Callable[[], bool]) -> None:
