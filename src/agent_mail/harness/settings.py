@@ -1,0 +1,101 @@
+"""Reading and rewriting a harness's JSON settings file without losing anything in it."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import re
+import stat
+import tempfile
+from typing import Any
+
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
+
+
+class UnsafeError(Exception):
+    """The file cannot be rewritten without loss; the text says why."""
+
+
+def without_comments(text: str) -> str:
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or " ", text)
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise UnsafeError(f"it has the key {key!r} twice")
+        found[key] = value
+    return found
+
+
+def _exact(text: str) -> float:
+    from decimal import Decimal
+
+    if Decimal(text) != Decimal(repr(float(text))):
+        raise UnsafeError(f"the number {text} would be rounded")
+    return float(text)
+
+
+def _parse(text: str) -> dict[str, Any]:
+    if without_comments(text) != text:
+        raise UnsafeError("it has comments, which a rewrite would drop")
+    try:
+        data = json.loads(text, object_pairs_hook=_unique, parse_float=_exact) if text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise UnsafeError(f"it is not plain JSON ({error})") from None
+    if not isinstance(data, dict):
+        raise UnsafeError("it is not a JSON object")
+    return data
+
+
+class SettingsFile:
+    """Keeps the encoding, byte-order mark, line ends, indentation, key order, mode and symbolic link."""
+
+    def __init__(self, path: str) -> None:
+        self._path = os.path.realpath(path)
+        try:
+            with open(self._path, "rb") as file:
+                raw = file.read()
+        except FileNotFoundError:
+            raw = b""
+        self._mark, self._encoding = next((pair for pair in _MARKS if raw.startswith(pair[0])), (b"", "utf-8"))
+        try:
+            self._text = raw[len(self._mark) :].decode(self._encoding)
+        except UnicodeError:
+            raise UnsafeError("it is not UTF-8") from None
+        self.data = _parse(self._text)
+
+    def _render(self) -> bytes:
+        indent = re.search(r'[\r\n]([ \t]+)"', self._text)
+        escaped = self._text.isascii() and "\\u" in self._text
+        text = json.dumps(self.data, indent=indent[1] if indent else 2, ensure_ascii=escaped)
+        if self._text.endswith(("\n", "\r")) or not self._text.strip():
+            text += "\n"
+        if "\r\n" in self._text:
+            text = text.replace("\n", "\r\n")
+        return self._mark + text.encode(self._encoding, "backslashreplace")
+
+    def save(self) -> None:
+        folder = os.path.dirname(self._path)
+        os.makedirs(folder, exist_ok=True)
+        before = os.stat(self._path) if os.path.exists(self._path) else None
+        if before and not before.st_mode & stat.S_IWUSR:
+            raise UnsafeError("it is read-only")
+        descriptor, scratch = tempfile.mkstemp(dir=folder, prefix=".agent-mail-")
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(self._render())
+                file.flush()
+                os.fsync(descriptor)
+            os.chmod(scratch, stat.S_IMODE(before.st_mode) if before else 0o644)
+            if before and before.st_uid != os.stat(scratch).st_uid:
+                import shutil
+
+                shutil.chown(scratch, before.st_uid, before.st_gid)
+            os.replace(scratch, self._path)
+        except BaseException:
+            os.unlink(scratch)
+            raise
