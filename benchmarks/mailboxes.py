@@ -1,0 +1,74 @@
+"""Large mailboxes in the reference's layout, made directly in SQL."""
+
+import contextlib
+import sqlite3
+import time
+from datetime import datetime, timedelta, timezone
+
+LAYOUT = """
+PRAGMA journal_mode = WAL;
+CREATE TABLE messages (id TEXT PRIMARY KEY, sender TEXT NOT NULL, recipient TEXT NOT NULL, subject TEXT NOT NULL,
+    body TEXT NOT NULL DEFAULT '', refs TEXT, reply_to TEXT, type TEXT NOT NULL DEFAULT 'direct',
+    ttl_hours INTEGER NOT NULL DEFAULT 24, created TEXT NOT NULL, read_at TEXT, acked_at TEXT);
+CREATE TABLE broadcast_acks (message_id TEXT NOT NULL, agent TEXT NOT NULL, read_at TEXT, acked_at TEXT,
+    PRIMARY KEY (message_id, agent));
+CREATE TABLE watch_sessions (id TEXT PRIMARY KEY, agent TEXT NOT NULL, started_at TEXT NOT NULL,
+    last_seen TEXT NOT NULL, state TEXT NOT NULL DEFAULT 'armed', released_at TEXT, released_reason TEXT);
+"""
+INDEXES = """
+CREATE INDEX idx_messages_recipient ON messages (recipient);
+CREATE INDEX idx_messages_sender ON messages (sender);
+CREATE INDEX idx_messages_created ON messages (created);
+CREATE INDEX idx_watch_sessions_agent ON watch_sessions (agent);
+"""
+BODY = "The migration of the billing tables is done, and the tests pass on my branch. Please review it. " * 2
+
+
+def message_id(number):
+    """Scattered like random ids, but known in advance."""
+    return f"{number * 2654435761 % 2**32:08x}-0000-4000-8000-{number:012x}"
+
+
+def build(path, count, agents=200, watches=0):
+    """2% broadcasts, threads of four, a tenth with non-ASCII text, and every agent caught up on all of it."""
+    start = datetime.now(timezone.utc) - timedelta(days=30)
+
+    def time_of(number):
+        return (start + timedelta(seconds=number)).isoformat(timespec="microseconds")
+
+    def message(n):
+        sender, at = f"team:agent-{n % agents}", time_of(n)
+        broadcast = n % 50 == 49
+        to = "*" if broadcast else f"team:agent-{(n + 1 + n // agents % (agents - 1)) % agents}"
+        body, parent = BODY + "— déjà vu" * (n % 10 == 0), message_id(n - 1) if n % 4 else None
+        marks = (None, None) if broadcast else (at, at)
+        kind = "broadcast" if broadcast else "direct"
+        return message_id(n), sender, to, f"Status {n}", body, None, parent, kind, 24, at, *marks
+
+    def watch(n):
+        state = ("armed", None, None) if n % 97 == 0 else ("released", time_of(n), "delivered")
+        return message_id(n), f"team:agent-{n % agents}", time_of(n), time_of(n), *state
+
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.executescript(LAYOUT + "PRAGMA synchronous = OFF; PRAGMA cache_size = -1000000;")
+        db.executemany("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(message, range(count)))
+        db.execute(
+            """INSERT INTO broadcast_acks SELECT m.id, a.sender, m.created, m.created
+            FROM messages m CROSS JOIN (SELECT DISTINCT sender FROM messages) a
+            WHERE m.recipient = '*' AND m.sender <> a.sender"""
+        )
+        db.executemany("INSERT INTO watch_sessions VALUES (?, ?, ?, ?, ?, ?, ?)", map(watch, range(watches)))
+        db.executescript(INDEXES)
+
+
+def add_questions(path, count):
+    """Open questions among agents of another project, in a mailbox that has been upgraded."""
+    created, asked = datetime.now(timezone.utc).isoformat(), time.time_ns() // 1000
+    rows = [(message_id(10**7 + n), f"other:asker-{n % 50}", f"other:lead-{n % 5}", created) for n in range(count)]
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.executemany("INSERT INTO messages (id, sender, recipient, subject, created) VALUES (?, ?, ?, 'q', ?)", rows)
+        db.executemany(
+            f"""INSERT INTO obligations (id, sender, recipient, created, subject, blocks, asked, interval)
+            VALUES (?, ?, ?, ?, 'q', 'halted', {asked}, 300000000)""",
+            rows,
+        )

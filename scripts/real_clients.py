@@ -1,0 +1,30 @@
+"""Run the hooks inside real Claude Code, Codex and Gemini CLI, against a mock model. Linux only.
+
+The clients come from npm into a scratch folder, and run in a network namespace that has only
+loopback. Needs npm, tmux, unshare and ip. Further arguments go to pytest.
+"""
+
+import os
+import shutil
+import sys
+
+from environments import ROOT, environment, pinned, run, tool
+
+CLIENTS = ("@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.3", "@google/gemini-cli@0.72.0")
+
+
+def main() -> None:
+    folder = ROOT / ".envs" / "clients"
+    (folder / "node").mkdir(parents=True, exist_ok=True)
+    run("npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", "--silent", "--prefix", folder, *CLIENTS)
+    # Node alone on the clients' PATH: its own folder may hold a harness that is not ours to run.
+    (folder / "node" / "node").unlink(missing_ok=True)
+    (folder / "node" / "node").symlink_to(shutil.which("node"))
+    python = tool(environment("check", pinned("requirements-dev.txt")), "python")
+    isolate = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+    with_loopback = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    run(*isolate, *with_loopback, python, "-m", "pytest", "tests/clients", f"--clients={folder}", *sys.argv[1:])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,143 @@
+import codecs
+import json
+import os
+import stat
+
+import pytest
+from support import posix_only
+
+FILES = {
+    "claude": ".claude/settings.json",
+    "codex": ".codex/hooks.json",
+    "gemini": ".gemini/settings.json",
+    "cursor": ".cursor/hooks.json",
+}
+THEIRS = {
+    "permissions": {"allow": ["Bash(npm run *)", "WebFetch(https://example.com/*)"]},
+    "note": "café // not a comment",
+    "ratio": 0.5,
+    "hooks": {"Stop": [{"matcher": "", "hooks": [{"type": "command", "command": "say done"}]}], "Mine": []},
+}
+
+
+def saved(box, content, harness="claude"):
+    path = box.folder / FILES[harness]
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(content)
+    return path
+
+
+def handlers(path):
+    hooks = json.loads(path.read_bytes())["hooks"]
+    return [(name, each) for name, groups in hooks.items() for group in groups for each in group.get("hooks", [group])]
+
+
+@posix_only
+@pytest.mark.parametrize("harness", list(FILES))
+def test_the_written_hooks_work_with_nothing_on_the_path(box, harness):
+    result = box.ok("setup", harness)
+    path = box.folder / FILES[harness]
+    assert (result["path"], result["changed"]) == (str(path), True)
+    steps = " ".join(result["steps"])
+    assert "rust" in steps and str(box.db.parent) in steps
+    assert (json.loads(path.read_text()).get("version") == 1) == (harness == "cursor")
+    name, handler = handlers(path)[0]
+    assert handler["timeout"] == (10_000 if harness == "gemini" else 10)
+    box.send()
+    bare = {"env": {"PATH": "/nowhere", "PYTHONPATH": None, "AGENT_MAIL_ID": "a:dev"}, "cwd": "/"}
+    answer = box.shell(handler["command"], input=json.dumps({"hook_event_name": name}).encode(), **bare)
+    text = answer.get("additional_context") or answer["hookSpecificOutput"]["additionalContext"]
+    assert len(box.shell(json.loads(text.splitlines()[-1])["next"][0], **bare)) == 1
+
+
+@pytest.mark.parametrize("harness", list(FILES))
+def test_a_second_run_and_a_dry_run_change_nothing_and_user_goes_home(box, harness):
+    path = box.home / FILES[harness]
+    assert box.ok("setup", harness, "--user", "--dry-run")["would_change"] is True
+    assert box.ok("setup", harness, "--user", "--remove")["changed"] is False
+    assert not path.parent.exists()
+    box.ok("setup", harness, "--user")
+    before = (path.read_bytes(), path.stat().st_ino)
+    assert box.ok("setup", harness, "--user")["changed"] is False
+    assert (path.read_bytes(), path.stat().st_ino) == before
+    assert box.ok("setup", harness, "--user", "--remove")["changed"] is True
+    assert b"hook " not in path.read_bytes()
+    assert os.listdir(path.parent) == [path.name]
+    assert not (box.folder / FILES[harness]).exists() and not box.db.exists()
+
+
+def pretty(indent=2, ensure_ascii=False):
+    return json.dumps(THEIRS, indent=indent, ensure_ascii=ensure_ascii)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pretty().encode() + b"\n",
+        pretty(4).encode(),
+        pretty("\t", ensure_ascii=True).encode(),
+        codecs.BOM_UTF8 + pretty().replace("\n", "\r\n").encode() + b"\r\n",
+        codecs.BOM_UTF16_LE + pretty(4).replace("\n", "\r\n").encode("utf-16-le"),
+    ],
+    ids=["plain", "four", "tabs", "notepad", "powershell"],
+)
+def test_all_that_was_there_is_kept_and_remove_restores_the_very_bytes(box, content):
+    path = saved(box, content)
+    box.ok("setup", "claude")
+    after = json.loads(path.read_bytes())
+    assert list(after) == list(THEIRS)
+    assert {**after, "hooks": None} == {**THEIRS, "hooks": None}
+    assert after["hooks"]["Stop"][:-1] == THEIRS["hooks"]["Stop"]
+    assert after["hooks"]["Stop"][-1]["hooks"][-1]["asyncRewake"] is True
+    box.ok("setup", "claude", "--remove")
+    assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize("content", [b"", b" \n", b"{}", b'{"a":1}', codecs.BOM_UTF8])
+def test_an_empty_or_minified_file_is_fine(box, content):
+    path = saved(box, content)
+    box.ok("setup", "claude")
+    assert len(handlers(path)) == 9
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b'{\n  // why\n  "a": 1\n}',
+        b'{"a": 1 /* why */}',
+        b'{"a": 1,}',
+        b'{"a": 1, "a": 2}',
+        b'{"a": 0.12345678901234567890123}',
+        b'{"a": "caf\xe9"}',
+        b"[]",
+        b'{"hooks": []}',
+        b'{"hooks": {"Stop": {}}}',
+    ],
+)
+def test_a_file_that_cannot_be_rewritten_without_loss_is_left_alone(box, content):
+    path = saved(box, content)
+    error = box.fails("setup", "claude")
+    assert (error["code"], path.read_bytes()) == ("settings_left_alone", content)
+    assert "hook claude" in error["add"]["hooks"]["Stop"][0]["hooks"][0]["command"]
+
+
+def test_another_installations_hooks_are_replaced_but_the_users_own_stay(box):
+    own = ["agent-mail status", "log.sh && agent-mail hook claude", "agent-mail hook claude --as a:me"]
+    group = [{"type": "command", "command": line} for line in ["/old/bin/agent-mail hook claude", *own]]
+    path = saved(box, json.dumps({"hooks": {"Stop": [{"hooks": group}]}}).encode())
+    box.ok("setup", "claude")
+    assert b"/old/bin" not in path.read_bytes()
+    box.ok("setup", "claude", "--remove")
+    assert [handler["command"] for _, handler in handlers(path)] == own
+
+
+@posix_only
+def test_a_symbolic_link_and_the_files_mode_are_kept(box):
+    real = box.folder / "dotfiles.json"
+    real.write_text("{}")
+    real.chmod(0o640)
+    (box.folder / ".claude").mkdir()
+    (box.folder / FILES["claude"]).symlink_to(real)
+    box.ok("setup", "claude")
+    assert (box.folder / FILES["claude"]).is_symlink() and handlers(real)
+    assert stat.S_IMODE(real.stat().st_mode) == 0o640

@@ -1,0 +1,162 @@
+import os
+import shlex
+import signal
+import unicodedata
+
+import pytest
+from support import ago, column, posix_only, until
+from terminal import Terminal
+
+NASTY = "x\x1b]0;owned\x07\x1b[2J\x9b31m\u202e\u2066\r\x00\x7f\u2028y"
+
+
+def frame(box, *flags, size=(80, 24)):
+    done = box.run("view", *flags, env={"COLUMNS": str(size[0]), "LINES": str(size[1])})
+    assert (done.returncode, done.stderr) == (0, b"")
+    return done.stdout.decode()
+
+
+def cells(line):
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in line)
+
+
+def team(box, size):
+    box.ok("status")
+    for n in range(size - 3):
+        box.sql("INSERT INTO agents (agent, joined_at, coordinator) VALUES (?, 'x', 'web:lead')", f"web:worker-{n}")
+    box.ask("web:ui", "web:lead", blocks="degraded", subject="Which font?")
+    question = box.ask("web:api", "web:lead", "--body", "It breaks two clients.", subject="Drop v1?")["id"]
+    box.pass_time(45 * 60)
+    return question
+
+
+@pytest.fixture
+def terminal(box):
+    """`view` under a shell that then reports its status and the terminal's modes."""
+    made = []
+
+    def start(size=(80, 24), *flags, **env):
+        view = shlex.join([*box.program, "view", *flags])
+        script = f"trap : INT; stty -g >before; sh -c 'echo $$ >pid; exec \"$@\"' sh {view}; s=$?; stty -g >after"
+        command = ["sh", "-c", f"{script}; echo status $s; sleep 60"]
+        made.append(Terminal(command, {**box.env, **env}, box.folder, size))
+        made[0].shows("q quit")
+        return made[0]
+
+    yield start
+    for each in made:
+        each.close()
+
+
+def assert_restored(box, screen, status):
+    assert "q quit" not in screen.shows(f"status {status}")
+    assert (screen.state("alternate_on"), screen.state("cursor_flag"), screen.state("wrap_flag")) == ("0", "1", "1")
+    assert (box.folder / "before").read_text() == (box.folder / "after").read_text()
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 50), (30, 8)])
+def test_one_frame_fits_and_leads_with_the_worst_stuck_agent(box, size):
+    team(box, 200)
+    box.send("web:ui", "web:api", "日本語 🎉 e\u0301 " * 40)
+    lines = frame(box, size=size).splitlines()
+    assert lines[0].startswith(" web:api HALTED 45m")
+    assert len(lines) < size[1] and max(map(cells, lines)) <= size[0]
+    assert frame(box, "--ascii", size=size).isascii()
+
+
+def test_agents_stand_under_their_coordinators_and_project_narrows_the_frame(box):
+    assert frame(box).split() == ["No", "open", "questions."]
+    box.join("web:idle", "web:lead")
+    box.join("web:zed", "web:lead")
+    box.join("web:lead")
+    box.watch("web:zed")
+    box.ask("ops:cron", "ops:lead")
+    box.plant(created=ago(hours=2), sender="web:lead", to="web:idle")
+    text = frame(box, "--project", "web", "--ascii")
+    rows = [line.split() for line in text.splitlines()[3:6]]
+    assert rows == [["web:lead", "never"], ["`", "web:zed", "armed"], ["`", "web:idle", "never", "1", "2h00m"]]
+    assert "ops:" not in text and "ops:cron" in frame(box)
+
+
+@posix_only
+def test_stored_control_characters_never_reach_the_terminal(box, terminal):
+    team(box, 5)
+    box.plant(sender=NASTY, to=NASTY, subject=NASTY, body=NASTY)
+    box.sql("UPDATE obligations SET subject = ?, default_action = ?, sender = ?", NASTY, NASTY, NASTY)
+    box.sql("UPDATE messages SET body = ?, refs = ?, created = ?", NASTY, NASTY, NASTY)
+    text = frame(box, size=(200, 50))
+    assert "x\\x1b]0;owned\\x07\\x1b[2J\\x9b31m\\u202e" in text
+    assert {char for char in text if not char.isprintable()} == {"\n"}
+    screen = terminal((200, 50))
+    screen.tmux("pipe-pane", f"cat >{box.folder}/raw")
+    for keys, sign in [
+        ("Enter", "refs: x\\x1b"),
+        ("a", "Answer x\\x1b"),
+        ("Escape", "esc back"),
+        ("Escape", "Recent mail"),
+    ]:
+        screen.press(keys)
+        screen.shows(sign)
+    raw = until(lambda: "Recent mail" in (text := (box.folder / "raw").read_text(errors="replace")) and text)
+    assert not any(bad in raw for bad in ("\x1b]", "\x1b[2J", "\x07", "\x9b", "\u202e", "\u2066", "\0", "\x7f"))
+
+
+@posix_only
+@pytest.mark.parametrize("agents", [5, 200])
+def test_looking_follows_a_resize_changes_nothing_and_ctrl_c_restores_the_terminal(box, terminal, agents):
+    team(box, agents)
+    before = box.dump()
+    screen = terminal()
+    assert "web:api HALTED 45m on web:lead" in screen.screen().splitlines()[0]
+    assert "NOW WITH" not in screen.screen()
+    screen.tmux("resize-window", "-x", 160, "-y", 50)
+    screen.shows("NOW WITH")
+    until(lambda: "q quit" in screen.screen().splitlines()[49])
+    screen.press("Enter")
+    screen.shows("It breaks two clients.")
+    screen.press("Escape")
+    screen.shows("Recent mail")
+    screen.press("Tab", *["NPage"] * 21)
+    screen.shows(f"web:worker-{'99' if agents > 5 else '1'}")
+    screen.press("C-c")
+    assert_restored(box, screen, 130)
+    assert box.dump() == before
+
+
+@posix_only
+@pytest.mark.parametrize(("size", "agents"), [((80, 24), 200), ((160, 50), 5)])
+def test_the_person_answers_and_resolves(box, terminal, size, agents):
+    box.join("web:lead", "human:owner")
+    question = team(box, agents)
+    screen = terminal(size, "--as", "human:owner")
+    screen.press("a")
+    screen.shows("Answer web:api")
+    screen.type("Yes — drop itt")
+    screen.press("BSpace", "Enter")
+    screen.shows("[replied] Drop v1?")
+    (answer,) = box.read("web:api")
+    assert (answer["sender"], answer["body"], answer["reply_to"]) == ("human:owner", "Yes — drop it", question)
+    screen.press("r", "Enter")
+    screen.shows("web:ui DEGRADED")
+    screen.press("r")
+    screen.shows("Only web:ui may")
+    assert column(box.ok("open")["open"]) == ["Which font?"]
+    screen.press("q")
+    assert_restored(box, screen, 0)
+
+
+@posix_only
+def test_a_question_that_reaches_a_person_rings_once_notifies_and_term_restores(box, terminal):
+    box.ask()
+    screen = terminal(NO_COLOR="1", AGENT_MAIL_NOTIFY=f"cat >>{box.folder}/told")
+    screen.tmux("pipe-pane", f"cat >{box.folder}/raw")
+    box.pass_time(20 * 60)
+    screen.shows("1 for a person")
+    box.send(subject="later")
+    screen.shows("later")
+    raw = until(lambda: "later" in (text := (box.folder / "raw").read_text(errors="replace")) and text)
+    assert raw.count("\a") == 1
+    assert "31m" not in raw and "41m" not in raw
+    until(lambda: (box.folder / "told").exists() and "gate?" in (box.folder / "told").read_text())
+    os.kill(int((box.folder / "pid").read_text()), signal.SIGTERM)
+    assert_restored(box, screen, 143)

@@ -1,0 +1,112 @@
+"""Guards on what a call imports and how much of the mailbox it walks. Counted, never timed."""
+
+import json
+
+import mailboxes
+import pytest
+from support import Box
+
+SLOW = {
+    "dataclasses",
+    "typing",
+    "pathlib",
+    "uuid",
+    "subprocess",
+    "shutil",
+    "contextlib",
+    "hashlib",
+    "difflib",
+    "textwrap",
+}
+MODULES = """import atexit, sys
+before = set(sys.modules)
+atexit.register(lambda: sys.stderr.write(" ".join(set(sys.modules) - before)))"""
+# Counts SQLite's own instructions, in tens. A scan of history multiplies them; a seek does not.
+STEPS = """import atexit, sys
+from agent_mail.store import db
+steps, connect = [], db.connect
+def counted(*words, **options):
+    connection = connect(*words, **options)
+    connection.set_progress_handler(lambda: steps.append(1), 10)
+    return connection
+db.connect = counted
+atexit.register(lambda: sys.stderr.write(str(len(steps))))"""
+TOOL_EVENT = b'{"hook_event_name": "PostToolUse", "session_id": "c"}'
+
+
+def imports(box, *words):
+    python, *start = box.patched(MODULES)
+    done = box.run(*words, program=[python, "-S", *start], input=TOOL_EVENT)
+    assert done.returncode == 0
+    return set(done.stderr.decode().split())
+
+
+def test_the_hot_commands_import_nothing_slow_and_no_other_command(box):
+    box.join("a:dev")
+    sent = box.send()["id"]
+    for words in (
+        ["send", "--from=a:lead", "--to=a:dev", "--subject=s"],
+        ["watch", "a:dev"],
+        ["read", "a:dev"],
+        ["ack", "a:dev", sent],
+    ):
+        loaded = imports(box, *words)
+        assert not loaded & {*SLOW, "agent_mail.ladder", "agent_mail.store.schema", "agent_mail.manual"}
+        assert {name for name in loaded if name.startswith("agent_mail.commands.")} == {
+            f"agent_mail.commands.{words[0]}"
+        }
+
+
+def test_a_hook_with_nothing_to_tell_does_not_even_import_argparse(box):
+    box.join("a:dev")
+    loaded = imports(box, "hook", "claude", "--as", "a:dev")
+    assert "agent_mail.store.inbox" in loaded
+    assert not loaded & {*SLOW, "argparse", "signal", "agent_mail.contract", "agent_mail.harness.turns"}
+
+
+@pytest.fixture(scope="module")
+def sizes(tmp_path_factory, launch):
+    """A small mailbox, one with 40 times the history, and one with 500 open questions among strangers."""
+    boxes = [Box(tmp_path_factory.mktemp("plans"), *launch("module")) for _ in range(3)]
+    for box, count, questions in zip(boxes, (1000, 40_000, 1000), (0, 0, 500), strict=True):
+        box.db.parent.mkdir()
+        mailboxes.build(box.db, count, agents=10, watches=count // 10)
+        box.ok("status")
+        mailboxes.add_questions(box.db, questions)
+        for agent in ("team:agent-1", "team:new"):
+            box.send("team:agent-2", agent)
+        box.send("team:agent-2", "*")
+    return boxes
+
+
+CALLS = [
+    "send --from {} --to team:agent-3 --subject s",
+    "watch {} --once",
+    "hook claude --as {}",
+    "read {} --no-mark-read",
+    "read {} --thread " + mailboxes.message_id(5),
+    "read {} --all --newest --no-mark-read",
+    "read {} --limit 5",
+    "ack {} --all",
+    "brief {}",
+    "open {}",
+    "status --agent {}",
+    "describe",
+    "status",
+    "open",
+    "view --once",
+]
+
+
+@pytest.mark.parametrize("agent", ["team:agent-1", "team:new"])
+@pytest.mark.parametrize("call", CALLS)
+def test_a_calls_work_follows_its_answer_not_the_history(sizes, call, agent):
+    def steps(box):
+        done = box.run(*call.format(agent).split(), program=box.patched(STEPS), input=TOOL_EVENT)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stderr)
+
+    small, large, questioned = map(steps, sizes)
+    assert large <= 2 * small + 20
+    if "{}" in call:
+        assert questioned <= 2 * small + 20

@@ -1,0 +1,115 @@
+"""The seam's fallbacks and the clock, changed from the test's side."""
+
+import os
+import signal
+import sqlite3
+import sys
+
+import pytest
+from support import kill, linux_only, posix_only, result_of, still_blocked, until
+
+from agent_mail.errors import explain
+from agent_mail.system import mounts, process
+
+NO_POSIX = """import os, select
+for module, name in ((os, "mkfifo"), (os, "uname"), (select, "poll")):
+    vars(module).pop(name, None)"""
+FAST_CLOCK = "import time; real = time.monotonic; time.monotonic = lambda: real() * 1000"
+
+
+def test_without_fifos_a_watch_polls(box):
+    box.program = box.patched(NO_POSIX)
+    watch = box.watch()
+    assert list((box.db.parent / "mail.db-wake").iterdir()) == []
+    assert still_blocked(watch, 0.5)
+    box.send()
+    assert result_of(watch)["count"] == 1
+
+
+@posix_only
+@pytest.mark.parametrize(("name", "state"), [("SIGTERM", "stale"), ("SIGKILL", "armed")])
+def test_without_fifos_only_a_catchable_signal_shows_at_once(box, name, state):
+    box.program = box.patched(NO_POSIX)
+    kill(box.watch(), getattr(signal, name))
+    assert box.status()["watch_state"] == state
+
+
+@posix_only
+@pytest.mark.parametrize("to", ["a:dev", "*"])
+def test_the_bell_alone_wakes_a_watch(box, to):
+    never_polls = "from agent_mail import watching; watching._POLL = watching._HEARTBEAT = 999"
+    watch = box.watch(program=box.patched(never_polls))
+    assert still_blocked(watch, 0.5)
+    box.plant()
+    assert still_blocked(watch)
+    box.send(to=to)
+    assert result_of(watch)["count"] == 2
+
+
+def test_a_watch_times_out_as_a_result(box):
+    box.ok("status")
+    watch = box.start("watch", "a:dev", program=box.patched(FAST_CLOCK))
+    assert still_blocked(watch, 2)  # 55 minutes are 3.3 s here.
+    result = result_of(watch)
+    assert (result["timeout"], result["next"]) == (True, ["agent-mail watch a:dev"])
+    assert box.value("SELECT released_reason FROM watch_sessions") == "timeout"
+
+
+def test_a_lock_that_never_ends_gives_a_clear_error(either):
+    either.ok("status")
+    with either.locked():
+        error = either.fails("join", "a:dev", program=either.patched(FAST_CLOCK))
+    assert (error["code"], error["path"]) == ("mailbox_locked", str(either.db))
+
+
+@posix_only
+def test_a_read_only_folder_is_named_as_the_cause(box):
+    box.send()
+    # Root ignores modes, so the command gives root up once its code is loaded.
+    as_nobody = "import os, argparse, locale, agent_mail.cli, agent_mail.arguments, agent_mail.commands.send\n"
+    as_nobody += "os.geteuid() or os.setuid(65534)"
+    box.db.parent.chmod(0o500)
+    error = box.fails("send", "--from=a:x", "--to=a:y", "--subject=s", program=box.patched(as_nobody))
+    box.db.parent.chmod(0o700)
+    assert (error["code"], "sandbox" in error["error"]) == ("mailbox_unwritable", True)
+
+
+def test_errors_are_told_apart():
+    assert explain(sqlite3.DatabaseError("database disk image is malformed"), "p").code == "mailbox_corrupt"
+    assert explain(OSError(28, "No space left on device"), "p").code == "disk_full"
+    assert explain(KeyError("locked"), "p").code == "internal"
+
+
+def test_shared_mounts_are_recognised():
+    linux = mounts.parse_linux(
+        "/dev/vda / ext4 rw 0 0\nC: /mnt/c 9p rw 0 0\nh:/ /my\\040nfs nfs4 rw 0 0\ntmpfs /mnt/c/t tmpfs rw 0 0\n"
+    )
+    bsd = mounts.parse_bsd("/dev/disk1 on / (apfs, local)\n//me@h/s on /Volumes/My Share (smbfs, nodev)\n")
+    paths = ["/home/m.db", "/mnt/c/m.db", "/mnt/cd/m.db", "/my nfs/m.db", "/mnt/c/t/m.db"]
+    assert [mounts.is_shared_in(linux, path) for path in paths] == [False, True, False, True, False]
+    assert [mounts.is_shared_in(bsd, path) for path in ("/Users/m.db", "/Volumes/My Share/m.db")] == [False, True]
+
+
+def test_a_new_mailbox_on_a_shared_mount_gets_the_rollback_journal_for_good(box):
+    box.send(program=box.patched("from agent_mail.system import mounts; mounts.is_shared = lambda path: True"))
+    box.send()
+    assert box.value("PRAGMA journal_mode") == "delete"
+
+
+@linux_only
+def test_a_process_is_inspected_and_a_zombie_is_not_alive(box):
+    child = box.start("-c", "import time; time.sleep(99)", program=[sys.executable])
+    until(lambda: process.inspect(child.pid) == (os.getpid(), [sys.executable, "-c", "import time; time.sleep(99)"]))
+    assert process.is_alive(child.pid)
+    child.kill()
+    until(lambda: not process.is_alive(child.pid))
+
+
+def test_an_upgrade_that_is_killed_midway_loses_nothing(either):
+    either.plant(50)
+    either.sql("PRAGMA user_version = 0")
+    before = either.dump()
+    dies = "import os; from agent_mail.store import broadcasts; broadcasts.recount_all = lambda db: os._exit(9)"
+    assert either.run("status", program=either.patched(dies)).returncode == 9
+    assert (either.dump(), either.value("PRAGMA user_version")) == (before, 0)
+    assert either.status()["unread"] == 50

@@ -1,0 +1,242 @@
+"""A scratch mailbox, and the real command run against it."""
+
+import contextlib
+import json
+import os
+import shlex
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+import uuid
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+WINDOWS = sys.platform == "win32"
+posix_only = pytest.mark.skipif(WINDOWS, reason="needs POSIX signals, pipes or modes")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux devices or /proc")
+MISSING_ID = "11111111-2222-4333-8444-555555555555"
+
+
+def until(condition, seconds=20):
+    """Wait for a true value. The limit only ends a test that has failed already."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+def ago(zone=0, **length):
+    return (datetime.now(timezone(timedelta(hours=zone))) - timedelta(**length)).isoformat()
+
+
+def instant(text):
+    return datetime.fromisoformat(text).timestamp()
+
+
+def column(rows, key="subject"):
+    return [row[key] for row in rows]
+
+
+def result_of(process):
+    out, err = process.communicate(timeout=60)
+    assert (process.returncode, err) == (0, b"")
+    return json.loads(out)
+
+
+def error_of(done, status=1):
+    assert done.returncode == status, (done.returncode, done.stdout, done.stderr)
+    assert not done.stdout
+    error = json.loads(done.stderr)
+    assert error["error"] and error["code"] != "internal", error
+    return error
+
+
+def still_blocked(process, seconds=1.3):
+    """Longer than a watch's own poll, so that it has had its chance to wake."""
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(seconds)
+    return True
+
+
+def kill(process, number=None):
+    """Signal the process and, under the npm shim, its child."""
+    if WINDOWS:
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
+    else:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, number or signal.SIGKILL)
+    process.wait(20)
+
+
+class Box:
+    def __init__(self, folder, program, env):
+        self.folder = folder
+        self.program = program
+        self.home = folder / "home"
+        self.home.mkdir(parents=True)
+        self.db = folder / "mail" / "mail.db"
+        kept = {name: os.environ[name] for name in ("SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP") if name in os.environ}
+        self.env = {**kept, **env, "HOME": str(self.home), "USERPROFILE": str(self.home), "AGENT_MAIL_DB": str(self.db)}
+        self.started = []
+
+    def environment(self, env=None):
+        return {name: value for name, value in {**self.env, **(env or {})}.items() if value is not None}
+
+    def start(self, *words, env=None, program=None, **options):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        process = subprocess.Popen(
+            [*(program or self.program), *(word if isinstance(word, bytes) else str(word) for word in words)],
+            env=self.environment(env),
+            start_new_session=True,
+            **{"cwd": self.folder, **streams, **options},
+        )
+        self.started.append(process)
+        return process
+
+    def run(self, *words, input=None, **options):
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        process = self.start(*words, **options)
+        out, err = process.communicate(input, timeout=90)
+        self.started.remove(process)
+        return subprocess.CompletedProcess(words, process.returncode, out, err)
+
+    def ok(self, *words, **options):
+        done = self.run(*words, **options)
+        assert (done.returncode, done.stderr) == (0, b"")
+        return json.loads(done.stdout)
+
+    def fails(self, *words, status=1, **options):
+        return error_of(self.run(*words, **options), status)
+
+    def shell(self, line, **options):
+        """Run a command exactly as it was printed."""
+        return self.ok(line, program=[self.env["COMSPEC"], "/c"] if WINDOWS else ["/bin/sh", "-c"], **options)
+
+    def patched(self, code):
+        """The command from source, after `code` has changed its world from the test's side."""
+        start = f"import sys; sys.path.insert(0, {str(ROOT / 'src')!r})\n{code}\n"
+        return [sys.executable, "-c", start + "from agent_mail.cli import main; sys.exit(main())"]
+
+    def send(self, sender="a:lead", to="a:dev", subject="hi", *flags, **options):
+        return self.ok("send", "--from", sender, "--to", to, "--subject", subject, *flags, **options)
+
+    def ask(self, sender="a:dev", to="a:lead", *flags, every=None, blocks="halted", subject="gate?"):
+        env = every and {"AGENT_MAIL_RETURN_SECONDS": f"{every},{every},{every}"}
+        return self.send(sender, to, subject, "--blocks", blocks, *flags, env=env)
+
+    def read(self, agent="a:dev", *flags):
+        return self.ok("read", agent, *flags)
+
+    def join(self, agent, coordinator=None, **options):
+        return self.ok("join", agent, *(["--coordinator", coordinator] if coordinator else []), **options)
+
+    def status(self, agent="a:dev"):
+        (row,) = self.ok("status", "--agent", agent)
+        return row
+
+    def sessions(self, agent):
+        try:
+            return self.value("SELECT count(*) FROM watch_sessions WHERE agent = ?", agent) if self.db.exists() else 0
+        except sqlite3.OperationalError:
+            return 0  # Still being created.
+
+    def watch(self, agent="a:dev", *flags, **options):
+        """A watch that has armed."""
+        before = self.sessions(agent)
+        process = self.start("watch", agent, *flags, **options)
+        until(lambda: self.sessions(agent) > before)
+        return process
+
+    def connect(self):
+        return contextlib.closing(sqlite3.connect(self.db, timeout=30, isolation_level=None))
+
+    def sql(self, statement, *parameters):
+        with self.connect() as db:
+            return db.execute(statement, parameters).fetchall()
+
+    def value(self, statement, *parameters):
+        return self.sql(statement, *parameters)[0][0]
+
+    def dump(self):
+        with self.connect() as db:
+            return list(db.iterdump())
+
+    @contextlib.contextmanager
+    def locked(self, how="IMMEDIATE"):
+        with self.connect() as db:
+            db.execute(f"BEGIN {how}")
+            yield db
+
+    def create(self, journal="wal"):
+        """An existing file's journal mode is never switched, so this chooses it."""
+        self.db.parent.mkdir(exist_ok=True)
+        with self.connect() as db:
+            db.execute(f"PRAGMA journal_mode = {journal}")
+            db.execute("PRAGMA user_version = 0")
+        return self
+
+    def plant(self, count=1, sender="a:lead", to="a:dev", created=None, subject="planted {}", body="", reply_to=None):
+        """Insert mail as another program would, with no ring."""
+        if not self.db.exists() or not self.sql("SELECT 1 FROM sqlite_master"):
+            self.ok("status")
+        kind, created = "broadcast" if to == "*" else "direct", created or ago(seconds=0)
+        ids = [str(uuid.uuid4()) for _ in range(count)]
+        with self.locked() as db:
+            db.executemany(
+                "INSERT INTO messages (id, sender, recipient, subject, body, reply_to, type, created) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                [(each, sender, to, subject.format(n), body, reply_to, kind, created) for n, each in enumerate(ids)],
+            )
+            db.execute("COMMIT")
+        return ids
+
+    def plant_watch(self, agent, seen, state="armed"):
+        self.ok("status")
+        ended = (seen, "timeout") if state == "released" else (None, None)
+        self.sql(
+            "INSERT INTO watch_sessions VALUES (?, ?, ?, ?, ?, ?, ?)",
+            str(uuid.uuid4()),
+            agent,
+            seen,
+            seen,
+            state,
+            *ended,
+        )
+
+    def pass_time(self, seconds):
+        """Move every stored time back, which is the same as waiting."""
+        shift = round(seconds * 1_000_000)
+        with self.locked() as db:
+            for table, name in (
+                ("obligations", "asked"),
+                ("escalations", "at"),
+                ("knocks", "due"),
+                ("leases", "until"),
+            ):
+                db.execute(f"UPDATE {table} SET {name} = {name} - ? WHERE {name} > 0", (shift,))
+            for table in ("messages", "obligations"):
+                for key, created in db.execute(f"SELECT id, created FROM {table}").fetchall():
+                    earlier = datetime.fromisoformat(created) - timedelta(seconds=seconds)
+                    db.execute(f"UPDATE {table} SET created = ? WHERE id = ?", (earlier.isoformat(), key))
+            db.execute("COMMIT")
+
+    def script(self, name, code):
+        """A Python program in the scratch folder, as a shell line."""
+        (self.folder / name).write_text(code, encoding="utf-8")
+        return (subprocess.list2cmdline if WINDOWS else shlex.join)([sys.executable, str(self.folder / name)])
+
+    def close(self):
+        for process in self.started:
+            if process.poll() is None:
+                kill(process)
+            for stream in (process.stdin, process.stdout, process.stderr):
+                if stream:
+                    with contextlib.suppress(OSError):
+                        stream.close()
