@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import sys
 from argparse import Namespace
 
@@ -15,6 +16,8 @@ def _warnings(program: list[str]) -> list[str]:
     found = []
     if "_npx" in program[-1].split(os.sep) or "_npx" in sys.executable.split(os.sep):
         found.append("The hooks point into npx's cache, which npm may clear. Install the package, and run setup again.")
+    if not shutil.which("agent-mail"):
+        found.append("Put `agent-mail` on the PATH. The hooks work without, but agents type that name.")
     if os.environ.get("AGENT_MAIL_DB"):
         found.append(f"Start the harness with AGENT_MAIL_DB={environment.mailbox()}, or it uses the default mailbox.")
     return found

@@ -73,12 +73,13 @@ class Frame:
             silent = "red" if self._snapshot.states[question.recipient] == "stale" else ""
             styles = ("red", "bold", _BLOCKS[question.blocks], "bold", silent, "red" * standing.at_person, "")
         cells: list[Cell] = list(zip(titles, (1, self._name, 8, -6, self._name, self._name, 0), styles, strict=True))
-        return cells if self._wide else cells[:5] + cells[6:]
+        cells.insert(4, ("", 1, ""))  # Keeps the right-aligned age apart from the next name.
+        return cells if self._wide else cells[:6] + cells[7:]
 
     def _agent(self, row: Row | None) -> list[Cell]:
-        widths = (1, min(self._name + 6, self._paint.columns - 55), 8, -6, -6, -4, -6, -9, 0)
+        widths = (1, min(self._name + 6, max(self._paint.columns - 58, 12)), 8, -6, -7, -5, -7, -7, 0)
         if row is None:
-            titles = ("", "AGENT", "WATCH", "UNREAD", "OLDEST", "OWES", "AWAITS", "LAST SEEN", "")
+            titles = ("", "AGENT", "WATCH", "UNREAD", "OLDEST", "OWES", "AWAITS", "SEEN", "")
             return [(title, width, "") for title, width in zip(titles, widths, strict=True)]
         depth = min(row["depth"], 3)
         indent = "  " * (depth - 1) + f"{self._paint.glyph('branch')} " if depth else ""
@@ -92,7 +93,7 @@ class Frame:
             (row["owes"] or "", "yellow"),
             (row["awaits"] or "", ""),
             ("" if state == "armed" else self._age(clock.parse(row["last_seen"])), "dim"),
-            ("halted" * row["stuck"], "red"),
+            (" halted" * row["stuck"], "red"),
         ]
         return [(value, width, style) for (value, style), width in zip(cells, widths, strict=True)]
 
