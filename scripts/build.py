@@ -41,9 +41,9 @@ if sys.version_info < (3, 10):
     sys.stderr.write('{"error": "agent-mail needs Python 3.10 or newer.", "code": "no_runtime"}\\n')
     sys.exit(1)
 
-from agent_mail.cli import main
+from agent_mail.cli import program
 
-sys.exit(main())
+sys.exit(program())
 """
 
 

@@ -1,5 +1,5 @@
 import sys
 
-from agent_mail.cli import main
+from agent_mail.cli import program
 
-sys.exit(main())
+sys.exit(program())

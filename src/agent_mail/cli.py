@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -99,3 +100,11 @@ def main(argv: list[str] | None = None) -> int:
         from agent_mail.system import process
 
         return process.die_by(getattr(stop, "number", _SIGINT))
+
+
+def program() -> int:
+    """`main` as a whole process. Collecting garbage during the imports and at exit costs a tenth of a call."""
+    gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()
+    return status

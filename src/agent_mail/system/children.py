@@ -23,7 +23,7 @@ def own_command() -> list[str]:
     if os.path.basename(script) in ("agent-mail", "agent-mail.exe") and os.access(script, os.X_OK):
         return [script]
     # Not `-m`: that finds an uninstalled checkout only with PYTHONPATH, and prefers the working directory.
-    start = f"import sys; sys.path.append({archive!r}); from agent_mail.cli import main; sys.exit(main())"
+    start = f"import sys; sys.path.append({archive!r}); from agent_mail.cli import program; sys.exit(program())"
     return [sys.executable, "-I", "-c", start]
 
 
