@@ -9,14 +9,14 @@ if TYPE_CHECKING:
     from agent_mail.store.db import Database
 
 
-def _is_for_another(db: Database, current: str, joining: str, names_coordinator: bool) -> bool:
-    """A lead that runs `join` for a worker must keep its own hooks."""
+def _takes_over(db: Database, current: str, agent: str, how: str, names_coordinator: bool) -> bool:
+    """A lead that runs `join` for a worker keeps its own hooks, or gets them back when it acts as itself."""
     from agent_mail.ladder import chain
 
     coordinators = agents.coordinators(db)
-    if current in chain(joining, coordinators):
+    if agent in chain(current, coordinators):
         return True
-    return names_coordinator and joining not in chain(current, coordinators)
+    return how == "join" and not names_coordinator and current not in chain(agent, coordinators)
 
 
 def bind(db: Database, keys: list[str], agent: str, how: str, now: int, names_coordinator: bool = False) -> str | None:
@@ -28,10 +28,10 @@ def bind(db: Database, keys: list[str], agent: str, how: str, now: int, names_co
     free = [key for key in keys if bound[key] is None]
     for key in free:
         conversations.update(db, key, now, agent=agent)
-    if free or how != "join" or len(keys) != 1:
+    if free or len(keys) != 1:
         return None
     current: str = bound[keys[0]]
-    if _is_for_another(db, current, agent, names_coordinator):
+    if not _takes_over(db, current, agent, how, names_coordinator):
         return None
     conversations.update(db, keys[0], now, agent=agent, told="")
     return current

@@ -25,10 +25,11 @@ class Doorbells:
         # Cut to fit a file name. Two identities that share a stem only wake each other in vain.
         return os.path.join(self.folder, f"{agent[:100].replace(':', '_')}.{session}")
 
-    def is_dead(self, agent: str, session: str) -> bool:
+    def is_dead(self, agent: str, session: str) -> bool | None:
+        """None when there is no proof either way."""
         stem = self.stem(agent, session)
         held = fifo.is_held(stem + self.suffix)
-        return os.path.exists(stem + ".ended") if held is None else not held
+        return (os.path.exists(stem + ".ended") or None) if held is None else not held
 
     def ring(self, agents: list[str] | None = None) -> None:
         """Wake the watches of these agents, or all, and clear away long-dead ones."""

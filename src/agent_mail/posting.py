@@ -133,8 +133,9 @@ class Posting:
         return {**receipt, "notices": facts} if facts else receipt
 
     def ring(self) -> None:
-        # Coordinators and delegates learn of a new question at their watch's next poll.
-        self._box.bells.ring([message["recipient"] for message in self._stored])
+        # A question gives the watch of every rung a new time to wake at.
+        rungs = self.receipt.get("obligation", {}).get("ladder", [])
+        self._box.bells.ring([message["recipient"] for message in self._stored] + rungs)
 
     def print_receipt(self) -> None:
         """Without a receipt the caller will retry, so the mail is taken back if it still can be."""

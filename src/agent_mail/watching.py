@@ -69,10 +69,11 @@ class Watch:
             if found or expired:
                 try:
                     found = self._release_if_due(look, expired, settle)
-                except sqlite3.OperationalError:
-                    if settle or not found:
+                except sqlite3.OperationalError as error:
+                    if found and not settle:
+                        return True  # Waking matters more than the record, which will read `stale`.
+                    if expired or not is_busy(error):
                         raise
-                    return True  # Waking matters more than the record, which will read `stale`.
                 if self._released:
                     return found
             self._beat()

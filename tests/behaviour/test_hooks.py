@@ -169,6 +169,13 @@ def test_two_conversations_keep_apart_and_a_lead_keeps_its_identity(box, harness
     assert "you are a:renamed" in said(box, harness, "start", ())
 
 
+def test_a_lead_that_joined_a_worker_first_gets_its_hooks_back_by_acting_as_itself(box):
+    shell = {"CLAUDE_CODE_SESSION_ID": "c1"}
+    box.join("a:dev", "a:lead", env=shell)
+    box.ok("watch", "--once", env={**shell, "AGENT_MAIL_ID": "a:lead"})
+    assert "you are a:lead" in said(box, "claude", "start", ())
+
+
 def test_a_nested_harness_does_not_take_its_parents_conversation(box):
     box.join("a:lead", env={"CLAUDE_CODE_SESSION_ID": "c1"})
     box.join("a:dev", env={"CLAUDE_CODE_SESSION_ID": "c1", "CODEX_THREAD_ID": "c1"})

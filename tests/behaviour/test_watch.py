@@ -108,6 +108,13 @@ def test_a_watch_killed_just_after_another_ones_clean_exit_is_stale(box):
     assert presence(box) == ("stale", True)
 
 
+def test_a_clean_exit_after_an_unprovable_death_ends_as_released(box):
+    box.plant_watch("a:dev", ago(seconds=30))
+    assert box.ok("watch", "a:dev", "--once")["reachable"] is True
+    box.sql("UPDATE watch_sessions SET last_seen = ? WHERE state = 'armed'", ago(seconds=90))
+    assert presence(box) == ("released", True)
+
+
 @posix_only
 def test_a_missing_fifo_or_another_kernels_proves_nothing(box):
     watch = box.watch()

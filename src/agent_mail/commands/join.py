@@ -17,7 +17,7 @@ def _refuse_cycle(db: Database, agent: str, coordinator: str) -> None:
 
 
 def _bind(db: Database, args: Namespace, now: int) -> list[notices.Notice]:
-    if environment.identity():
+    if environment.identity() not in (None, args.agent):
         return []
     names_coordinator = bool(args.coordinator or args.no_coordinator)
     replaced = binding.bind(db, environment.conversations(), args.agent, "join", now, names_coordinator)

@@ -28,7 +28,7 @@ def watch(box: Mailbox, agent: str, seconds: float) -> dict[str, object]:
         if seconds or conversations:
             with box.db.writing():
                 session.arm(clock.now())
-                if conversations and not environment.identity():
+                if conversations and environment.identity() in (None, agent):
                     from agent_mail.binding import bind
 
                     bind(box.db, conversations, agent, "watch", clock.now())

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from agent_mail.store.db import Database
 
-    IsDead = Callable[[str, str], bool]
+    IsDead = Callable[[str, str], bool | None]
 
 FRESH = 60 * clock.SECOND
 
@@ -47,11 +47,11 @@ def release(db: Database, session: str, agent: str, reason: str, now: int, is_de
             released_reason = :reason WHERE id = :id""",
         {"id": session, "now": clock.iso(now), "reason": reason},
     )
-    reachable = bool(living(db, agent, now, is_dead))
-    if reachable:
-        # If the survivor is killed before its next heartbeat, the times alone would say `released`.
-        db.execute("UPDATE agents SET outlived = ? WHERE agent = ?", (session, agent))
-    return reachable
+    others = living(db, agent, now, is_dead)
+    # If a survivor is killed before its next heartbeat, the times alone would say `released`.
+    outlived = session if any(is_dead(agent, other) is False for other in others) else None
+    db.execute("UPDATE agents SET outlived = ? WHERE agent = ?", (outlived, agent))
+    return bool(others)
 
 
 def started(db: Database, session: str) -> int:
