@@ -236,9 +236,7 @@ def upgrade(bench):
     assert db.execute("SELECT count(*) FROM messages").fetchone()[0] == LARGE + served
     assert db.execute("PRAGMA integrity_check").fetchone()[0] == "ok"
     db.close()
-    print(
-        f"\nKilled halfway, it kept all {LARGE:,} messages. Of 8 senders who then met the upgrade, {served} were served."
-    )
+    print(f"\nKilled halfway, it kept all {LARGE:,} messages. Of 8 senders at once, {served} were then served.")
 
 
 def main():

@@ -1,0 +1,29 @@
+"""The short form of benchmarks/faults.py, and proof that its checks can fail."""
+
+import pytest
+from faults import fault_run
+from support import posix_only
+
+pytestmark = posix_only
+
+
+@pytest.mark.parametrize("journal", ["wal", "delete"])
+def test_no_promise_breaks_under_kills_stalls_and_size_limits(journal):
+    summary, broken = fault_run(400, journal)
+    assert {promise: list(map(str, cases)) for promise, cases in broken.items()} == {}
+    assert summary["killed"] and summary["output_failed"] and summary["disk_full"]
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "calls", "promise"),
+    [
+        ("drop-mail", 30, "every receipt has exactly one message"),
+        ("mark-unprinted", 60, "all mail marked read was printed"),
+        ("no-lease", 100, "undisturbed reads are disjoint"),
+        ("close-on-read", 120, "no question closed without a resolve"),
+        ("miscount", 60, "the counts equal a recount"),
+        ("no-checkpoint", 350, "the WAL stays small"),
+    ],
+)
+def test_the_checker_fails_when_a_promise_is_broken_on_purpose(sabotage, calls, promise):
+    assert promise in fault_run(calls, "wal", sabotage=sabotage, workers=16)[1]
