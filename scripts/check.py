@@ -12,26 +12,27 @@ from environments import environment, pinned, run, tool
 
 
 def install_tmux() -> None:
-    """The dashboard's tests drive a real terminal."""
+    """The dashboard's tests drive a real terminal, and a full run must not skip them."""
     if sys.platform == "win32" or shutil.which("tmux"):
         return
     if shutil.which("apt-get") and os.geteuid() == 0:
         run("apt-get", "update", "-qq")
         run("apt-get", "install", "-qq", "tmux")
     else:
-        raise SystemExit("The tests need tmux. Install it with your package manager, and run this again.")
+        raise SystemExit("A full run needs tmux. Install it with your package manager, and run this again.")
 
 
 def main() -> None:
     extra = [word for word in sys.argv[1:] if word != "--all"]
     python = tool(environment("check", pinned("requirements-dev.txt")), "python")
-    install_tmux()
+    if "--all" in sys.argv:
+        install_tmux()
     run(python, "-m", "ruff", "check", ".")
     run(python, "-m", "ruff", "format", "--check", ".")
     for platform in ("linux", "darwin", "win32"):
         run(python, "-m", "mypy", "--platform", platform)
     # Many tests only wait, so there are more workers than cores.
-    pytest = (python, "-m", "pytest", "-q", "-n", min((os.cpu_count() or 1) + 1, 8), *extra)
+    pytest = (python, "-m", "pytest", "-q", "-rfEs", "-n", min((os.cpu_count() or 1) + 1, 8), *extra)
     run(*pytest, "tests/behaviour", "tests/source")
     if "--all" in sys.argv:
         run(sys.executable, "scripts/build.py")

@@ -1,7 +1,7 @@
 """The command table. The parser, validation, `describe` and docs/commands.md all come from it.
 
-`brief` texts make up the overview that every agent pays for; `detail` adds to them in
-`describe COMMAND`.
+`brief` texts make up the overview that every agent pays for. In `describe COMMAND` a command's
+`detail` follows its brief, and an argument's takes its place.
 """
 
 from __future__ import annotations
@@ -72,12 +72,18 @@ class Command:
 
 
 def _fields(names: str) -> Arg:
-    detail = "Keeps those keys, in that order."
+    detail = "Comma-separated keys to keep, in that order."
     return Arg("--fields", "fields", "a,b", detail, choices=tuple(names.split()))
 
 
 def _limit(default: int, detail: str = "") -> Arg:
-    return Arg("--limit", "count", f"default {default}", detail or "At most this many.", default=default)
+    return Arg(
+        "--limit",
+        "count",
+        f"default {default}",
+        f"At most this many; {default} by default. {detail}".strip(),
+        default=default,
+    )
 
 
 _MESSAGE = "id sender recipient subject body refs reply_to type created read_at acked_at"
@@ -88,33 +94,41 @@ _ENTRY = (
 _RECEIPT = "id sender recipient subject type created"
 _BRIEF = "agent coordinator watch_state unread unacked owes owes_total awaits awaits_total reports next"
 
-_YOU = Arg("agent", "caller", "you", "Left out, AGENT_MAIL_ID.", required=True)
-_ID = Arg("id", "id", "ID", "Whole, or a unique prefix of 8 or more characters.", required=True)
-_NOTE = Arg("--note", "line", "TEXT", "Stored with it; 1,000 characters at most.")
+_ONE_HARNESS = f"One of {', '.join(HARNESSES)}."
+
+_YOU = Arg("agent", "caller", "you", "Your identity. By default AGENT_MAIL_ID.", required=True)
+_ID = Arg("id", "id", "ID", "A message id, or a unique prefix of 8 or more characters.", required=True)
+_NOTE = Arg("--note", "line", "TEXT", "A remark to store with it; 1,000 characters at most.")
 _CONTENT = (
-    Arg("--body", "body", "TEXT", "1 MiB at most. `-` reads stdin."),
-    Arg("--body-file", "path", "PATH, or - for stdin", "UTF-8, or UTF-16 with a byte-order mark."),
-    Arg("--ref", "ref", "PATH; repeats", "A file that exists, stored absolute. 100 at most.", many=True),
+    Arg("--body", "body", "TEXT", "The text, 1 MiB at most. `-` reads stdin."),
+    Arg(
+        "--body-file",
+        "path",
+        "PATH, or - for stdin",
+        "A file in UTF-8, or UTF-16 with a byte-order mark. `-` reads stdin.",
+    ),
+    Arg("--ref", "ref", "PATH; repeats", "A path that exists, stored absolute. Repeats, 100 times at most.", many=True),
     Arg(
         "--key",
         "key",
         "makes a retry safe",
-        "The same sender and key store nothing more and print the first receipt.",
+        "A name for this message. A retry with the same key stores nothing and prints the first receipt.",
     ),
     Arg(
         "--blocks",
         "choice",
         "halted|degraded|none: your state until answered",
-        "Makes it a question, which returns to the recipient every 5, 15 or 60 minutes and climbs "
+        "Your own state until answered: halted, degraded or none. Makes it a question, which returns "
+        "to the recipient every 5, 15 or 60 minutes and climbs "
         "the coordinators to a person until you `resolve` it. One recipient only.",
         choices=("halted", "degraded", "none"),
     ),
-    Arg("--default-action", "line", "what you do if unanswered", "Needs --blocks."),
+    Arg("--default-action", "line", "what you do if unanswered", "What you will do without an answer. Needs --blocks."),
     Arg(
         "--delegate",
         "identity",
         "who else may resolve",
-        "Needs --blocks. By default your coordinator; never the recipient.",
+        "Who may resolve it for you: by default your coordinator, never the recipient. Needs --blocks.",
     ),
 )
 _RECEIPT_SOMETIMES = {
@@ -136,7 +150,7 @@ COMMANDS = {
     "describe": Command(
         "This manual, or one command in full.",
         "Creates and changes nothing. A storage value that cannot be learnt is null.",
-        (Arg("command", "text", "optional", "Prints that command alone, under its name."),),
+        (Arg("command", "text", "optional", "Prints this command alone, under its name."),),
         "name description usage storage agent_identity content_routing invariants commands",
         ("describe send", "describe"),
     ),
@@ -144,20 +158,20 @@ COMMANDS = {
         "Send mail. Use --blocks whenever you need an answer.",
         "A receipt means that the message is on disk. The recipient need not exist yet.",
         (
-            Arg("--from", "caller", "you", "Left out, AGENT_MAIL_ID.", required=True, dest="sender"),
+            Arg("--from", "caller", "you", "Your identity. By default AGENT_MAIL_ID.", required=True, dest="sender"),
             Arg(
                 "--to",
                 "recipients",
                 "required: a:b,a:c or 'a:*' or '*' (broadcast)",
-                "Repeats. Each recipient gets its own copy, all or nothing. 'a:*' is every known "
-                "identity of project a but you.",
+                "An identity, a comma list, 'project:*' for its known identities but you, or '*' for a broadcast. "
+                "Repeats. Each listed recipient gets its own copy, all or nothing.",
                 required=True,
                 many=True,
             ),
             Arg("--subject", "line", "required", "1,000 characters at most.", required=True),
             *_CONTENT,
-            Arg("--refs", "refs", "JSON array", "Strings, stored unchecked. In place of --ref."),
-            Arg("--reply-to", "id", "ID", "Threads the message and acknowledges nothing."),
+            Arg("--refs", "refs", "JSON array", "A JSON array of strings, stored unchecked. In place of --ref."),
+            Arg("--reply-to", "id", "ID", "The id of the parent. Threads the message and acknowledges nothing."),
         ),
         _RECEIPT,
         (
@@ -177,7 +191,7 @@ COMMANDS = {
             _ID,
             *_CONTENT,
             Arg("--subject", "line", "TEXT", "By default `Re: ` and the original's subject."),
-            Arg("--no-ack", "switch", "leave unacked"),
+            Arg("--no-ack", "switch", "leave the original unacked"),
         ),
         _RECEIPT,
         ("reply web:lead ID --body Yes",),
@@ -191,14 +205,24 @@ COMMANDS = {
         "direct mail, and that before broadcasts.",
         (
             _YOU,
-            Arg("--all", "switch", "read mail too"),
-            Arg("--unacked", "switch", "read, not acked", "The way back after lost output."),
-            Arg("--newest", "switch", "from the recent end", "Where --limit takes from."),
-            Arg("--from", "filter", "one sender", dest="sender"),
-            Arg("--thread", "id", "ID; marks nothing", "The whole thread, from any of its messages."),
-            _limit(20, "At most this many. A thread is cut only by a limit that you give."),
-            Arg("--no-mark-read", "switch", "only look"),
-            Arg("--ack", "switch", "ack it too"),
+            Arg("--all", "switch", "include read mail"),
+            Arg(
+                "--unacked",
+                "switch",
+                "read, not acked",
+                "What you have read and not acked: the way back after lost output.",
+            ),
+            Arg("--newest", "switch", "from the recent end", "Takes the limit from the recent end."),
+            Arg("--from", "filter", "only this sender", dest="sender"),
+            Arg(
+                "--thread",
+                "id",
+                "ID; marks nothing",
+                "The whole thread, from the id of any of its messages. Marks nothing.",
+            ),
+            _limit(20, "A thread is cut only by a limit that you give."),
+            Arg("--no-mark-read", "switch", "change nothing"),
+            Arg("--ack", "switch", "also ack it"),
             Arg(
                 "--envelope",
                 "switch",
@@ -231,7 +255,14 @@ COMMANDS = {
         "Marks nothing read and prints no bodies. A timeout is a result, with exit 0.",
         (
             _YOU,
-            Arg("--timeout-minutes", "number", "5-240, default 55", default=55.0, bounds=(5, 240)),
+            Arg(
+                "--timeout-minutes",
+                "number",
+                "5-240, default 55",
+                "From 5 to 240; 55 by default.",
+                default=55.0,
+                bounds=(5, 240),
+            ),
             Arg("--once", "switch", "do not block"),
         ),
         "agent messages count timeout reachable next",
@@ -249,7 +280,7 @@ COMMANDS = {
         "Only a recipient can. A batch is all or nothing, and a repeat keeps the first time.",
         (
             _YOU,
-            Arg("message_id", "id", "one or more", many=True),
+            Arg("message_id", "id", "one or more", "Ids or unique prefixes of them.", many=True),
             Arg("--all", "switch", "all you have read"),
         ),
         "agent acked_at count message_ids",
@@ -279,7 +310,11 @@ COMMANDS = {
         "Open questions, worst first.",
         "Changes nothing. With an agent it prints agent, owes, owes_total, awaits and awaits_total "
         "instead. AGENT_MAIL_ID does not narrow it.",
-        (Arg("agent", "identity", "optional: its owes, awaits"), _limit(50), _fields(_ENTRY)),
+        (
+            Arg("agent", "identity", "optional: its owes, awaits", "Only what this agent owes and awaits."),
+            _limit(50),
+            _fields(_ENTRY),
+        ),
         "open total",
         ("open", "open web:lead"),
         notes={
@@ -295,8 +330,8 @@ COMMANDS = {
         "than a day old. Inside a harness it also tells the hooks who you are.",
         (
             _YOU,
-            Arg("--coordinator", "identity", "next rung up", "Cycles are refused."),
-            Arg("--no-coordinator", "switch", "clear it"),
+            Arg("--coordinator", "identity", "next rung up", "Whom the agent reports to. Cycles are refused."),
+            Arg("--no-coordinator", "switch", "report to nobody"),
         ),
         _BRIEF,
         ("join web:api --coordinator web:lead",),
@@ -320,8 +355,8 @@ COMMANDS = {
         "Array of agents. Only watch_state armed can be woken.",
         "Every identity that has sent, been addressed, watched or joined, sorted by name.",
         (
-            Arg("--agent", "filter", "one agent", "An unknown one gives []."),
-            Arg("--project", "project", "one project"),
+            Arg("--agent", "filter", "one agent", "Only this agent. An unknown one gives []."),
+            Arg("--project", "project", "only this project"),
             _fields(_STATUS),
         ),
         _STATUS,
@@ -339,10 +374,15 @@ COMMANDS = {
         "Marks nothing. Long bodies are cut to an excerpt unless --fields names body. "
         "`--from` yourself is your sent folder.",
         (
-            Arg("text", "line", "words", "All must occur, in any case, in the subject or body.", many=True),
-            Arg("--from", "identity", "sender", dest="sender"),
-            Arg("--to", "recipient", "recipient"),
-            Arg("--since", "time", "date, or 2h, 3d", "A date, an ISO time, or an age in s, m, h, d or w."),
+            Arg("text", "line", "words", "Words that must all occur, in any case, in the subject or body.", many=True),
+            Arg("--from", "identity", "only this sender", dest="sender"),
+            Arg("--to", "recipient", "only this recipient"),
+            Arg(
+                "--since",
+                "time",
+                "date, or 2h, 3d",
+                "Only mail since a date, an ISO time, or an age in s, m, h, d or w.",
+            ),
             _limit(20),
             _fields(_MESSAGE),
         ),
@@ -353,8 +393,13 @@ COMMANDS = {
         "Delete old mail. Nothing else does.",
         "Spares open questions and their threads. Also drops watch records past the same age.",
         (
-            Arg("--older-than", "count", "required: days", "At least 1."),
-            Arg("--dry-run", "switch", "preview", "Prints dry_run, would_delete, oldest, newest, messages."),
+            Arg("--older-than", "count", "required: days", "The age in days, at least 1. Required."),
+            Arg(
+                "--dry-run",
+                "switch",
+                "preview",
+                "Deletes nothing, and prints dry_run, would_delete, oldest, newest, messages.",
+            ),
         ),
         "deleted_count oldest_deleted newest_deleted",
         ("cleanup --older-than 30",),
@@ -373,12 +418,12 @@ COMMANDS = {
                 "--as",
                 "person",
                 "human:NAME",
-                "Who answers and resolves.",
+                "The person who answers and resolves. By default human:operator.",
                 default="human:operator",
                 dest="person",
             ),
-            Arg("--project", "project", "one project"),
-            Arg("--once", "switch", "one frame", "Implied when stdout is not a terminal."),
+            Arg("--project", "project", "only this project"),
+            Arg("--once", "switch", "one frame", "Prints one frame, as does a stdout that is not a terminal."),
             Arg("--ascii", "switch", "ASCII only"),
         ),
         "",
@@ -388,8 +433,8 @@ COMMANDS = {
         "Install hooks that keep you reachable.",
         "Keeps everything else in the settings file, and changes nothing on a second run.",
         (
-            Arg("harness", "choice", "|".join(HARNESSES), required=True, choices=HARNESSES),
-            Arg("--user", "switch", "all projects", "The user's settings, not this folder's."),
+            Arg("harness", "choice", "|".join(HARNESSES), _ONE_HARNESS, required=True, choices=HARNESSES),
+            Arg("--user", "switch", "all projects", "Writes the user's settings, not this folder's."),
             Arg("--dry-run", "switch", "preview"),
             Arg("--remove", "switch", "uninstall"),
         ),
@@ -406,20 +451,25 @@ COMMANDS = {
         "Run by a harness, not by you.",
         "Reads the event on stdin, answers in the harness's format, and exits 0 whatever goes wrong.",
         (
-            Arg("harness", "choice", "as in setup", required=True, choices=HARNESSES),
+            Arg("harness", "choice", "as in setup", _ONE_HARNESS, required=True, choices=HARNESSES),
             Arg(
                 "--as",
                 "identity",
                 "identity",
-                "Else AGENT_MAIL_ID, else the one this conversation joined as.",
+                "The identity. By default AGENT_MAIL_ID, else the one this conversation joined as.",
             ),
             Arg(
                 "--watch",
                 "switch",
                 "be the watch",
-                "Blocks, then wakes the idle agent (exit 2 in Claude Code).",
+                "Blocks as the watch, then wakes the idle agent (by exit 2 in Claude Code).",
             ),
-            Arg("--watched", "switch", "a hook watches", "So the agent is never asked to arm a watch."),
+            Arg(
+                "--watched",
+                "switch",
+                "a hook watches",
+                "A --watch hook runs beside this one, so the agent is never asked to arm a watch.",
+            ),
         ),
         "",
         ("hook claude",),

@@ -54,7 +54,7 @@ def overview() -> dict[str, object]:
 
 
 def explanation(arg: Arg) -> str:
-    return f"{arg.brief}. {arg.detail}".strip()
+    return arg.detail or f"{arg.brief[0].upper()}{arg.brief[1:]}."
 
 
 def _arg_in_full(arg: Arg) -> dict[str, object]:

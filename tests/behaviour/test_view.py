@@ -1,5 +1,6 @@
 import os
 import shlex
+import shutil
 import signal
 import unicodedata
 
@@ -33,6 +34,8 @@ def team(box, size):
 @pytest.fixture
 def terminal(box):
     """`view` under a shell that then reports its status and the terminal's modes."""
+    if not shutil.which("tmux"):
+        pytest.skip("needs tmux")
     made = []
 
     def start(size=(80, 24), *flags, **env):

@@ -1,0 +1,40 @@
+"""A mailbox written by any release opens whole in every later one.
+
+formats/N.sql is a dump of a mailbox that format N wrote. It is never edited: a new format adds a file.
+"""
+
+from pathlib import Path
+
+import pytest
+from support import column
+
+from agent_mail.store.db import VERSION
+
+SCHEMA = "SELECT sql FROM sqlite_master ORDER BY name"
+
+
+def restore(box, version):
+    box.db.parent.mkdir(exist_ok=True)
+    with box.connect() as db:
+        db.executescript((Path(__file__).parent / "formats" / f"{version}.sql").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_every_format_opens_whole(box, version):
+    restore(box, version)
+    status = box.status()
+    assert [status[key] for key in ("unread", "unacked", "coordinator", "awaits")] == [1, 1, "a:lead", 1]
+    assert column(box.read()) == ["unread"]
+    assert column(box.read("a:dev", "--all")) == ["before it joined", "read", "acked broadcast", "unread"]
+    assert [(row["subject"], row["holders"]) for row in box.ok("open")["open"]] == [("open", ["a:lead", "human:owner"])]
+    assert box.read("human:owner") == []
+    assert box.send("a:lead", "a:dev", "read", "--body", "é", "--key", "k")["duplicate"] is True
+    assert "a:dev" in str(box.ok("hook", "claude", input=b'{"hook_event_name": "SessionStart", "session_id": "c1"}'))
+
+
+def test_the_schema_does_not_change_without_a_new_format(box):
+    box.ok("status")
+    today = box.sql(SCHEMA)
+    box.db.unlink()
+    restore(box, VERSION)
+    assert box.sql(SCHEMA) == today
