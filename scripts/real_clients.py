@@ -21,8 +21,9 @@ def main() -> None:
     (folder / "node" / "node").unlink(missing_ok=True)
     (folder / "node" / "node").symlink_to(shutil.which("node"))
     python = tool(environment("check", pinned("requirements-dev.txt")), "python")
-    isolate = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
-    with_loopback = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    # The PID namespace ends any background server that a client leaves behind.
+    isolate = ["unshare", "--net", "--pid", "--fork", "--mount-proc", *(["--map-root-user"] if os.geteuid() else [])]
+    with_loopback = ["sh", "-c", 'ip link set lo up && "$@"; exit $?', "sh"]
     run(*isolate, *with_loopback, python, "-m", "pytest", "tests/clients", f"--clients={folder}", *sys.argv[1:])
 
 

@@ -39,7 +39,8 @@ def responses(command, serial):
 
 
 def gemini(command, _serial):
-    part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}} if command else {"text": "ok"}
+    arguments = command and {"command": command.removesuffix(" &"), "is_background": command.endswith(" &")}
+    part = {"functionCall": {"name": "run_shell_command", "args": arguments}} if command else {"text": "ok"}
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
 
 

@@ -1,5 +1,8 @@
 """Opt-in: python3 scripts/real_clients.py. Each assertion is on what the model received."""
 
+import json
+import subprocess
+
 import pytest
 from clients.rig import Rig
 from support import until
@@ -87,3 +90,42 @@ class TestIdle:
         rig.idle()
         rig.say("again")
         rig.receives("you are a:dev", idle)
+
+
+@pytest.mark.parametrize("harness", ["codex"])
+def test_codex_with_approved_hooks_wakes_in_its_shared_server_and_warns_of_the_shared_identity(box, rig):
+    rig.command = rig.command[:1]  # As people run it: the flag that waives approval also avoids the server.
+    rig.interactive("Trust all and continue", AGENT_MAIL_ID="a:dev")
+    rig.terminal.press("Down", "Enter")
+    rig.terminal.shows(READY["codex"])
+    rig.say("hello")
+    idle = rig.idle()
+    rig.terminal.shows("codex --no-daemon")
+    box.send()
+    rig.receives("1 waiting for a:dev", idle)
+
+
+@pytest.mark.parametrize("harness", ["claude"])
+def test_claude_driven_through_a_stream_is_woken_too(box, rig):
+    flags = ["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
+    options = {"env": {**rig.env, "AGENT_MAIL_ID": "a:dev"}, "cwd": rig.project, "stdout": subprocess.DEVNULL}
+    client = box.start(*flags, program=rig.command, stdin=subprocess.PIPE, **options)
+    client.stdin.write(b'{"type": "user", "message": {"role": "user", "content": "hello"}}\n')
+    client.stdin.flush()
+    assert rig.idle() == 1
+    box.send()
+    until(lambda: "1 waiting for a:dev" in rig.model.turns[-1])
+
+
+@pytest.mark.parametrize("harness", ["gemini"])
+def test_gemini_is_woken_by_its_own_watch_once_its_settings_allow(box, rig):
+    path = box.home / ".gemini/settings.json"
+    waking = {"tools": {"shell": {"backgroundCompletionBehavior": "inject"}}, "experimental": {"modelSteering": True}}
+    path.write_text(json.dumps(json.loads(path.read_text()) | waking))
+    rig.interactive("Type your message", AGENT_MAIL_ID="a:dev")
+    rig.model.script = ["agent-mail watch a:dev &"]
+    rig.say("hello")
+    idle = rig.idle()
+    assert box.status()["watch_state"] == "armed"
+    box.send(subject="the-subject")
+    rig.receives("the-subject", idle)

@@ -46,5 +46,10 @@ def can_wake(call: Call) -> bool:
     return _codex_queue(call, "--thread=probe", "--help")
 
 
+def shares_environment(call: Call) -> bool:
+    """Codex's background server runs every conversation with the variables of the one that started it."""
+    return call.harness == "codex" and "--managed-daemon" in _command_line(call)
+
+
 def wake_codex(call: Call, text: str) -> bool:
     return _codex_queue(call, "--thread", call.conversation, "--message", text)

@@ -43,10 +43,11 @@ def settings_path(harness: str, user: bool) -> str:
 
 
 def steps(harness: str, mailbox: str, join: str) -> list[str]:
+    started = "`codex --no-daemon`" if harness == "codex" else "it"
     return [
         _TRUST[harness],
         _SANDBOX[harness].format(json.dumps(os.path.dirname(mailbox), ensure_ascii=False)),
-        f"Give each agent an identity: start it with AGENT_MAIL_ID set, or have it run `{join}`.",
+        f"Give each agent an identity: start {started} with AGENT_MAIL_ID set, or have it run `{join}`.",
     ]
 
 

@@ -47,6 +47,13 @@ def unarmed(agent: str) -> str:
     )
 
 
+def shared_identity(agent: str) -> str:
+    return (
+        f"agent-mail: Codex's shared server gives AGENT_MAIL_ID={agent} to every conversation. "
+        "For one identity per terminal, start each with `codex --no-daemon`."
+    )
+
+
 def start(brief: dict[str, object], agent: str, waking: str) -> str:
     how = {
         "hook": "A hook wakes you when mail comes, so you need no watch.",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 
-from agent_mail import briefing, clock
+from agent_mail import briefing, clock, environment
 from agent_mail.harness import formats, host, texts
 from agent_mail.harness.event import Call
 from agent_mail.harness.news import News
@@ -92,5 +92,10 @@ def answer(box: Mailbox, call: Call, agent: str) -> dict[str, object] | None:
     if call.kind == "stop":
         reason = _stop(box, call, agent)
         return formats.block(call.harness, reason) if reason else None
-    text = _brief(box, call, agent) if call.kind == "start" else _tell(box, call, agent)
+    if call.kind == "start":
+        started = formats.context(call.harness, call.name, _brief(box, call, agent))
+        if agent == environment.identity() and host.shares_environment(call):
+            started |= formats.trouble(call.harness, call.name, texts.shared_identity(agent))
+        return started
+    text = _tell(box, call, agent)
     return formats.context(call.harness, call.name, text) if text else None
