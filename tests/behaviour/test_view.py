@@ -81,6 +81,12 @@ def test_agents_stand_under_their_coordinators_and_project_narrows_the_frame(box
     assert "ops:" not in text and "ops:cron" in frame(box)
 
 
+def test_in_a_crowd_idle_agents_do_not_bury_a_killed_one(box):
+    team(box, 200)
+    box.plant_watch("ops:cron", ago(minutes=5))
+    assert ["ops:cron", "stale", "5m"] in [line.split() for line in frame(box).splitlines()]
+
+
 @posix_only
 def test_stored_control_characters_never_reach_the_terminal(box, terminal):
     team(box, 5)

@@ -83,7 +83,7 @@ class Frame:
             return [(title, width, "") for title, width in zip(titles, widths, strict=True)]
         depth = min(row["depth"], 3)
         indent = "  " * (depth - 1) + f"{self._paint.glyph('branch')} " if depth else ""
-        state = row["watch_state"]
+        state, detached = row["watch_state"], self._wide and bool(row["coordinator"]) and not depth
         cells = [
             ("", ""),
             (indent + str(row["agent"]), "red" if row["stuck"] else ""),
@@ -93,7 +93,7 @@ class Frame:
             (row["owes"] or "", "yellow"),
             (row["awaits"] or "", ""),
             ("" if state == "armed" else self._age(clock.parse(row["last_seen"])), "dim"),
-            (" halted" * row["stuck"], "red"),
+            (" halted", "red") if row["stuck"] else (f" under {row['coordinator']}" * detached, "dim"),
         ]
         return [(value, width, style) for (value, style), width in zip(cells, widths, strict=True)]
 

@@ -5,19 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 from agent_mail import clock, roster
-from agent_mail.ladder import Standing
+from agent_mail.ladder import Standing, chain
 from agent_mail.mailbox import Mailbox
 from agent_mail.store import messages, questions
 from agent_mail.store.inbox import Inbox
 
 Row = dict[str, Any]
 _RECENT = 50
+_CROWD = 20
 
 
 def _urgency(row: Row) -> tuple[bool, bool, bool, bool, bool]:
     """Smaller comes first: the stuck, the killed, then those at work, then the idle."""
     busy = row["watch_state"] == "armed" or row["watching"]
-    return not row["stuck"], not row["owes"], row["watch_state"] != "stale", not busy, not row["unread"]
+    involved = row["owes"] or row["awaits"]
+    return not row["stuck"], row["watch_state"] != "stale", not involved, not busy, not row["unread"]
 
 
 def _as_tree(rows: list[Row]) -> list[Row]:
@@ -38,6 +40,15 @@ def _as_tree(rows: list[Row]) -> list[Row]:
     return tree + [{**row, "depth": 0} for team in teams.values() for row in team]
 
 
+def _arranged(rows: list[Row]) -> list[Row]:
+    """In a crowd, one team's idle members would bury another team's trouble, so the idle go last."""
+    if len(rows) <= _CROWD:
+        return _as_tree(rows)
+    coordinators = {row["agent"]: row["coordinator"] for row in rows if row["coordinator"]}
+    first = {agent for row in rows if not all(_urgency(row)) for agent in chain(row["agent"], coordinators)}
+    return [row for wanted in (True, False) for row in _as_tree([r for r in rows if (r["agent"] in first) == wanted])]
+
+
 class Snapshot:
     def __init__(self, box: Mailbox, project: str | None, patience: float | None = None) -> None:
         self._box = box
@@ -55,7 +66,7 @@ class Snapshot:
             for row in rows:
                 row["stuck"] = row["agent"] in halted
                 row["oldest"] = self._oldest_unread(row["agent"]) if row["unread"] else None
-            self.agents = _as_tree(rows)
+            self.agents = _arranged(rows)
             self.mail = messages.recent(box.db, project, _RECENT)
 
     @staticmethod
