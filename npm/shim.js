@@ -80,20 +80,4 @@ function run(command, fallback) {
   });
 }
 
-// Node turns argument bytes that are not UTF-8 into U+FFFD, which would then be sent as if typed.
-function mangledArgument() {
-  const words = process.argv.slice(2);
-  if (words[0] === "hook" || !words.join("").includes("\ufffd") || !fs.existsSync("/proc/self/cmdline")) return;
-  const raw = fs.readFileSync("/proc/self/cmdline", "latin1").split("\0").slice(-words.length - 1);
-  const place = words.findIndex((word, at) => Buffer.from(word).toString("latin1") !== raw[at]);
-  if (place >= 0) return words[place].match(/^--[a-z-]+/)?.[0] ?? words[place - 1] ?? "The command";
-}
-
-const mangled = mangledArgument();
-if (mangled) {
-  const error = `${mangled} holds bytes that are not valid text. Pass UTF-8.`;
-  console.error(JSON.stringify({ error, code: "invalid_text" }, null, 2));
-  process.exitCode = 1;
-} else {
-  run(binary(), () => run(python(), giveUp));
-}
+run(binary(), () => run(python(), giveUp));

@@ -69,11 +69,11 @@ def _dispatch(name: str, words: list[str]) -> None:
 
 
 def _run(words: list[str]) -> int:
-    shim = os.environ.pop("AGENT_MAIL_SHIM_PID", "")
-    if shim.isdigit():
-        from agent_mail.system import process
+    shim_pid = os.environ.pop("AGENT_MAIL_SHIM_PID", "")
+    if shim_pid.isdigit():
+        from agent_mail.system import shim
 
-        process.end_with_parent(int(shim))
+        words = shim.attach(int(shim_pid), words)
     name, *rest = words or ["describe"]
     if name == "hook" and rest not in (["-h"], ["--help"]):
         # It runs after every tool call and must never exit 2 by accident, so it bypasses argparse.

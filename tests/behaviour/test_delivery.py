@@ -112,11 +112,16 @@ def test_a_full_device_loses_and_leaves_nothing(either):
 
 
 @posix_only
-def test_a_closed_stdout_is_a_clear_error_and_changes_nothing(either):
+def test_a_closed_stdout_loses_nothing(either):
     either.send(subject="first")
-    for words in (SEND, ("read", "a:dev")):
-        assert either.fails(*words, preexec_fn=lambda: os.close(1))["code"] == "output_failed"
-    assert column(either.read()) == ["first"]
+    calls = [either.run(*words, preexec_fn=lambda: os.close(1)) for words in (("read", "a:dev"), SEND)]
+    if either.program[0] == "node":
+        # Node opens /dev/null in its place before any script runs, so this is the same as discarding the output.
+        assert [(done.returncode, done.stderr) for done in calls] == [(0, b"")] * 2
+        assert (column(either.read("a:dev", "--unacked")), column(either.read())) == (["first"], ["s"])
+    else:
+        assert [error_of(done)["code"] for done in calls] == ["output_failed"] * 2
+        assert column(either.read()) == ["first"]
 
 
 @posix_only

@@ -119,6 +119,10 @@ def test_describe_answers_while_the_file_is_locked(either):
 @linux_only
 def test_describe_answers_for_a_path_that_is_not_utf8(box):
     path = os.fsdecode(os.fsencode(box.folder) + b"/\xff.db")
-    box.send(env={"AGENT_MAIL_DB": path})
+    body = box.folder / os.fsdecode(b"\xff.md")
+    body.write_text("text")
+    box.send("a:lead", "a:dev", "typed: \ufffd", "--body-file", body, env={"AGENT_MAIL_DB": path})
     storage = box.ok("describe", env={"AGENT_MAIL_DB": path})["storage"]
     assert (storage["path"], storage["messages"]) == (path, 1)
+    (message,) = box.ok("read", "a:dev", env={"AGENT_MAIL_DB": path})
+    assert (message["subject"], message["body"]) == ("typed: \ufffd", "text")

@@ -86,9 +86,3 @@ def end_when(gone: Callable[[], bool]) -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
     _thread.start_new_thread(guard, ())
-
-
-def end_with_parent(pid: int) -> None:
-    """A killed shim forwards nothing. On Windows, Node's job object ends its children."""
-    if sys.platform != "win32":
-        end_when(lambda: os.getppid() != pid)
