@@ -1,6 +1,6 @@
 """Install this checkout and its peers apart, time them as whole processes, and print the tables.
 
-python3 benchmarks/run.py [peers] [size] [questions] [watches] [upgrade]. Linux only; needs 3 GB of disk.
+python3 benchmarks/run.py [peers] [shared] [size] [questions] [watches] [upgrade]. Linux only; needs 3 GB of disk.
 """
 
 import argparse
@@ -67,13 +67,13 @@ class Bench:
         return peer
 
 
-def wake(samples, name, peer, waiting, sending):
+def wake(samples, name, peer, waiting, sending, sent_by=None):
     """From starting the send until the blocked watch has exited."""
     with peer.start(*waiting) as watch:
         time.sleep(0.4 + random.random())  # Lands anywhere in a poller's cycle.
         assert watch.poll() is None, name
         started = time.perf_counter()
-        with peer.start(*sending) as sender:
+        with (sent_by or peer).start(*sending) as sender:
             out = watch.stdout.read()
             watch.wait()
             samples.seconds[name].append(time.perf_counter() - started)
@@ -119,6 +119,17 @@ def peers(bench):
     )
     ratio = report.within("wake", samples.ms("wake ours") / samples.ms("send ours"), 1.5)
     report.row(samples.ms("wake ours"), ratio, samples.ms("wake reference"), samples.ms("wake hcom"))
+
+
+def shared(bench):
+    """The reference rings no doorbell, so our watch finds its mail by the check made once a second."""
+    samples, report, ours = Samples(), bench.report, bench.ours("shared")
+    theirs = Tool([reference_command("0.3.0")], **ours.env)
+    for _ in range(bench.rounds // 2):
+        wake(samples, "wake", ours, ("watch", "a:dev"), send("a:lead", "a:dev"), sent_by=theirs)
+        ours.run("read", "a:dev")
+    report.table("From starting the `send` of 0.3.0 until our watch has exited", "Median, ms", "Slowest")
+    report.row(samples.ms("wake"), report.within("shared wake", max(samples.seconds["wake"]), 1.5, " s"))
 
 
 def agents_round(samples, label, peer, agent):
@@ -240,7 +251,7 @@ def upgrade(bench):
 
 
 def main():
-    parts = {part.__name__: part for part in (peers, size, questions, watches, upgrade)}
+    parts = {part.__name__: part for part in (peers, shared, size, questions, watches, upgrade)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--rounds", type=int, default=60)
