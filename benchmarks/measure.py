@@ -44,7 +44,11 @@ class Samples:
         self.megabytes = defaultdict(float)
 
     def take(self, name, tool, *words, input=b""):
+        # On one core: a virtual machine's cores differ in speed, and a fixed order can keep a tool on the slow one.
+        cores = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {min(cores)})
         seconds, megabytes, out = tool.run(*words, input=input)
+        os.sched_setaffinity(0, cores)
         self.seconds[name].append(seconds)
         self.megabytes[name] = max(self.megabytes[name], megabytes)
         return out
