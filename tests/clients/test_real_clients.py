@@ -97,11 +97,13 @@ class TestIdle:
 def test_codex_with_approved_hooks_wakes_in_its_shared_server_and_warns_of_the_shared_identity(box, rig):
     rig.command = rig.command[:1]  # As people run it: the flag that waives approval also avoids the server.
     rig.interactive("Trust all and continue", AGENT_MAIL_ID="a:dev")
-    for _ in range(20):  # Codex drops keys that are pressed as its dialog opens.
-        if "› 2. Trust all" in rig.terminal.screen():
-            break
+
+    def moved_down():  # Codex drops keys that are pressed as its dialog opens.
         rig.terminal.press("Down")
         time.sleep(1)
+        return "› 2. Trust all" in rig.terminal.screen()
+
+    until(moved_down)
     rig.terminal.press("Enter")
     rig.terminal.shows(READY["codex"])
     rig.say("hello")
