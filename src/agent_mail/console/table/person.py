@@ -28,7 +28,8 @@ COMMANDS = {
                 "harness",
                 "choice",
                 "optional",
-                f"{ONE_HARNESS} Several may be given. By default all that are installed.",
+                f"{ONE_HARNESS} Naming one sets up this folder. Naming several, or none for all that are "
+                "installed, sets up every worktree.",
                 many=True,
                 choices=tuple(HARNESSES),
             ),
@@ -39,7 +40,7 @@ COMMANDS = {
         ),
         "harness path changed steps",
         ("setup claude", "setup codex --dry-run"),
-        notes={"harness": "With no argument it prints `harnesses`, one such result each, and `steps`."},
+        notes={"harness": "Unless exactly one is named, it prints `harnesses`, one such result each, and `steps`."},
         sometimes={
             "allowed": "The commands that now run without a prompt.",
             "files": "Every file that it manages, when there are several.",
@@ -52,7 +53,7 @@ COMMANDS = {
     "run": Command(
         "run.run",
         "Start an agent's turn when mail comes.",
-        "It stays in the foreground, and prints for a person. An idle agent is no process: each turn is one headless "
+        "It stays in the foreground, and prints for a person. An idle agent has no process: each turn is one headless "
         "run of its harness, which continues the same conversation.",
         (
             Arg(
@@ -106,7 +107,8 @@ COMMANDS = {
     "doctor": Command(
         "doctor.run",
         "Check the mailbox, the clock, alerts and hooks.",
-        "Changes nothing, and exits 1 if anything is wrong, other than missing hooks. Each finding has its fix.",
+        "Changes nothing, and exits 1 if anything is wrong, other than stalled work or hooks that are missing or not "
+        "yet listening. Each finding has its fix.",
         (
             Arg(
                 "--repair", "switch", "mend it", "Keeps a copy, rebuilds all derived data, and salvages a damaged file."
@@ -121,7 +123,7 @@ COMMANDS = {
             "remote": "The value of AGENT_MAIL_REMOTE.",
             "hooks": "From the command line: the harnesses that have our hooks in this folder.",
             "authorized_keys": "On the mailbox's own machine: the line that limits an ssh key to some names.",
-            "warnings": "Stalled work and the like, each with its fix. They leave the exit status at 0.",
+            "warnings": "A pause, or open work that would alert nobody, each with its fix. They leave ok true.",
             "kept": "After a repair: the copy.",
             "repaired": "After a repair: the codes of the findings that it mended.",
             "salvaged": "After a repair of a damaged file: how many messages could be read.",
@@ -130,7 +132,7 @@ COMMANDS = {
     ),
     "view": Command(
         "view.run",
-        "Dashboard for people, not JSON.",
+        "A person's live inbox, not JSON.",
         "Who is stuck, on whom, and for how long. Looking marks nothing read.",
         (
             Arg(
@@ -202,9 +204,9 @@ COMMANDS = {
         notes={
             "open": "When they apply also choices, turn (after a counter-question), deadlock, alert_failed, "
             "trouble (why it lies still), via (the agent that asked under a person's name) and paused.",
-            "holders": "The rungs reached, in order.",
-            "replied": "True while a rung has the last word under the question.",
-            "next_return": "When a rung is next knocked; null if none will be.",
+            "holders": "Those whom it has reached, in order.",
+            "replied": "True while the newest reply is from one of the holders.",
+            "next_return": "When the next reminder is due; null if none is.",
         },
         item_fields=_ENTRY,
     ),
@@ -233,7 +235,7 @@ COMMANDS = {
     "log": Command(
         "plain.log",
         "What happened, newest first.",
-        "Lists what befell questions, tasks, the team and its conversations. Changes nothing.",
+        "Lists the events of questions, tasks, the team and its conversations. Changes nothing.",
         (
             Arg("--since", "time", "date, or 12h", "Only events since a date, an ISO time, or an age such as 12h."),
             Arg("--agent", "filter", "one agent", "Only what this agent did, or what was addressed to it."),

@@ -83,12 +83,12 @@ CONTENT = (
 )
 RECEIPT_SOMETIMES = {
     "reachable": "False, when your own watch has returned or was killed: nothing wakes you.",
-    "reachable_means": "With reachable: a sentence that says so, since it is easily taken to be about the recipient.",
+    "reachable_means": "With reachable: the same in words.",
     "next": "With reachable: the command that makes you reachable.",
     "obligation": "For a question: blocks, default_action, delegate, state, return_seconds, ladder, "
     "and the recipient's watch_state.",
     "duplicate": "True for a retry with the same --key.",
-    "unreachable": "For a question: the person at its last rung, if no phone, notify command or watch alerts them. "
+    "unreachable": "For a question: the person it would end at, if no phone, notify command or watch alerts them. "
     "A phone counts only while something runs to push to it.",
     "unread": "How much mail waits for you.",
     "copies": "For a list, a wildcard or --cc: each id and recipient.",

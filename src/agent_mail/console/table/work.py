@@ -96,7 +96,7 @@ COMMANDS = {
     "resolve": Command(
         "plain.resolve",
         "Close your answered question or finished task.",
-        "For the asker, its delegate, and the person at the last rung once that is reached. Final, and safe to repeat.",
+        "For the asker, its delegate, and a person whom it has reached. Final, and safe to repeat.",
         (
             YOU,
             Arg(
@@ -117,9 +117,9 @@ COMMANDS = {
     ),
     "escalate": Command(
         "plain.escalate",
-        "Move a question one rung up now.",
-        "For the asker, its delegate and the highest rung so far. A rung that passes it on is no "
-        "longer knocked, but still owes. A rung that it has already climbed past steps aside in the same way.",
+        "Pass a question up to the next coordinator now.",
+        "For the asker, its delegate and the highest agent that it has reached. An agent that passes it on gets no "
+        "more reminders, but still owes an answer. An agent that it has climbed past can stop its reminders this way.",
         (YOU, ID, NOTE),
         "id state holders",
         ("escalate web:lead ID",),
@@ -133,7 +133,7 @@ COMMANDS = {
         "than a day old. Inside a harness it also tells the hooks who you are.",
         (
             YOU,
-            Arg("--coordinator", "identity", "next rung up", "Whom the agent reports to. Cycles are refused."),
+            Arg("--coordinator", "identity", "your lead", "Whom the agent reports to. Cycles are refused."),
             Arg("--no-coordinator", "switch", "report to nobody"),
             Arg("--note", "line", "your role", "Your role and where you are. `brief` and `status` show it."),
             Arg(
@@ -150,8 +150,8 @@ COMMANDS = {
     "leave": Command(
         "plain.leave",
         "Retire a name, and pass on its work.",
-        "It drops out of 'project:*' and the dashboards. With no successor, those who wait on it are told and its "
-        "rung is skipped. A `join` brings it back.",
+        "It drops out of 'project:*' and the dashboards. With no successor, those who wait on it are told, and "
+        "questions climb past it. A `join` brings it back.",
         (YOU, Arg("--successor", "identity", "AGENT", "Gets its unread mail, tasks, questions owed and reports.")),
         "agent successor moved told",
         ("leave web:api --successor web:lead",),
