@@ -65,3 +65,14 @@ def test_a_stall_that_has_ended_says_so(night):
     assert stall["over"] is False
     night.report("web:ui", stall["about"], state="done")
     assert column(night.log(digest=True)["digest"]["stalled"], "over") == [True]
+
+
+@rule("team 27")
+def test_a_task_has_the_same_short_id_in_every_command(mail, clock):
+    first = assign(mail, "web:api", "Schema", "web:lead")
+    second = assign(mail, "web:ui", "Form", "web:lead", after=[first])
+    mail.report("web:api", first, state="declined")
+    clock.passes(6 * 3600)
+    offered = {need["id"]: need["next"] for need in mail.log(digest=True)["digest"]["needs_you"]}
+    assert offered[second] == offered[first]
+    assert f"--move {first[:8]} " in offered[second][0]

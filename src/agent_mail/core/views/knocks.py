@@ -90,7 +90,8 @@ def ways_for_assignee(task: Task, agent: str, shown_id: str) -> dict[str, Step]:
 def ways_for_assigner(obligations: Obligations, task: Task, agent: str, shown_id: str) -> dict[str, Step]:
     fallen = obligations.stalls.stored(task.blocked_on) if task.state == "waiting" and task.blocked_on else None
     if fallen and fallen.is_open:
-        return {"move what it waits for": Step("assign", sender=agent, move=fallen.id[:13], to="AGENT")}
+        fallen_id = messages.short_id(obligations.db, fallen.id)
+        return {"move what it waits for": Step("assign", sender=agent, move=fallen_id, to="AGENT")}
     if fallen:
         return {
             "start it all the same": Step("assign", sender=agent, reopen=shown_id),
