@@ -1,4 +1,4 @@
-"""JSON as it is printed, and text cut to a size."""
+"""JSON as it is printed, text cut to a size, and amounts in words."""
 
 from __future__ import annotations
 
@@ -52,3 +52,18 @@ def one_line(text: str, length: int = 160) -> str:
 def shown(value: object) -> str:
     """A value in an error message."""
     return repr(cut(value, 80)) if isinstance(value, str) else cut(repr(value), 80)
+
+
+def counted(number: int, one: str, several: str = "") -> str:
+    """`several` is needed only where the plural is more than an added s."""
+    return f"{number:,} {one}" if number == 1 else f"{number:,} {several or one + 's'}"
+
+
+def usage(tokens: int | None, dollars: float | None) -> list[str]:
+    """What turns have used, as far as their harness says."""
+    figures = []
+    if tokens is not None:
+        figures.append(counted(tokens, "token"))
+    if dollars is not None:
+        figures.append(f"${dollars:,.2f}")
+    return figures

@@ -73,6 +73,15 @@ def deliveries(db: Database, obligation_id: str, now: int) -> list[Delivery]:
     return [dict(row) for row in rows]  # type: ignore[misc]
 
 
+def repliers(db: Database, copy_id: str, first_id: str) -> list[str]:
+    """Who has replied to a copy or to the first one. A report that was passed on from another task is no reply."""
+    return db.column(
+        """SELECT DISTINCT sender FROM messages m INDEXED BY replies LEFT JOIN extras x ON x.id = m.id
+        WHERE lower(reply_to) IN (?, ?) AND reply_to IS NOT NULL AND (role IS NOT 'report' OR about = reply_to)""",
+        (copy_id, first_id),
+    )
+
+
 def last_report(db: Database, task_id: str) -> str | None:
     """The id of the newest report that its assignee made. Copies that were passed on reply to another task."""
     found: str | None = db.value(

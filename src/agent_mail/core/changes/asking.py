@@ -9,6 +9,7 @@ from agent_mail.model import names
 from agent_mail.model.errors import MailError
 from agent_mail.model.obligations import Question, Task
 from agent_mail.model.steps import Step
+from agent_mail.model.text import counted
 from agent_mail.store.obligations import count_asked
 
 TYPE_CHECKING = False
@@ -33,10 +34,20 @@ def require(standing: Standing, agent: str, allowed: list[str], verb: str, hint:
         raise MailError("not_allowed", message, allowed=allowed)
 
 
+def _people_in_charge(standing: Standing) -> list[str]:
+    """The person at the top of a task's ladder counts even while it has not reached them.
+
+    A reply, a move or a pause takes the task off their list, and must not take it out of their hands.
+    """
+    task = standing.obligation
+    if not isinstance(task, Task):
+        return []
+    return [name for name in (*standing.askers(), standing.person) if names.is_person(name) and name != task.assignee]
+
+
 def may_retract(standing: Standing) -> list[str]:
-    """A person who may resolve a task may also call it off, since resolving would start the tasks after it."""
-    is_task = standing.obligation.noun == "task"
-    return [standing.asker, *(name for name in standing.may_resolve() if is_task and names.is_person(name))]
+    """A person may call a task off, since resolving it would start the tasks after it."""
+    return list(dict.fromkeys([standing.asker, *_people_in_charge(standing)]))
 
 
 def may_hand_on(standing: Standing) -> list[str]:
@@ -45,7 +56,7 @@ def may_hand_on(standing: Standing) -> list[str]:
     if not isinstance(task, Task):
         return []
     above = [agent for agent in standing.holders if agent != task.assignee]
-    return list(dict.fromkeys(standing.may_resolve() + above))
+    return list(dict.fromkeys(standing.may_resolve() + above + _people_in_charge(standing)))
 
 
 def ask(letter: Letter, blocks: records.Blocks, terms: records.Terms) -> records.Obligation:
@@ -107,7 +118,7 @@ def chosen(act: Act, message_id: str, number: int) -> str:
     offered = next(filter(None, above), [])
     if number > len(offered):
         options = f"Give 1 to {len(offered)}." if offered else "Answer with --body."
-        message = f"--choice {number} is not among the question's {len(offered)} choices. {options}"
+        message = f"--choice {number} is too high: the question has {counted(len(offered), 'choice')}. {options}"
         raise MailError("invalid_value", message)
     return offered[number - 1]
 

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     from agent_mail.model.records import Retracted
 
 
-def _stop_delivery(act: Act, copy: messages.Header) -> list[str]:
-    """Names those who have it. One that is being handed it, or has seen a part, counts."""
+def _stop_delivery(act: Act, copy: messages.Header, repliers: list[str]) -> list[str]:
+    """Names those who have it. One that is being handed it, has seen a part, or has answered it unread, counts."""
     have_some = [*leases.holders_of(act.db, copy["id"], act.now), *parts.readers(act.db, copy["id"])]
+    have_some += [name for name in repliers if copy["recipient"] in (name, "*") and name != copy["sender"]]
     if copy["recipient"] == "*":
         broadcasts.drop(act.db, copy["id"])
         return sorted({*messages.readers(act.db, copy["id"]), *have_some})
@@ -30,10 +31,12 @@ def _stop_delivery(act: Act, copy: messages.Header) -> list[str]:
 
 
 def _require_owner(act: Act, message: messages.Header, standing: Standing | None) -> None:
-    owner = standing.asker if standing else message["sender"]
-    is_allowed = standing.is_among(act.agent, asking.may_retract(standing)) if standing else act.agent == owner
+    allowed = asking.may_retract(standing) if standing else [message["sender"]]
+    is_allowed = standing.is_among(act.agent, allowed) if standing else act.agent in allowed
     if not is_allowed:
-        raise MailError("not_allowed", f"Only its sender, {owner}, may retract {message['id']}.", allowed=[owner])
+        owner, *people = allowed
+        who = " or ".join([f"its sender, {owner},", *people])
+        raise MailError("not_allowed", f"Only {who} may retract {message['id']}.", allowed=allowed)
     more = extras.get(act.db, message["id"])
     if more.get("role") == "report":
         again = act.session.word(Step("report", act.agent, more["about"] or "", state="working"))
@@ -42,7 +45,7 @@ def _require_owner(act: Act, message: messages.Header, standing: Standing | None
 
 def _take_back_copy(act: Act, copy_id: str, note: str | None, result: Retracted) -> None:
     copy, facts = messages.find(act.db, copy_id), extras.get(act.db, copy_id)
-    readers = _stop_delivery(act, copy)
+    readers = _stop_delivery(act, copy, extras.repliers(act.db, copy_id, result["id"]))
     untold = [reader for reader in readers if reader not in result["told"]]
     if not facts.get("retracted_at"):
         extras.update(act.db, copy_id, retracted_at=times.iso(act.now), note=note)
