@@ -3,10 +3,10 @@
 import shlex
 
 import pytest
-from library import ask, assign, send
+from library import HOUR, ask, assign, items, refused, running, send
 from support import column, rule
 
-from agent_mail import cli
+from agent_mail import cli, operations
 from agent_mail.console import text
 from agent_mail.console.text.page import Page
 
@@ -76,3 +76,86 @@ def test_a_task_has_the_same_short_id_in_every_command(mail, clock):
     offered = {need["id"]: need["next"] for need in mail.log(digest=True)["digest"]["needs_you"]}
     assert offered[second] == offered[first]
     assert f"--move {first[:8]} " in offered[second][0]
+
+
+@rule("tasks 12")
+@pytest.mark.parametrize("act", ["move", "reopen", "retract"])
+@pytest.mark.parametrize("first", ["reply", "pause", "move"])
+def test_the_person_can_still_steer_a_task_after_acting_on_it(mail, clock, first, act):
+    me, task = "human:operator", assign(mail, "web:ui", "Dark theme", "web:lead")
+    mail.report("web:ui", task, state="working")
+    clock.passes(6 * HOUR)
+    assert column(mail.log(digest=True)["digest"]["needs_you"], "id") == [task]
+    if first == "reply":
+        mail.reply(me, task, body="Go on")
+    elif first == "pause":
+        mail.pause()
+    else:
+        mail.assign(sender=me, move=task, to="web:db")
+    assert mail.log(digest=True)["digest"]["needs_you"] == []
+    assert mail.call(operations.THREAD, agent=me, id=task)["task"]["may"] == ["retract", "hand_on"]
+    if act == "move":
+        assert mail.assign(sender=me, move=task, to="web:api")["state"] == "offered"
+    elif act == "reopen":
+        assert mail.assign(sender=me, reopen=task)["state"] == "offered"
+    else:
+        assert mail.retract(me, task)["state"] == "retracted"
+
+
+@rule("tasks 12")
+def test_no_stranger_or_assignee_steers_a_task_and_a_question_stays_its_askers(mail):
+    mail.join("a:lead", coordinator="a:head"), mail.join("a:head", coordinator="human:owner")
+    task, for_a_person = assign(mail), assign(mail, "human:owner")
+    for agent, given in (("human:other", task), ("a:qa", task), ("a:dev", task), ("human:owner", for_a_person)):
+        with refused(mail, "not_allowed"):
+            mail.retract(agent, given)
+        with refused(mail, "not_allowed"):
+            mail.assign(sender=agent, move=given, to="a:db")
+    question = ask(mail)
+    with refused(mail, "not_allowed"):
+        mail.retract("human:owner", question)
+    with refused(mail, "not_allowed"):
+        mail.resolve("human:owner", task)
+
+
+@rule("delivery 15")
+@pytest.mark.parametrize("answer", ["working", "done", "declined", "reply"])
+def test_a_retraction_counts_whoever_has_answered_without_reading_as_having_it(mail, answer):
+    task = assign(mail, cc=["a:qa"])
+    if answer == "reply":
+        send(mail, "a:dev", "a:lead", reply_to=task)
+    else:
+        mail.report("a:dev", task, state=answer)
+    receipt = mail.retract("a:lead", task)
+    assert (receipt["told"], receipt["withheld"]) == (["a:dev"], ["a:qa"])
+    assert column(items(mail), "type") == ["retraction"]
+    assert [subject for subject in column(items(mail, "a:qa")) if subject in ("job", "Retracted: job")] == []
+
+
+@rule("dashboards 4")
+def test_an_agent_at_a_prompt_is_listed_once_before_and_after_its_task_stalls(mail, clock):
+    def listed():
+        page = mail.call(operations.INBOX, agent="human:operator")["needs"]
+        needs = mail.log(digest=True)["digest"]["needs_you"]
+        assert column(page, "id") == column(needs, "id")
+        assert column(page, "label") == ["at a prompt"] and "prompt" in needs[0]["why"]
+        return column(needs, "id")
+
+    hook, task = running(mail, "a:dev"), assign(mail)
+    mail.report("a:dev", task, state="working"), hook("tool"), hook("asking")
+    assert listed() == ["a:dev"]
+    clock.passes(600)
+    assert listed() == [task]
+
+
+@rule("dashboards 13")
+@pytest.mark.parametrize("assignee", ["a:dev", "a:qa"])
+def test_a_task_that_is_offered_anew_does_not_lead_with_an_old_report(mail, assignee):
+    def leading():
+        return mail.call(operations.THREAD, agent="human:operator", id=task)["task"]["report"]
+
+    task = assign(mail)
+    assert mail.report("a:dev", task, state="done")["id"] == leading()
+    mail.assign(sender="a:lead", move=task, to=assignee)
+    assert leading() is None
+    assert mail.report(assignee, task, state="working")["id"] == leading()

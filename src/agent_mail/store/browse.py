@@ -56,16 +56,6 @@ def unread(db: Database, recipients: Sequence[str]) -> list[Row]:
     ).fetchall()
 
 
-def latest_report(db: Database, task_id: str) -> str | None:
-    """Not one of the copies that go to the tasks after it."""
-    found: str | None = db.value(
-        """SELECT m.id FROM extras x CROSS JOIN messages m ON m.id = x.id
-        WHERE about = ? AND role = 'report' AND m.reply_to = about ORDER BY m.rowid DESC LIMIT 1""",
-        (task_id,),
-    )
-    return found
-
-
 def thread(db: Database, root_id: str) -> list[str]:
     """The letters at and below the root, in order. A reply to any copy of a letter belongs to it."""
     return db.column(

@@ -16,6 +16,7 @@ from agent_mail.model.obligations import Obligation, Task
 from agent_mail.model.overview import Inbox, Need, NeedKind, Pulse, Tone
 from agent_mail.model.records import AgentState, Blocks
 from agent_mail.model.text import cut
+from agent_mail.model.verdict import Verdict
 from agent_mail.store import agents, browse, messages
 
 _WORST_FIRST: tuple[Tone, ...] = ("stuck", "slowed", "ready", "plain")
@@ -38,6 +39,10 @@ def _of_work(work: Obligation, agent: str, label: str, tone: Tone, since: int | 
     return _need(kind, work.id, agent, work.subject, label, tone, since or work.asked)
 
 
+def _held_up(verdict: Verdict) -> str | None:
+    return "at a limit" if verdict.reason == liveness.FAILURES["rate_limited"] else _HELD_UP.get(verdict.state)
+
+
 class _Lists:
     """Each thing goes into one of three lists, or into none. `needed` has the ids that `attention` names."""
 
@@ -56,9 +61,10 @@ class _Lists:
         trouble = self._today.trouble(standing)
         if trouble is None:
             return None
-        return _of_work(
-            standing.obligation, agent, "stalled" if trouble.is_stall else trouble.why, "stuck", trouble.since
-        )
+        label = "stalled" if trouble.is_stall else trouble.why
+        if assignee := attention.stalled_assignee(self._today, standing):
+            label = _held_up(self._today.stalls.verdict(assignee)) or label
+        return _of_work(standing.obligation, agent, label, "stuck", trouble.since)
 
     def add_question(self, standing: Standing) -> None:
         question, last_word = standing.obligation, self._today.last_word(standing)
@@ -95,8 +101,7 @@ class _Lists:
         """One that ended in order, with nothing left for it to do, is no trouble."""
         session, verdict = self._session, self._today.stalls.verdict(agent)
         why = f"It {verdict.reason}"
-        if agent in self._needed:
-            label = "at a limit" if verdict.reason == liveness.FAILURES["rate_limited"] else _HELD_UP[verdict.state]
+        if agent in self._needed and (label := _held_up(verdict)):
             self.needs[agent] = _need("agent", agent, agent, why, label, "stuck", verdict.since)
         elif verdict.state == "gone":
             was_killed = session.watches(agent, self._today.now).state == "stale"

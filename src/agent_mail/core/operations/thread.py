@@ -15,7 +15,7 @@ from agent_mail.model.ladder import Standing
 from agent_mail.model.obligations import Obligation, Task
 from agent_mail.model.overview import Closing, Letter, Link, QuestionFacts, Reply, Right, TaskFacts, Thread
 from agent_mail.model.records import Event
-from agent_mail.store import browse, events, messages, tasks
+from agent_mail.store import browse, events, extras, messages, tasks
 
 
 def _path_up(session: Session, message_id: str) -> list[str]:
@@ -56,13 +56,14 @@ def _links(others: Iterable[Obligation | None]) -> list[Link]:
 
 def _task(today: Obligations, task: Task, person: str) -> TaskFacts:
     obstacles = [task.blocked_on] if task.blocked_on and task.state == "blocked" else []
+    is_begun = task.state not in ("waiting", "offered")  # A report from before a move or a reopening no longer holds.
     return {
         **board.row(today, task),
         "may": _rights(today.of(task), person),
         "needs": _links(map(today.stalls.stored, task.prerequisites)),
         "obstacles": _links(map(today.stalls.stored, obstacles)),
         "followers": _links(tasks.coming_after(today.db, task.id, today.now)),
-        "report": browse.latest_report(today.db, task.id),
+        "report": extras.last_report(today.db, task.id) if is_begun else None,
         "closed": _closing(task),
     }
 

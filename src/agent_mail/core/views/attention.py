@@ -36,6 +36,14 @@ def _of_work(today: Obligations, standing: Standing, person: str | None, project
     }
 
 
+def stalled_assignee(today: Obligations, standing: Standing) -> str | None:
+    """The assignee of a task, if the task lies still because that agent does."""
+    task, trouble = standing.obligation, today.trouble(standing)
+    if not (isinstance(task, Task) and trouble and trouble.is_stall and today.stalls.of(task)):
+        return None
+    return task.assignee if task.whose_turn == task.assignee else None
+
+
 def _of_agents(session: Session, today: Obligations, project: str | None) -> list[Need]:
     """Those at a prompt or a limit, with or without open work."""
     found: list[Need] = []
@@ -69,8 +77,13 @@ def of_work_and_agents(
     session: Session, today: Obligations, work: list[Standing], person: str | None, project: str | None
 ) -> list[Need]:
     """All but the mail, which the dashboards gather by thread."""
-    found = [need for standing in work if (need := _of_work(today, standing, person, project))]
-    return found + _of_agents(session, today, project)
+    found, named = [], set()
+    for standing in work:
+        if need := _of_work(today, standing, person, project):
+            found.append(need)
+            named.add(stalled_assignee(today, standing))
+    # A task that has stalled with its assignee says already what holds that agent up.
+    return found + [need for need in _of_agents(session, today, project) if need["agent"] not in named]
 
 
 def needs(session: Session, today: Obligations, person: str | None, project: str | None) -> list[Need]:
