@@ -51,8 +51,8 @@ def say(text: str) -> None:
 
 def question(stage: Stage) -> None:
     say("web:lead reports to a person. A question returns every 2 seconds here, instead of every 5 minutes.")
-    stage.result(stage.start("join web:lead --coordinator human:owner"), show=False)
-    person = stage.waiting("human:owner", "receive human:owner --wait")
+    stage.result(stage.start("join web:lead --coordinator human:operator"), show=False)
+    person = stage.waiting("human:operator", "receive human:operator --wait")
     say("web:api asks, and waits for the answer in the same call.")
     ask = "send --from web:api --to web:lead --subject 'Drop v1?' --blocks halted --choice Drop --choice Keep --wait"
     asker = stage.waiting("web:api", ask)
@@ -61,7 +61,7 @@ def question(stage: Stage) -> None:
     stage.run("receive web:lead --wait")
     say("After three returns it climbs, and the person's wait ends.")
     stage.result(person)
-    stage.run(f"reply human:owner {question} --choice 1")
+    stage.run(f"reply human:operator {question} --choice 1")
     say("The asker's call returns with the answer. Only the asker closes a question.")
     stage.result(asker)
     stage.run(f"resolve web:api {question}")

@@ -24,7 +24,7 @@ sys.path.insert(0, str(ROOT / "src"))
 from agent_mail import Mailbox
 from agent_mail.system import clock
 
-OWNER = "human:owner"
+OWNER = "human:operator"
 WORKERS = {"api": "Endpoints and paging", "db": "Migrations", "tests": None, "ui": "Invoice screens"}
 QUESTION = """Cursor paging cannot work with v1's page numbers. Two clients still call `/v1/invoices`:
 
