@@ -8,7 +8,7 @@ from agent_mail import Mailbox
 
 me, box = os.environ["AGENT_MAIL_ID"], Mailbox()
 for item in json.load(sys.stdin)["mail"]:
-    is_task = "task" in item and "next" in item and "state" not in item
+    is_task = item.get("offered")
     if is_task and me == "shop:lead":
         box.report(me, item["task"], state="working")
         table = box.assign(sender=me, to="shop:db", subject="Add the table")

@@ -84,7 +84,8 @@ def test_the_narrowest_pause_counts_and_shows(web):
     web.join("ops:deploy")
     task = assign(web, "web:api", sender="web:lead")
     assert web.pause("web:*")["changed"] == paused() == ["web:api", "web:db", "web:lead"]
-    assert web.pause("web:db", off=True) == {"paused": ["web:*"], "exempt": ["web:db"], "changed": ["web:db"]}
+    exempted = web.pause("web:db", off=True)
+    assert exempted == {"paused": ["web:*"], "exempt": ["web:db"], "changed": ["web:db"], "resumed": "web:db"}
     assert [codes(send(web, to=agent)) for agent in ("web:api", "web:db")] == [["recipient_paused"], []]
     assert ("paused" in web.brief("web:api"), task_row(web, task)["paused"]) == (True, True)
     assert web.pause()["exempt"] == [] and "web:db" in paused()

@@ -1,11 +1,11 @@
 """Results that an agent must not misread, and values as people type them."""
 
 import pytest
-from library import assign, items, read, receive, refused, send
+from library import HOUR, ask, assign, items, read, receive, refused, send
 from rules.test_turns import Conversation
-from support import instant, rule
+from support import column, instant, rule
 
-from agent_mail import Mailbox
+from agent_mail import Mailbox, cli, operations
 
 
 @rule("team 30")
@@ -104,3 +104,100 @@ def test_a_full_stop_in_a_path_does_not_cut_a_finding(mail, tmp_path, content, l
         (found,) = box.doctor()["findings"]
     assert str(path) in found["message"] and found["message"].endswith(ends)
     assert found["fix"].startswith(fix)
+
+
+@rule("tasks 13")
+def test_offered_marks_a_task_that_its_reader_may_take_and_nothing_else(mail):
+    def offered(agent):
+        return [item.get("offered") for item in items(mail, agent)]
+
+    task = assign(mail, cc=["a:qa"])
+    assert (offered("a:dev"), offered("a:qa")) == ([True], [None])
+    mail.report("a:dev", task, state="done"), mail.reply("a:lead", task, body="Thanks")
+    assert (offered("a:lead"), offered("a:dev")) == ([None], [None])
+    mail.assign(sender="a:lead", reopen=task)
+    assert offered("a:dev") == [True]
+    mail.report("a:dev", assign(mail, "a:*", cc=["b:ops"]), state="declined")
+    assert (offered("a:qa")[-1], offered("b:ops")) == (True, [None, None])
+    mail.report("a:db", assign(mail, "a:db"), state="working")
+    assert offered("a:db") == [None]
+
+
+@rule("person 6")
+def test_the_notify_command_can_tell_a_task_from_a_question(mail, clock):
+    task, question = assign(mail), ask(mail, "a:qa")
+    mail.report("a:dev", task, state="done")
+    clock.passes(6 * HOUR)
+    of_task, of_question = (mail.call(operations.NOTIFY_ENTRY, id=each) for each in (task, question))
+    assert [of_task[key] for key in ("kind", "assignee", "assigner", "state")] == ["task", "a:dev", "a:lead", "done"]
+    assert of_task["why"].startswith("The task of a:dev is done")
+    assert (of_question["kind"], of_question["why"]) == ("question", "a:qa is halted for 6h00m")
+    assert not {"assignee", "assigner", "state"} & {*of_question}
+
+
+@rule("text 10")
+def test_doctor_counts_in_the_singular_and_in_the_plural(mail, clock):
+    def said():
+        result = mail.doctor()
+        return " ".join(column(result["findings"] + result["warnings"], "message"))
+
+    mail.report("a:dev", assign(mail), state="working"), mail.join("b:one"), mail.pause("b:one")
+    assert "1 open question or task would" in said() and "b:one is paused" in said()
+    mail.report("a:qa", assign(mail, "a:qa"), state="working"), mail.join("b:two"), mail.pause("b:two")
+    clock.passes(6 * HOUR)
+    for words in ("2 open questions or tasks would", "1 more has stalled", "b:one, b:two are paused"):
+        assert words in said()
+
+
+@rule("text 10")
+def test_one_paused_member_of_a_team_is_named_in_the_singular(mail):
+    mail.join("a:dev"), mail.join("a:qa"), mail.pause("a:dev")
+    (notice,) = send(mail, to="a:*")["notices"]
+    assert notice["message"].startswith("a:dev is paused.")
+
+
+@pytest.fixture
+def say(mail, monkeypatch, capfd):
+    """What a command prints with --text."""
+    monkeypatch.setenv("AGENT_MAIL_DB", str(mail.link.path))
+    monkeypatch.setenv("COLUMNS", "500")
+
+    def run(*words):
+        assert cli.main([*words, "--text"]) == 0
+        return capfd.readouterr().out
+
+    return run
+
+
+@rule("text 11")
+def test_doctor_shows_the_line_for_an_ssh_key_only_when_asked(say):
+    assert "authorized_keys" not in say("doctor")
+    assert "PUBLIC-KEY" in say("doctor", "--allow", "ci:*")
+
+
+@rule("text 12")
+def test_a_pause_that_has_exceptions_says_first_who_may_work(mail, say):
+    mail.join("a:dev"), mail.join("a:qa")
+    assert say("pause").splitlines()[0] == "Paused: all agents."
+    first, second, *_, last = say("pause", "a:dev", "--off").strip().splitlines()
+    assert (first, second) == ("a:dev may work.", "Still paused: all agents except a:dev.")
+    assert last.endswith(" pause --off")
+    assert [row["agent"] for row in mail.status() if "paused" in row] == ["a:qa"]
+    assert say("pause", "--off").splitlines()[0] == "No agent is paused."
+
+
+@rule("text 13")
+def test_setup_names_only_the_files_that_it_wrote_or_deleted(say, tmp_path, monkeypatch):
+    def files(*words):
+        lines = [line.split(maxsplit=1) for line in say("setup", *words).splitlines() if line.startswith("  ")]
+        return [line for line in lines if str(tmp_path) in line[-1]]
+
+    settings = tmp_path / "shop" / ".claude" / "settings.local.json"
+    settings.parent.mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "shop")
+    assert files("--remove") == []
+    assert files("claude") == [["Wrote", str(settings)]]
+    assert files("--remove", "--dry-run") == [["Would", f"delete {settings}"]]
+    assert (files("--remove"), settings.exists()) == ([["Deleted", str(settings)]], False)
+    settings.parent.mkdir(), settings.write_text('{"model": "mine"}'), files("claude")
+    assert (files("--remove"), settings.exists()) == ([["Wrote", str(settings)]], True)

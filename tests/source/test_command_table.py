@@ -86,8 +86,6 @@ def test_each_command_with_a_result_has_a_text_form_and_each_page_a_title_in_hel
 )
 def test_describe_names_each_key_of_a_result_and_fields_takes_it(name, record):
     keys = set(record.__annotations__)
-    if name == "open":
-        keys.remove("body")  # Only the notify command gets it.
     full = manual.in_full(name)
     described = [full.get(part) for part in ("output_fields", "message_fields", "conditional_fields", "field_notes")]
     assert keys - set(re.findall(r"\w+", str(described))) == set()

@@ -25,6 +25,10 @@ def use_text(form: str | None) -> None:
     _form = form
 
 
+def is_text() -> bool:
+    return _form is not None
+
+
 def _rendered(document: object, lean: bool) -> str:
     if _form is None:
         is_compact = lean and not os.isatty(1)

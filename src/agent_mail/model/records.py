@@ -142,6 +142,7 @@ class Item(_Item, total=False):
     to_answer: str
     if_answered: str
     task: str
+    offered: bool  # It is a task that the reader may take.
     state: TaskState
     due: str
     paths: list[str]
@@ -254,7 +255,17 @@ class Entry(_Entry, total=False):
     trouble: str
     via: str
     paused: bool
+
+
+class Alert(Entry, total=False):
+    """What the notify command is told. The last three keys are for a task."""
+
     body: str
+    kind: Literal["question", "task"]
+    why: str
+    assignee: str
+    assigner: str
+    state: TaskState
 
 
 class OpenQuestions(TypedDict, total=False):
@@ -366,10 +377,14 @@ class Left(TypedDict):
     told: list[str]
 
 
-class Paused(TypedDict):
+class _Paused(TypedDict):
     paused: list[str]  # All that is paused now: agents, projects as `project:*`, or `*`.
     exempt: list[str]  # Those within them that have been resumed.
     changed: list[str]  # The agents that this call paused or resumed.
+
+
+class Paused(_Paused, total=False):
+    resumed: str  # The target of `--off`, if others stay paused.
 
 
 class EventDetails(TypedDict, total=False):

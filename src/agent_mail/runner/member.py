@@ -13,7 +13,7 @@ from agent_mail.model.errors import MailError
 from agent_mail.model.records import Delivery, Item, Notice
 from agent_mail.model.runs import Seat
 from agent_mail.model.steps import Step
-from agent_mail.model.text import one_line, render
+from agent_mail.model.text import counted, one_line, render, usage
 from agent_mail.runner.files import Files
 from agent_mail.runner.limits import FailingMail, HourlyLimit
 from agent_mail.runner.program import Program
@@ -90,7 +90,7 @@ class Member:
     def _hold(self, until: float, now: float) -> None:
         """The limit lifts for one turn at a time, so a person is asked only once in an hour."""
         self.held_until = until
-        subject = f"{self.agent} has had {self._hourly.most} turns in an hour, which is the limit."
+        subject = f"{self.agent} has had {counted(self._hourly.most, 'turn')} in an hour, which is the limit."
         body = f"It goes on by itself in {_span(until - now)}. For more, start `run` again with a higher --max-turns."
         if now - self._asked_about_turns_at < times.HOUR / times.SECOND:
             self._say(self.agent, f"is at its limit of turns, and goes on in {_span(until - now)}", "yellow")
@@ -146,11 +146,7 @@ class Member:
 
     def _show(self, turn: Turn) -> None:
         reading, commands = self._program.reading, []
-        figures = [_span(turn.seconds)]
-        if reading.tokens is not None:
-            figures.append(f"{reading.tokens:,} tokens")
-        if reading.cost is not None:
-            figures.append(f"${reading.cost:.2f}")
+        figures = [_span(turn.seconds), *usage(reading.tokens, reading.cost)]
         for denied in dict.fromkeys(reading.denied):
             self._say(self.agent, f"was denied: {one_line(denied, 300)}", "yellow")
         if (way := self._program.way_to_open()) and way != self._shown_way:

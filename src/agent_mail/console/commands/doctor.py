@@ -59,7 +59,8 @@ def run(call: Call) -> None:
     result["hooks"] = checks.with_hooks(mailbox)
     result["findings"] += checks.gaps(mailbox, result["hooks"])
     result["ok"] = not result["findings"]
-    if mailbox:
+    # The line is long, so a person gets it only by asking.
+    if mailbox and (call.args.allow or not output.is_text()):
         result["authorized_keys"] = _key_line(mailbox, call.args.allow)
     output.emit(result, changed="kept" in result)
     call.status = status

@@ -44,6 +44,8 @@ COMMANDS = {
         sometimes={
             "allowed": "The commands that now run without a prompt.",
             "files": "Every file that it manages, when there are several.",
+            "written": "The files that it wrote, or in a preview would write.",
+            "deleted": "The files that it deleted because nothing else was in them, or in a preview would delete.",
             "dry_run": "True in a preview.",
             "would_change": "In a preview: whether the file would change.",
             "hooks": "In a preview: the entries that it would write.",
@@ -122,7 +124,8 @@ COMMANDS = {
         sometimes={
             "remote": "The value of AGENT_MAIL_REMOTE.",
             "hooks": "From the command line: the harnesses that have our hooks in this folder.",
-            "authorized_keys": "On the mailbox's own machine: the line that limits an ssh key to some names.",
+            "authorized_keys": "On the mailbox's own machine: the line that limits an ssh key to some names. "
+            "`--text` shows it only with --allow.",
             "warnings": "A pause, or open work that would alert nobody, each with its fix. They leave ok true.",
             "kept": "After a repair: the copy.",
             "repaired": "After a repair: the codes of the findings that it mended.",
@@ -314,6 +317,7 @@ COMMANDS = {
             "exempt": "Those within them that have been resumed.",
             "changed": "The agents that this call paused or resumed.",
         },
+        sometimes={"resumed": "With --off, while others stay paused: the agent or project that you named."},
         untyped=("person",),
         mutating=True,
         terse=True,

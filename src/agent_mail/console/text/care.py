@@ -5,8 +5,22 @@ from __future__ import annotations
 from agent_mail.console.text import plain, words
 from agent_mail.console.text.page import Page, Row, Style
 from agent_mail.model import records as r
+from agent_mail.model.text import counted
 
-_SETUP_KEYS = ("harness", "harnesses", "path", "files", "changed", "dry_run", "would_change", "hooks", "code", "error")
+_SETUP_KEYS = (
+    "harness",
+    "harnesses",
+    "path",
+    "files",
+    "written",
+    "deleted",
+    "changed",
+    "dry_run",
+    "would_change",
+    "hooks",
+    "code",
+    "error",
+)
 _DOCTOR_KEYS = (
     "ok",
     "path",
@@ -31,9 +45,10 @@ def _one_setup(page: Page, result: r.Json) -> None:
         page.say(f"{name}: changed", "green")
     else:
         page.say(f"{name}: nothing to change")
-    for path in result.get("files") or [result.get("path")]:
-        if path:
-            page.say(path, label="  ")
+    write, delete = ("Would write", "Would delete") if result.get("dry_run") else ("Wrote", "Deleted")
+    for verb, key in ((write, "written"), (delete, "deleted")):
+        for path in result.get(key, []):
+            page.say(path, label=f"  {verb} ")
 
 
 def setup(page: Page, result: r.Json, now: int) -> None:
@@ -44,7 +59,7 @@ def setup(page: Page, result: r.Json, now: int) -> None:
         _one_setup(page, result)
     page.gap()
     if "allowed" in result:
-        page.say(f"{words.count(len(result['allowed']), 'mail command')} can run without a prompt.")
+        page.say(f"{counted(len(result['allowed']), 'mail command')} can run without a prompt.")
     plain.rest(page, result, (*_SETUP_KEYS, "allowed", "steps"))
     if result["steps"]:
         page.heading("What is left to do")
@@ -64,7 +79,7 @@ def doctor(page: Page, result: r.Diagnosis, now: int) -> None:
     if result["ok"]:
         page.say(f"Nothing is wrong with {mailbox}", "green")
     else:
-        page.say(f"Found {words.count(len(result['findings']), 'problem')} with {mailbox}", "red")
+        page.say(f"Found {counted(len(result['findings']), 'problem')} with {mailbox}", "red")
     _findings(page, result["findings"], "- ", "red")
     _findings(page, result.get("warnings", []), "Warning: ", "yellow")
     page.gap()
@@ -73,7 +88,7 @@ def doctor(page: Page, result: r.Diagnosis, now: int) -> None:
     if result.get("repaired"):
         page.say(f"Repaired: {', '.join(result['repaired'])}.", "green")
     if "salvaged" in result:
-        page.say(f"Salvaged {words.count(result['salvaged'], 'message')}.")
+        page.say(f"Salvaged {counted(result['salvaged'], 'message')}.")
     if "kept" in result:
         page.say(f"The file as it was is kept at {result['kept']}")
     plain.rest(page, result, _DOCTOR_KEYS)
@@ -84,11 +99,11 @@ def doctor(page: Page, result: r.Diagnosis, now: int) -> None:
 
 
 def backup(page: Page, result: r.Saved, now: int) -> None:
-    page.say(f"Saved {words.count(result['messages'], 'message')} to {result['path']}", "green")
+    page.say(f"Saved {counted(result['messages'], 'message')} to {result['path']}", "green")
 
 
 def restore(page: Page, result: r.Saved, now: int) -> None:
-    page.say(f"Restored {words.count(result['messages'], 'message')} to {result['path']}", "green")
+    page.say(f"Restored {counted(result['messages'], 'message')} to {result['path']}", "green")
     if "kept" in result:
         page.say(f"What it held before is kept at {result['kept']}")
 
@@ -96,17 +111,17 @@ def restore(page: Page, result: r.Saved, now: int) -> None:
 def cleanup(page: Page, result: r.Cleaned, now: int) -> None:
     if "would_delete" in result:
         span = f"from {words.ago(result['oldest'], now)} to {words.ago(result['newest'], now)}"
-        page.say(f"This would delete {words.count(result['would_delete'], 'message')}, {span}.", "yellow")
+        page.say(f"This would delete {counted(result['would_delete'], 'message')}, {span}.", "yellow")
         rows = [Row([words.short(each["id"]), each["sender"], each["subject"]]) for each in result["messages"]]
         page.table(("id", "from", "subject"), rows)
         if result.get("truncated"):
             page.say(f"Only the first {len(rows)} are shown.", "dim")
     elif result["deleted_count"]:
         span = f"from {words.ago(result['oldest_deleted'], now)} to {words.ago(result['newest_deleted'], now)}"
-        page.say(f"Deleted {words.count(result['deleted_count'], 'message')}, {span}.", "green")
+        page.say(f"Deleted {counted(result['deleted_count'], 'message')}, {span}.", "green")
     else:
         page.say("There is no mail to delete.")
     if "unread" in result:
         page.say(f"Nobody had read {result['unread']:,} of them.", "yellow")
     if "kept_open" in result:
-        page.say(f"Open questions and tasks keep {words.count(result['kept_open'], 'old message')}.")
+        page.say(f"Open questions and tasks keep {counted(result['kept_open'], 'old message')}.")

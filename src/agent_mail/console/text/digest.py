@@ -8,6 +8,7 @@ from agent_mail import environment
 from agent_mail.console.text import words
 from agent_mail.console.text.page import Cell, Page, Row
 from agent_mail.model import records as r
+from agent_mail.model.text import counted, usage
 
 _RESTARTS = {"started": "began a new conversation", "reopened": "sent back", "moved": "moved"}
 
@@ -73,13 +74,10 @@ def _costs(page: Page, digest: r.Digest, now: int) -> None:
         longest = ", ".join(f"{agent} {words.age(seconds)}" for agent, seconds in digest["waited"].items())
         page.say(f"{words.age(digest['waited_seconds'])} ({longest})", "bold", label="Halted on questions: ")
     if spent := digest.get("spent"):
-        amounts = [words.count(spent["turns"], "turn")]
+        amounts = [counted(spent["turns"], "turn")]
         if spent["failed"]:
             amounts[0] += f" ({spent['failed']:,} failed)"
-        if "tokens" in spent:
-            amounts.append(words.count(spent["tokens"], "token"))
-        if "cost" in spent:
-            amounts.append(f"${spent['cost']:,.2f}")
+        amounts += usage(spent.get("tokens"), spent.get("cost"))
         page.say(", ".join(amounts), "bold", label="Spent by run: ")
         failures = spent.get("last_failures", [])
         _events(page, "Each agent's last failed turn", failures, len(failures), _failed, now)

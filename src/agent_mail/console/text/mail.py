@@ -8,6 +8,7 @@ from typing import cast
 from agent_mail.console.text import words
 from agent_mail.console.text.page import Cell, Page, Row
 from agent_mail.model import records as r
+from agent_mail.model.text import counted
 
 _INDENT = "    "
 _ITEM_TYPES = {
@@ -107,7 +108,7 @@ def delivery(page: Page, result: r.Delivery, now: int) -> None:
     if result.get("paused"):
         page.say("This agent is paused, so only a person's mail comes.", "yellow")
     if "held" in result:
-        page.say(f"{words.count(result['held'], 'reminder')} will come later.")
+        page.say(f"{counted(result['held'], 'reminder')} will come later.")
 
 
 def _headline(receipt: r.Receipt) -> str:
@@ -137,7 +138,7 @@ def sent(page: Page, result: r.Receipt | r.Delivery, now: int) -> None:
         page.say(f"Resolved {words.short(result['resolved'])}.", "green")
     _warn_if_unreachable(page, result)
     if "unread" in result:
-        page.say(f"{result['sender']} has {words.count(result['unread'], 'unread message')}.")
+        page.say(f"{result['sender']} has {counted(result['unread'], 'unread message')}.")
     if result.get("reachable") is False:
         page.say(f"Nothing wakes {result['sender']} now: its watch has ended.", "yellow")
 
@@ -225,7 +226,7 @@ def watched(page: Page, result: r.Watched, now: int) -> None:
     if not result["count"]:
         page.say(f"No mail for {result['agent']}.")
         return
-    page.say(f"{words.count(result['count'], 'message')} for {result['agent']}.")
+    page.say(f"{counted(result['count'], 'message')} for {result['agent']}.")
     rows = [
         Row([words.short(each["id"]), words.ago(each["created"], now), _sender(each), each["subject"]])
         for each in result["messages"]
@@ -235,7 +236,7 @@ def watched(page: Page, result: r.Watched, now: int) -> None:
 
 def acked(page: Page, result: r.Acked, now: int) -> None:
     if result["count"]:
-        page.say(f"Acked {words.count(result['count'], 'message')}: {words.ids(result['message_ids'])}.", "green")
+        page.say(f"Acked {counted(result['count'], 'message')}: {words.ids(result['message_ids'])}.", "green")
     else:
         page.say("There was nothing to ack.")
 

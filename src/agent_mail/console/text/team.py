@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from fnmatch import fnmatchcase
+
+from agent_mail import environment
 from agent_mail.console.text import words, work
 from agent_mail.console.text.page import Cell, Page, Row, Style
 from agent_mail.model import records as r
+from agent_mail.model.text import counted
 
 _WATCHES: dict[str, Style] = {"armed": "green", "stale": "red"}
 _WATCHES_IN_FULL = {
@@ -65,7 +69,7 @@ def _introduce(page: Page, result: r.Brief) -> None:
     if "did_you_mean" in result:
         page.say(f"Did you mean {' or '.join(result['did_you_mean'])}?", "yellow")
     page.remark(result.get("note", ""), "dim")
-    page.say(f"It has {words.count(result['unread'], 'unread message')}. {_WATCHES_IN_FULL[result['watch_state']]}")
+    page.say(f"It has {counted(result['unread'], 'unread message')}. {_WATCHES_IN_FULL[result['watch_state']]}")
 
 
 def brief(page: Page, result: r.Brief, now: int) -> None:
@@ -93,16 +97,25 @@ def left(page: Page, result: r.Left, now: int) -> None:
         page.say(f"Told {', '.join(result['told'])}.")
 
 
+def _pause(target: str, exempt: list[str]) -> str:
+    who = "all agents" if target == "*" else target
+    spared = [each for each in exempt if fnmatchcase(each, target)]
+    return f"{who} except {', '.join(spared)}" if spared else who
+
+
 def paused(page: Page, result: r.Paused, now: int) -> None:
-    if result["paused"]:
-        targets = ", ".join("all agents" if target == "*" else target for target in result["paused"])
-        page.say(f"Paused: {targets}.", "yellow")
+    pauses = "; ".join(_pause(target, result["exempt"]) for target in result["paused"])
+    if "resumed" in result:
+        page.say(f"{result['resumed']} may work.", "green")
+        page.say(f"Still paused: {pauses}.", "yellow")
+    elif pauses:
+        page.say(f"Paused: {pauses}.", "yellow")
     else:
         page.say("No agent is paused.", "green")
-    if result["exempt"]:
-        page.say(f"Running all the same: {', '.join(result['exempt'])}.")
     if result["changed"]:
         page.say(f"This call changed {', '.join(result['changed'])}.")
+    if pauses:
+        page.commands("To resume everyone: ", [environment.command("pause --off")])
 
 
 def phone(page: Page, result: r.Phone, now: int) -> None:

@@ -45,9 +45,5 @@ def age(seconds: float) -> str:
     return times.span(round(seconds * times.SECOND))
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
 def numbered(choices: Sequence[str]) -> list[str]:
     return [f"{number}. {choice}" for number, choice in enumerate(choices, 1)]

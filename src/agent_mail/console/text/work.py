@@ -5,6 +5,7 @@ from __future__ import annotations
 from agent_mail.console.text import digest, words
 from agent_mail.console.text.page import Cell, Page, Row, Style
 from agent_mail.model import records as r
+from agent_mail.model.text import usage
 
 BLOCKS: dict[str, Style] = {"halted": "red", "degraded": "yellow"}
 _STATES: dict[str, Style] = {"blocked": "red", "declined": "red", "done": "green", "offered": "yellow"}
@@ -13,7 +14,7 @@ _EVENTS: dict[r.EventKind, Style] = {"resolved": "green", "escalated": "yellow",
 
 def say_if_cut(page: Page, shown: int, total: int, way: str) -> None:
     if total > shown:
-        page.say(f"{shown:,} of {total:,} are shown. {way}", "dim")
+        page.say(f"This shows {shown:,} of {total:,}. {way}", "dim")
 
 
 def _shared_remarks(work: r.Entry | r.Task) -> list[Cell]:
@@ -103,11 +104,7 @@ def tasks(page: Page, result: r.Tasks, now: int) -> None:
 
 def _turn(event: r.Event) -> str:
     figures = [event.get("outcome", ""), words.age(round(event.get("seconds", 0)))]
-    if "tokens" in event:
-        figures.append(words.count(event["tokens"], "token"))
-    if "cost" in event:
-        figures.append(f"${event['cost']:,.2f}")
-    return ", ".join(figures)
+    return ", ".join(figures + usage(event.get("tokens"), event.get("cost")))
 
 
 def _event_row(event: r.Event, now: int) -> Row:

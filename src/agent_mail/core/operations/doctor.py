@@ -10,6 +10,7 @@ from agent_mail.core.views import notices
 from agent_mail.model import times
 from agent_mail.model.errors import RECOVER, explain
 from agent_mail.model.steps import Step
+from agent_mail.model.text import counted
 from agent_mail.store import alerts, db, probe
 from agent_mail.system import clock
 
@@ -38,7 +39,8 @@ def finding(code: str, message: str, fix: str) -> Finding:
 def alert_findings(session: Session, connection: db.Database) -> list[Finding]:
     found = []
     if failures := alerts.failures(connection, alerts.NOTIFY):
-        message = f"AGENT_MAIL_NOTIFY {failures[0]}, so no person was told of {len(failures)} open."
+        untold = counted(len(failures), "open question or task", "open questions or tasks")
+        message = f"AGENT_MAIL_NOTIFY {failures[0]}, so no person was told of {untold}."
         found.append(finding("notify_failed", message, "Mend the command where the watches run. It is retried."))
     for person, phone in alerts.phones(connection).items():
         if phone["failure"]:
@@ -73,9 +75,8 @@ def _content(session: Session) -> list[Finding]:
                 finding("miscounted", f"The counters differ from a recount for {notices.some(wrong)}.", repair)
             )
         if ahead := copies.future_times(connection, clock.now() + times.MINUTE):
-            message = (
-                f"{ahead} open questions or tasks have times in the future: this clock is behind, or one was ahead."
-            )
+            some_have = counted(ahead, "open question or task has", "open questions or tasks have")
+            message = f"{some_have} times in the future: this clock is behind, or one was ahead."
             found.append(finding("clock", message, f"Check the clock, then run {repair}"))
     return found
 

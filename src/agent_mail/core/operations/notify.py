@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from agent_mail.core.changes import alerts
 from agent_mail.core.session import Session
 from agent_mail.core.state import visibility
 from agent_mail.core.state.obligations import Obligations
 from agent_mail.core.views import questions
-from agent_mail.model.records import Entry
+from agent_mail.model.obligations import Task
+from agent_mail.model.records import Alert
 from agent_mail.store import messages
 from agent_mail.store.alerts import NOTIFY
 
 
-def entry(session: Session, *, id: str) -> Entry | None:
+def entry(session: Session, *, id: str) -> Alert | None:
     """What the command is told, or None if it has been closed meanwhile."""
     with session.reading() as now:
         obligations = Obligations(session, now)
         standing = obligations.get(visibility.find(session, id, now)["id"])
         if standing is None or not standing.obligation.is_open or not visibility.sees_obligation(session, standing):
             return None
-        row = questions.entry(session, obligations, standing)
-        rowid = messages.rowid_of(session.db, standing.obligation.id)
+        work, row = standing.obligation, cast(Alert, questions.entry(session, obligations, standing))
+        row.update({"kind": "question", "why": questions.plight(obligations, standing)})
+        if isinstance(work, Task):
+            row.update({"kind": "task", "assignee": work.assignee, "assigner": work.sender, "state": work.state})
+        rowid = messages.rowid_of(session.db, work.id)
         row["body"] = "" if rowid is None else visibility.load(session, "", rowid, now)["body"]
     row.pop("alert_failed", None)
-    return {**row, "choices": questions.choices(standing.obligation)}
+    return {**row, "choices": questions.choices(work)}
 
 
 def done(session: Session, *, id: str, failure: str | None = None) -> str | None:

@@ -75,4 +75,7 @@ def pause(session: Session, *, target: str = "*", off: bool = False, person: str
                 _tell_to_stop(act, agent)
         if (before.targets(), before.exempt()) != (after.targets(), after.exempt()):
             act.change_roster("resumed" if off else "paused", target)
-        return {"paused": after.targets(), "exempt": after.exempt(), "changed": changed}
+        result: Paused = {"paused": after.targets(), "exempt": after.exempt(), "changed": changed}
+        if off and result["paused"]:
+            result["resumed"] = target
+        return result

@@ -7,7 +7,7 @@ from agent_mail.core.session import Session
 from agent_mail.core.views import notices
 from agent_mail.model import times
 from agent_mail.model.records import Digest, Need
-from agent_mail.model.text import one_line
+from agent_mail.model.text import one_line, usage
 from agent_mail.store import messages, tasks
 from agent_mail.store.pauses import Pauses
 
@@ -34,8 +34,7 @@ def _last_day(digest: Digest) -> str:
         parts.append(f"{times.span(digest['waited_seconds'] * times.SECOND)} halted")
     if spent := digest.get("spent"):
         parts.append(f"turns: {spent['turns']} ({spent['failed']} failed)")
-        if "cost" in spent:
-            parts.append(f"cost: {spent['cost']:.2f}")
+        parts += usage(spent.get("tokens"), spent.get("cost"))
     return f"Last 24 hours: {', '.join(parts) or 'nothing finished'}."
 
 

@@ -11,6 +11,7 @@ from agent_mail.core.views import notices, questions
 from agent_mail.model.ladder import Standing
 from agent_mail.model.records import Finding
 from agent_mail.model.steps import Step
+from agent_mail.model.text import counted
 
 
 def _stalled(session: Session, today: Obligations, work: list[Standing]) -> list[Finding]:
@@ -20,7 +21,7 @@ def _stalled(session: Session, today: Obligations, work: list[Standing]) -> list
     first = stalled[0]
     message = f"{first.obligation.id[:8]}: {questions.plight(today, first)}."
     if len(stalled) > 1:
-        message += f" {len(stalled) - 1} more have stalled."
+        message += f" {counted(len(stalled) - 1, 'more has', 'more have')} stalled."
     fix = f"Look at that agent. {session.word(Step('tasks'))} gives each cause."
     return [{"code": "work_stalled", "message": message, "fix": fix}]
 
@@ -29,7 +30,8 @@ def _unalerted(session: Session, work: list[Standing], now: int) -> list[Finding
     found: list[Finding] = []
     for person, count in Counter(standing.person for standing in work).items():
         if deaf := notices.about_person(session, person, now):
-            message = f"{count} open questions or tasks would end at {person}, whom nothing alerts."
+            some_work = counted(count, "open question or task", "open questions or tasks")
+            message = f"{some_work} would end at {person}, whom nothing alerts."
             fix = f"Run {session.word(Step('phone', person, 'URL'))}, or set AGENT_MAIL_NOTIFY."
             if deaf[0].get("needs_watch"):
                 fix = "Start an agent, a watch or a dashboard. Any of them pushes to the phone."
@@ -41,7 +43,8 @@ def _paused(session: Session, today: Obligations) -> list[Finding]:
     """A pause stops every alarm, so a forgotten one must show."""
     if not (targets := today.pauses.targets()):
         return []
-    who = "Every agent is" if "*" in targets else f"{notices.some(targets)} is"
+    verb = "is" if len(targets) == 1 else "are"
+    who = "Every agent is" if "*" in targets else f"{notices.some(targets)} {verb}"
     message = f"{who} paused, so that work neither moves nor comes back."
     return [{"code": "paused", "message": message, "fix": session.word(Step("pause", off=True))}]
 

@@ -173,7 +173,8 @@ def about_recipients(session: Session, sender: str, recipients: list[str], is_te
     }
     found = []
     for code, facts in by_code.items():
-        if len(facts) > _NAMED or (is_team and code in ("recipient_idle", "recipient_paused")):
+        is_of_team = is_team and code in ("recipient_idle", "recipient_paused")
+        if len(facts) > _NAMED or (is_of_team and len(facts) > 1):
             found.append(
                 notice(code, f"{len(facts)} of {len(recipients)} recipients ({some(list(facts))}) {summaries[code]}")
             )

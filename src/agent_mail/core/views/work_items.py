@@ -52,6 +52,7 @@ def _add_task(inbox: Inbox, item: Item, standing: Standing, task: Task) -> None:
         item["state"] = task.state  # Its assignee has reported on it without reading this.
     steps = []
     if task.state == "offered" and (task.is_pool or task.assignee == agent):
+        item["offered"] = True
         steps.append(Step("report", agent, short_id, state="working"))
     if task.assignee == agent and task.state in ("offered", "working", "blocked"):
         steps.append(Step("report", agent, short_id, state="done"))

@@ -27,6 +27,8 @@ class Result(_Result, total=False):
     path: str
     allowed: list[str]
     files: list[str]
+    written: list[str]
+    deleted: list[str]
     dry_run: bool
     would_change: bool
     hooks: object
@@ -36,6 +38,7 @@ class _Change(NamedTuple):
     edit: Edit
     file: TextFile
     text: str
+    deletes: bool
 
 
 def installed() -> list[str]:
@@ -62,29 +65,44 @@ def _delete(plan: Plan, path: str) -> None:
             folder = os.path.dirname(folder)
 
 
+def _is_needless(edit: Edit, text: str) -> bool:
+    return edit.is_empty(text) and not (os.path.islink(edit.path) or git.is_tracked(edit.path))
+
+
 def _save(plan: Plan, change: _Change) -> None:
-    path = change.edit.path
-    if change.edit.is_empty(change.text) and not (os.path.islink(path) or git.is_tracked(path)):
-        _delete(plan, path)
+    if change.deletes:
+        _delete(plan, change.edit.path)
     else:
         change.file.save(change.text)
 
 
-def _make_changes(plan: Plan, edits: list[Edit], dry_run: bool) -> list[str]:
-    """Returns the files that change. Nothing is written until every one is known to be safe to rewrite."""
+def _make_changes(plan: Plan, edits: list[Edit], dry_run: bool) -> list[_Change]:
+    """Nothing is written until every file is known to be safe to rewrite."""
     changes = []
     try:
         for edit in edits:
             file = TextFile(edit.path)
             if (text := edit.change(file.text)) != file.text:
-                changes.append(_Change(edit, file, text))
+                changes.append(_Change(edit, file, text, _is_needless(edit, text)))
         if not dry_run:
             for change in changes:
                 edit = change.edit  # For the error.
                 _save(plan, change)
     except (UnsafeError, OSError) as error:
         raise _left_alone(plan, edit, error) from None
-    return [change.edit.path for change in changes]
+    return changes
+
+
+def _name_files(result: Result, edits: list[Edit], changes: list[_Change]) -> None:
+    first, *others = edits
+    written = [change.edit.path for change in changes if not change.deletes]
+    deleted = [change.edit.path for change in changes if change.deletes]
+    if paths := [edit.path for edit in others if edit.add or edit.path in written + deleted]:
+        result["files"] = [first.path, *paths]
+    if written:
+        result["written"] = written
+    if deleted:
+        result["deleted"] = deleted
 
 
 def _holds_ours(edit: Edit) -> bool:
@@ -131,22 +149,21 @@ def _keep_out_of_commits(plan: Plan, edits: list[Edit], dry_run: bool) -> list[s
 def apply(plan: Plan, dry_run: bool) -> tuple[Result, list[str]]:
     """Returns what was done, and the steps that are left for the user."""
     edits = plan.adapter.edits(plan)
-    changed = _make_changes(plan, edits, dry_run)
+    changes = _make_changes(plan, edits, dry_run)
     steps = _keep_out_of_commits(plan, edits, dry_run)
     if not plan.remove:
         steps += filter(None, [plan.adapter.trust, *plan.adapter.steps(plan)])
     if plan.mailbox and not (dry_run or plan.remove):
         # A sandbox can be given only a folder that exists.
         os.makedirs(os.path.dirname(plan.mailbox), 0o700, exist_ok=True)
-    first, *others = edits
-    result: Result = {"harness": plan.name, "path": first.path, "changed": bool(changed) and not dry_run}
+    first = edits[0]
+    result: Result = {"harness": plan.name, "path": first.path, "changed": bool(changes) and not dry_run}
     if plan.allows and plan.adapter.takes_rules:
         result["allowed"] = [f"agent-mail {verb}" for verb in permissions.EVERYDAY]
-    if paths := [edit.path for edit in others if edit.add or edit.path in changed]:
-        result["files"] = [first.path, *paths]
+    _name_files(result, edits, changes)
     if dry_run:
         hooks = first.add.get("hooks", {}) if isinstance(first.add, dict) else first.add
-        result.update({"dry_run": True, "would_change": bool(changed), "hooks": hooks})
+        result.update({"dry_run": True, "would_change": bool(changes), "hooks": hooks})
     return result, steps
 
 

@@ -33,7 +33,8 @@ function figures({ finished_total, decided_total, stalled_total, waited_seconds,
     [String(stalled_total), "stalled"],
     [span(waited_seconds * 1e6), "halted"],
   ];
-  if (spent) pairs.push([String(spent.turns), spent.failed ? `turns, ${spent.failed} failed` : "turns"]);
+  const turns = spent?.turns === 1 ? "turn" : "turns";
+  if (spent) pairs.push([String(spent.turns), spent.failed ? `${turns}, ${spent.failed} failed` : turns]);
   if (spent?.tokens) pairs.push([spent.tokens.toLocaleString(), "tokens"]);
   if (spent?.cost) pairs.push([`$${spent.cost.toFixed(2)}`, "spent"]);
   return h("div.figures", {}, pairs.map(([figure, words]) => h("div", {}, h("strong", {}, figure), h("span.dim", {}, words))));
