@@ -62,7 +62,7 @@ class Beliefs(History):
         if any("--state done" in step for step in item.get("next", ())):
             self.acting.add((agent, item["task"]))
         elif item["subject"].startswith(("Closed:", "Retracted:", "Moved:", "Held:")):
-            about = self.mail.thread(agent, item["id"])[0]["id"][:8]
+            about = item.get("task") or self.mail.thread(agent, item["id"])[0]["id"][:8]
             self.acting.discard((agent, about))
             self.waiting.discard((agent, about))
         elif "if_answered" in item:
