@@ -21,6 +21,14 @@ def send(sender, recipient):
     return "send", "--from", sender, "--to", recipient, "--subject", "Status", "--body", "The tests pass."
 
 
+def hcom_settings(folder):
+    """The variables for an hcom that keeps its files here, and looks for no update."""
+    flag = folder / ".tmp" / "flags" / "update_check"
+    flag.parent.mkdir(parents=True)
+    flag.touch()
+    return {"HCOM_DIR": str(folder), "HCOM_RELAY_ENABLED": "0"}
+
+
 class Bench:
     def __init__(self, folder, rounds):
         self.folder, self.rounds, self.report = folder, rounds, Report()
@@ -52,11 +60,8 @@ class Bench:
         return Tool([tool(self.venv, "python")], HOME=self.folder)
 
     def hcom(self, name="hcom", agents=("lead", "dev")):
-        flag = self.folder / name / ".tmp" / "flags" / "update_check"
-        flag.parent.mkdir(parents=True)
-        flag.touch()
         program = [tool(environment("hcom", [HCOM]), "hcom")]
-        peer = Tool(program, HOME=self.folder, HCOM_DIR=self.folder / name, HCOM_RELAY_ENABLED=0)
+        peer = Tool(program, HOME=self.folder, **hcom_settings(self.folder / name))
         for agent in agents:
             peer.run("start", "--as", agent)
         return peer

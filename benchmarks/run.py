@@ -17,16 +17,16 @@ sys.path += [str(Path(__file__).resolve().parent.parent / folder) for folder in 
 from bench import HCOM, Bench
 from calls import library, peers, shared
 from environments import environment, pinned, tool
+from hook_rounds import hooks
 from job import job
 from over_ssh import remote
 from scale import depth, page, questions, size, tasks, upgrade, watches
 
+PARTS = (job, peers, hooks, library, shared, size, page, questions, tasks, depth, watches, upgrade, remote)
+
 
 def main():
-    parts = {
-        part.__name__: part
-        for part in (job, peers, library, shared, size, page, questions, tasks, depth, watches, upgrade, remote)
-    }
+    parts = {part.__name__: part for part in PARTS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--rounds", type=int, default=60)

@@ -18,24 +18,33 @@ CLIENTS = (
     "opencode-ai@1.19.5",
     "@earendil-works/pi-coding-agent@0.74.2",
 )
+FOLDER = ROOT / ".envs" / "clients"
 
 
-def main() -> None:
-    folder = ROOT / ".envs" / "clients"
-    (folder / "node").mkdir(parents=True, exist_ok=True)
+def install() -> None:
+    (FOLDER / "node").mkdir(parents=True, exist_ok=True)
     # Two of them put their binary in place by an install script.
-    run("npm", "install", "--no-audit", "--no-fund", "--silent", "--prefix", folder, *CLIENTS)
+    run("npm", "install", "--no-audit", "--no-fund", "--silent", "--prefix", FOLDER, *CLIENTS)
     # Node alone on the clients' PATH: its own folder may hold a harness that is not ours to run.
-    (folder / "node" / "node").unlink(missing_ok=True)
-    (folder / "node" / "node").symlink_to(shutil.which("node"))
-    python = tool(environment("check", pinned("requirements-dev.txt")), "python")
+    (FOLDER / "node" / "node").unlink(missing_ok=True)
+    (FOLDER / "node" / "node").symlink_to(shutil.which("node"))
+
+
+def isolation() -> list[str]:
+    """The words before a command that is to have only loopback."""
     # The PID namespace ends any background server that a client leaves behind.
-    isolate = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    unshare = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
     if os.geteuid():
-        isolate.append("--map-root-user")
-    with_loopback = ["sh", "-c", 'ip link set lo up && "$@"; exit $?', "sh"]
-    run(*isolate, *with_loopback, python, "-m", "pytest", "tests/clients", f"--clients={folder}", "-n3", *sys.argv[1:])
+        unshare.append("--map-root-user")
+    return [*unshare, "sh", "-c", 'ip link set lo up && "$@"; exit $?', "sh"]
+
+
+def main(arguments: list[str]) -> None:
+    install()
+    python = tool(environment("check", pinned("requirements-dev.txt")), "python")
+    # Six at once keep two cores busy, since a test waits for much of its time.
+    run(*isolation(), python, "-m", "pytest", "tests/clients", f"--clients={FOLDER}", "-n6", *arguments)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -1,5 +1,6 @@
 """Opt-in: python3 scripts/real_clients.py. Each assertion is on what the model received."""
 
+import itertools
 import json
 import re
 import shlex
@@ -227,6 +228,45 @@ class TestClaude:
         until(lambda: not steps)
         idle = rig.idle()
         assert box.status("a:helper")["activity"] is None
+        box.send("a:lead", "a:dev", "s", "--body", "the-body")
+        rig.receives("the-body", idle)
+
+    @rule("carrying 26")
+    def test_a_round_of_tool_calls_starts_one_hook(self, box, rig):
+        starts, path = box.folder / "starts", rig.project / ".claude/settings.local.json"
+        counted = f'"command": "echo >> {starts}; '
+        path.write_text(path.read_text().replace('"command": "', counted))
+        rig.interactive(**DEV)
+        counts = []
+        steps = ["true", ["ls", "pwd", "ls nothing"], HERE_DOCUMENT, "echo 'a b' | cat && ls", "true"]
+
+        def count(_turn):
+            time.sleep(2)  # For hooks that run in the background.
+            counts.append(len(starts.read_text()))
+            return steps.pop(0) if steps else None
+
+        rig.model.policy = count
+        rig.say("hello")
+        until(lambda: len(counts) == 6, 90)
+        # A send also starts the hook that approves it.
+        assert [after - before for before, after in itertools.pairwise(counts)] == [1, 1, 2, 1, 1]
+
+    @pytest.mark.parametrize("turn", ["woken", "first named"])
+    def test_an_interrupt_leaves_it_listening_in_a_turn_that_began_with_no_waiting_hook(self, box, rigs, harness, turn):
+        rig, wait = rigs(harness), "agent-mail receive a:nobody --timeout 60"
+        rig.setup(harness, "--user")
+        if turn == "woken":
+            rig.interactive(**DEV)
+            rig.model.script = ["true", wait]
+            box.send()
+        else:
+            rig.interactive()
+            rig.script_and_say(["sleep 5", "agent-mail join a:dev", wait], "hello")
+        until(lambda: box.sessions("a:nobody"), 60)
+        until(lambda: box.status()["watch_state"] == "armed")
+        rig.terminal.press("Escape")
+        time.sleep(1)
+        idle = len(rig.model.turns)
         box.send("a:lead", "a:dev", "s", "--body", "the-body")
         rig.receives("the-body", idle)
 

@@ -35,6 +35,19 @@ def test_carried_mail_is_read_only_once_the_model_has_taken_a_turn(mail, carrier
     assert (hook(proof), unread(mail)) == ([], 0)
 
 
+@rule("carrying 2")
+@pytest.mark.parametrize("ends_round", [True, False], ids=["one hook for the round", "a hook for each call too"])
+def test_mail_that_follows_a_round_of_tool_calls_is_read_at_the_next_round(mail, ends_round):
+    hook = Conversation(mail)
+    hook("prompt")
+    send(mail)
+    assert hook("tool", ends_round=ends_round) == ["hi"]
+    if not ends_round:
+        assert hook("tool", ends_round=True) == []
+    assert unread(mail) == 1
+    assert (hook("tool", ends_round=True), unread(mail)) == ([], 0)
+
+
 @rule("carrying 3")
 @pytest.mark.parametrize("ending", ["failure", "end", "prompt", "start", "death"])
 def test_after_an_error_an_interrupt_or_a_dead_harness_it_comes_again(mail, clock, ending):

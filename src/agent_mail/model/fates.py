@@ -4,11 +4,13 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agent_mail.model.records import HookKind, Via
+    from agent_mail.model.records import HookEvent, HookKind, Via
+
+    Fate = tuple[tuple[Via, ...], tuple[Via, ...], tuple[Via, ...]]
 
 # For each event of a harness, by how the mail was carried: what the event proves to have arrived, what it moves into
 # the coming turn, and what it shows to be lost.
-FATES: dict[HookKind, tuple[tuple[Via, ...], tuple[Via, ...], tuple[Via, ...]]] = {
+_FATES: dict[HookKind, Fate] = {
     "start": ((), (), ("start", "ahead", "turn", "tool")),
     "prompt": ((), ("start", "ahead"), ("turn", "tool")),
     # Mail that followed one tool call may still be waiting for a parallel one.
@@ -18,3 +20,10 @@ FATES: dict[HookKind, tuple[tuple[Via, ...], tuple[Via, ...], tuple[Via, ...]]] 
     "failure": ((), (), ("start", "ahead", "turn", "tool")),
     "end": ((), (), ("start", "ahead", "turn", "tool")),
 }
+_ROUND: Fate = (("start", "ahead", "turn"), ("tool",), ())
+
+
+def fate(event: HookEvent) -> Fate:
+    if event.get("ends_round"):
+        return _ROUND
+    return _FATES.get(event["kind"], ((), (), ()))

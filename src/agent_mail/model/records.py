@@ -643,6 +643,7 @@ class HookEvent(TypedDict, total=False):
     mid_turn: bool  # A start that follows a compaction.
     subagent: bool
     spawned: bool  # The tool that has just ended ran a sub-agent.
+    ends_round: bool  # It follows all the tool calls that the model made at once, so a request comes next.
     continues: bool  # It takes the place of its process's last conversation.
     keeps_name: bool  # A `join` that has just run may be that of a sub-agent in the background.
     paused: bool  # After this failure only the user can start a turn.

@@ -9,7 +9,7 @@ from __future__ import annotations
 from agent_mail.core.state.inbox import Inbox
 from agent_mail.model import limits, times
 from agent_mail.model.errors import MailError
-from agent_mail.model.fates import FATES
+from agent_mail.model.fates import fate
 from agent_mail.store import conversations, leases
 
 TYPE_CHECKING = False
@@ -57,7 +57,7 @@ def _has_nothing_to_do(session: Session, event: HookEvent, now: int) -> bool:
         return kind in ("tool", "batch") or not may_get_a_name
     if not (agent and _is_steady(session, event, own, now)):
         return False
-    proven, moved, _ = FATES[kind]
+    proven, moved, _ = fate(event)
     if any(lease["via"] in proven + moved for lease in leases.of(session.db, agent, own["id"])):
         return False
     if kind != "tool" or own["subagents"]:

@@ -8,7 +8,7 @@ from agent_mail.core.changes.leases import arrived, give_back
 from agent_mail.core.state import liveness
 from agent_mail.core.state.inbox import Inbox
 from agent_mail.model import times
-from agent_mail.model.fates import FATES
+from agent_mail.model.fates import fate
 from agent_mail.store import agents, conversations, knocks, leases
 
 TYPE_CHECKING = False
@@ -31,7 +31,7 @@ def is_unarmed(session: Session, event: HookEvent, agent: str, now: int) -> bool
 
 
 def _settle_leases(session: Session, event: HookEvent, agent: str, now: int) -> None:
-    proven, moved, lost = FATES.get(event["kind"], ((), (), ()))
+    proven, moved, lost = fate(event)
     held = leases.of(session.db, agent, event["key"])
     arrived(session, agent, [lease for lease in held if lease["via"] in proven], now)
     leases.carry(session.db, [lease for lease in held if lease["via"] in moved], event["key"], "turn", now)
@@ -136,6 +136,13 @@ def _record_stalls(session: Session, agent: str | None, now: int) -> None:
                 record.record_stall(today, standing)
 
 
+def _via(event: HookEvent, is_loud: bool) -> Via:
+    needs_no_wake = event["kind"] == "start" and (not is_loud or event.get("mid_turn"))
+    if needs_no_wake:
+        return "ahead"
+    return "turn" if event.get("ends_round") else _VIA[event["kind"]]
+
+
 def _deliver(session: Session, event: HookEvent, own: Conversation, agent: str, greets: bool, now: int) -> Told:
     kind, inbox = event["kind"], Inbox(session, agent, now)
     is_loud = bool(inbox.loud(braked=True) or inbox.merged_knocks())
@@ -152,8 +159,7 @@ def _deliver(session: Session, event: HookEvent, own: Conversation, agent: str, 
     delivery, holder = parcel.deliver(inbox, budget, unasked=True, with_rests=greets or kind != "tool")
     if holder is None:
         return {}
-    needs_no_wake = kind == "start" and (not is_loud or event.get("mid_turn"))
-    return {"delivery": delivery, "holder": holder, "via": "ahead" if needs_no_wake else _VIA[kind]}
+    return {"delivery": delivery, "holder": holder, "via": _via(event, is_loud)}
 
 
 def _at_stop(session: Session, event: HookEvent, own: Conversation, told: Told, now: int) -> None:

@@ -46,7 +46,8 @@ def _held_name(session: Session, event: HookEvent) -> str | None:
 
 def _identity(session: Session, event: HookEvent) -> str | None:
     # The hook that names the conversation runs beside this one, and may be the slower.
-    for _ in range(60 if event["kind"] in ("start", "prompt") else 1):
+    may_get_a_name = event["kind"] in ("start", "prompt") or (event["kind"] == "tool" and not event.get("keeps_name"))
+    for _ in range(60 if may_get_a_name else 1):
         if agent := _held_name(session, event):
             return agent if session.may_be(agent) else None
         time.sleep(0.05)

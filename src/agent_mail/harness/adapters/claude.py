@@ -32,7 +32,9 @@ _INTERRUPTED: HookEvent = {"kind": "failure", "interrupted": True}
 # How long its session file must have said "idle" before that is believed: it may lag behind a turn's first hook.
 _SETTLED_SECONDS = 2
 # An interrupted turn has no Stop, so the waiting hook is started with the turn, and runs through it.
-_STARTS_WAITER: tuple[HookKind, ...] = ("start", "prompt", "batch", "stop", "failure")
+_STARTS_WAITER: tuple[HookKind, ...] = ("start", "prompt", "stop", "failure")
+# One hook after each round of tool calls does the work of these two. Entries of earlier releases still use them.
+_AFTER_ONE_CALL = ("PostToolUse", "PostToolUseFailure")
 _TOKEN_KINDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _RULES_THAT_SEND = ("Bash(agent-mail send", "Bash(agent-mail:*", "Bash(agent-mail *")
 
@@ -62,6 +64,11 @@ def _waits_for_mail(job: Json) -> bool:
     return any(f"{program} {verb}" in line for program in programs for verb in ("watch", "receive"))
 
 
+def _may_have_joined(call: Call) -> bool:
+    tool_calls = objects_in(call.payload.get("tool_calls")) or [call.payload]
+    return any("join" in str(nested(each, "tool_input", "command")) for each in tool_calls)
+
+
 def _rules(plan: Plan) -> list[str]:
     """A rule cannot leave out --body-file, so the commands that have it are approved by the hook instead."""
     from agent_mail.harness.setup import permissions
@@ -83,7 +90,7 @@ class Claude(Adapter):
         "UserPromptSubmit": "prompt",
         "PostToolUse": "tool",
         "PostToolUseFailure": "tool",
-        "PostToolBatch": "batch",
+        "PostToolBatch": "tool",
         "PermissionRequest": "asking",
         "Stop": "stop",
         "StopFailure": "failure",
@@ -109,11 +116,13 @@ class Claude(Adapter):
 
     def details(self, call: Call, kind: HookKind) -> HookEvent:
         source = call.text("source")
-        ran_no_join = bool(call.payload.get("tool_input")) and "join" not in call.text("tool_input", "command")
+        ends_round = call.name == "PostToolBatch"
+        ran_no_join = (ends_round or bool(call.payload.get("tool_input"))) and not _may_have_joined(call)
         return {
             **super().details(call, kind),
             "continues": source in ("clear", "resume", "fork"),
-            "keeps_name": kind == "batch" or ran_no_join or bool(call.payload.get("background_tasks")),
+            "ends_round": ends_round,
+            "keeps_name": ran_no_join or bool(call.payload.get("background_tasks")),
             "mid_turn": source == "compact",
         }
 
@@ -202,6 +211,10 @@ class Claude(Adapter):
         waiter |= {"asyncRewake": True, "rewakeMessage": "Mail:", "rewakeSummary": "Mail has come"}
         hooks: Hooks = {}
         for event, kind in self.events.items():
+            if event in _AFTER_ONE_CALL:
+                # A conversation that gets its first name during a turn has no waiting hook yet.
+                hooks[event] = [{"matcher": "Bash", "hooks": [{**waiter, "if": "Bash(* join*)"}]}]
+                continue
             flags = ["--watched", "--approve"] if kind == "asking" and plan.allows else ["--watched"]
             handler = {"type": "command", "command": plan.line(*flags), "timeout": 3 if kind == "end" else 10}
             hooks[event] = [{"hooks": [handler, waiter] if kind in _STARTS_WAITER else [handler]}]
