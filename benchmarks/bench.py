@@ -21,6 +21,12 @@ def send(sender, recipient):
     return "send", "--from", sender, "--to", recipient, "--subject", "Status", "--body", "The tests pass."
 
 
+def _fill(call):
+    """A function of `mailboxes`, in another process, so that this one's memory is not counted as its children's."""
+    code = f"import mailboxes; mailboxes.{call}"
+    subprocess.run([sys.executable, "-B", "-c", code], cwd=Path(__file__).parent, check=True)
+
+
 def hcom_settings(folder):
     """The variables for an hcom that keeps its files here, and looks for no update."""
     flag = folder / ".tmp" / "flags" / "update_check"
@@ -38,11 +44,10 @@ class Bench:
         return Tool([tool(self.venv, "agent-mail")], HOME=self.folder, AGENT_MAIL_DB=self.folder / name)
 
     def old_mailbox(self, count, name):
-        """A fresh copy. Built in another process, so that this one's memory is not counted as its children's."""
+        """A fresh copy."""
         original = self.folder / f"original-{count}"
         if not original.exists():
-            code = f"import mailboxes; mailboxes.build({str(original)!r}, {count}, watches={count // 10})"
-            subprocess.run([sys.executable, "-B", "-c", code], cwd=Path(__file__).parent, check=True)
+            _fill(f"build({str(original)!r}, {count}, watches={count // 10})")
         shutil.copy(original, self.folder / name)
         os.sync()
         return self.ours(name)
@@ -51,6 +56,7 @@ class Bench:
         name = f"upgraded-{count}"
         if not (self.folder / name).exists():
             self.old_mailbox(count, name).run("status")
+            _fill(f"add_events({str(self.folder / name)!r}, {count})")
         return self.ours(name)
 
     def theirs(self, version, name):

@@ -63,6 +63,36 @@ def build(path, count, agents=200, watches=0):
         db.executescript(INDEXES)
 
 
+def _events_of_task(number, agents):
+    """Newest first: it was assigned, worked on in one turn, reported and accepted. One in fifty stalled."""
+    lead, worker = f"team:agent-{number % 10}", f"team:agent-{10 + number % (agents - 10)}"
+    about = (message_id(number), f"Status {number}")
+    progress = ("reported", worker, lead, *about, '{"state": "working"}')
+    return [
+        ("resolved", lead, worker, *about, '{"state": "done"}'),
+        ("turn", worker, None, None, None, '{"outcome": "ok", "seconds": 40.0, "tokens": 9000}'),
+        ("reported", worker, lead, *about, '{"state": "done"}'),
+        progress if number % 50 else ("stalled", worker, lead, *about, None),
+        ("assigned", lead, worker, *about, None),
+    ]
+
+
+def add_events(path, count, agents=200):
+    """Every mailbox has the same last day, of 1,000 events. Any others lie in the 30 days before it."""
+    now, day, in_last_day = time.time_ns() // 1000, 86_400 * 10**6, 1000
+
+    def time_of(n):
+        if n < in_last_day:
+            return now - day * 9 // 10 * n // in_last_day
+        return now - day - 30 * day * (n - in_last_day) // count
+
+    rows = ((time_of(n), *_events_of_task(n // 5, agents)[n % 5]) for n in reversed(range(count)))
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.execute("PRAGMA cache_size = -1000000")
+        columns = "at, kind, agent, other, about, subject, details"
+        db.executemany(f"INSERT INTO events ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+
 def add_questions(path, count):
     """Open questions among agents of another project, in a mailbox that has been upgraded."""
     created, asked = datetime.now(timezone.utc).isoformat(), time.time_ns() // 1000

@@ -26,6 +26,10 @@ def agents_round(samples, label, peer, agent):
         "status": ("status",),
         "tasks": ("tasks", agent),
         "describe": ("describe",),
+        "log": ("log",),
+        "log --agent": ("log", "--agent", agent),
+        "log --project": ("log", "--project", "team"),
+        "log --digest": ("log", "--digest"),
     }
     for name, words in calls.items():
         samples.take((name, *label), peer, *words)
@@ -41,6 +45,7 @@ def everyday_calls(bench, samples, boxes):
                 calls = agents_round(samples, (kind, count), peer, agent)
         samples.take("view", boxes[LARGE], "view", "--once")
         if number % 3 == 0:
+            samples.take("long digest", boxes[LARGE], "log", "--digest", "--since", "2d")
             assert samples.take("search", boxes[LARGE], "search", "zeppelin") == b"[]\n"
     peaks = Peaks()
     for agent in ("team:agent-1", "team:newest"):
@@ -52,7 +57,9 @@ def size(bench):
     samples, report = Samples(), bench.report
     boxes = {count: bench.upgraded(count) for count in (SMALL, LARGE)}
     calls, peaks = everyday_calls(bench, samples, boxes)
-    report.table("1,000,000 messages against 1,000", "Call", "Caught up, ms", "Ratio", "New, ms", "Ratio", "Peak MB")
+    report.table(
+        "1,000,000 messages and events against 1,000", "Call", "Caught up, ms", "Ratio", "New, ms", "Ratio", "Peak MB"
+    )
     for call in calls:
         cells = []
         for kind in ("caught up", "new"):
@@ -64,6 +71,7 @@ def size(bench):
     one_send = samples.ms(("send", "caught up", LARGE))
     for name, label, most in (("view", "A `view` frame", 3), ("search", "A `search` that finds nothing", 40)):
         report.row(label, samples.ms(name), report.within(name, samples.ms(name) / one_send, most))
+    report.row("A digest of 34,000 events", samples.ms("long digest"), f"{samples.ms('long digest') / one_send:.2f}×")
     for _ in range(3):
         assert json.loads(samples.take("doctor", boxes[LARGE], "doctor"))["ok"]
     report.table("`doctor` at 1,000,000", "Median of three", "Slowest")

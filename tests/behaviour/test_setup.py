@@ -110,7 +110,7 @@ def test_all_that_was_there_is_kept_and_remove_restores_the_very_bytes(box, cont
 def test_an_empty_or_minified_file_is_fine(box, content):
     path = saved(box, content)
     box.ok("setup", "claude")
-    assert len(handlers(path)) == 14
+    assert len(handlers(path)) == 13
 
 
 @rule("hooks 20")

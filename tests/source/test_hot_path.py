@@ -26,7 +26,7 @@ UNNEEDED = {
         "console.manual",
         "console.text",
         "console.table.person",
-        "harness.adapter",
+        "harness.adapters",
     )
 }
 MODULES = """import atexit, sys
@@ -88,6 +88,7 @@ def sizes(tmp_path_factory, launch):
         mailboxes.build(box.db, count, agents=10, watches=count // 10)
         box.ok("status")
         mailboxes.add_questions(box.db, questions)
+        mailboxes.add_events(box.db, count, agents=20)
         for agent in ("team:agent-1", "team:new"):
             box.send("team:agent-2", agent)
         box.send("team:agent-2", "*")
@@ -112,6 +113,10 @@ CALLS = [
     "receive team:agent-1",
     "open",
     "view --once",
+    "log",
+    "log --agent team:agent-1 --limit 10",
+    "log --project team",
+    "log --digest",
 ]
 
 

@@ -66,7 +66,10 @@ class _Query:
         for party in [None] if self.parties is None else self.parties:
             for event in events.latest(self._session.db, since, self._before, limit, self.about, party):
                 found[event["at"]] = event
-        return sorted(found.values(), key=lambda event: event["at"], reverse=True)[:limit]
+            if len(found) >= limit:  # The other parties matter only if they have newer events.
+                found = {at: found[at] for at in sorted(found)[-limit:]}
+                since = min(found)
+        return sorted(found.values(), key=lambda event: event["at"], reverse=True)
 
 
 def _visible(session: Session, found: list[events.Event]) -> list[events.Event]:

@@ -10,6 +10,7 @@ from agent_mail.core.views import delivery as items
 from agent_mail.model import limits
 from agent_mail.model.errors import MailError
 from agent_mail.model.steps import Step
+from agent_mail.model.text import counted
 from agent_mail.store import agents, messages, parts
 
 TYPE_CHECKING = False
@@ -26,7 +27,7 @@ def _long_message(session: Session, agent: str, given: str, start: int, now: int
     if "retracted" in message:
         raise MailError("resolved", f"{given} was retracted by {message['sender']}. Do not act on it.")
     if start >= (size := len(str(message["body"]))):
-        raise MailError("invalid_value", f"{given} has only {size} characters. Run its `more` as printed.")
+        raise MailError("invalid_value", f"{given} has only {counted(size, 'character')}. Run its `more` as printed.")
     return message
 
 
@@ -84,7 +85,8 @@ def receive(
     if wait:
         return _wait(session, agent, timeout, budget)
     with session.reading() as now:  # An empty inbox never waits for the write lock.
-        is_empty = not Inbox(session, agent, now).count()
+        has_mail = Inbox(session, agent, now, with_knocks=False).unread()  # Knocks cost more to find.
+        is_empty = not (has_mail or Inbox(session, agent, now).knocks)
     if is_empty:
         note_empty_look(session, agent, receives=True)
         return {"result": {"mail": [], "remaining": 0}, "holder": None}
