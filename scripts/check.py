@@ -1,15 +1,17 @@
 """Run ruff, mypy and pytest in an environment of their own, and name the tests that were skipped.
 
-With --all, first install what the skipped ones need. Then also make the fault runs, build and test every distribution,
-and run the tests through ssh, on other Pythons and under Wine. CHECK_BUILDS_ONLY=1 leaves out what
-needs apt or micromamba. Further arguments go to pytest.
+With --all, first install what the skipped ones need. Then also run the slow tests and the fault runs, build and test
+every distribution, and run the tests in the real harnesses, through ssh, on other Pythons and under Wine.
+CHECK_BUILDS_ONLY=1 leaves out what needs apt, micromamba or root. Further arguments go to pytest.
 """
 
 import os
 import sys
+import time
 from pathlib import Path
 
 import check_javascript
+import real_clients
 import tools
 import wine
 from environments import ROOT, environment, pinned, pinned_pytest, run, tool
@@ -20,7 +22,7 @@ RUN_ON_EVERY_BUILD = "tests/behaviour/test_run.py::test_a_task_is_assigned_once_
 
 
 def heading(text: str) -> None:
-    print(f"\n=== {text}", flush=True)
+    print(f"\n=== {time.strftime('%H:%M:%S')} {text}", flush=True)
 
 
 def on_other_pythons(options: list[object]) -> None:
@@ -31,10 +33,10 @@ def on_other_pythons(options: list[object]) -> None:
         run(python, "-m", "pytest", *options, "--ignore=tests/behaviour/test_page.py", "tests/rules", "tests/behaviour")
 
 
-def lint(python: Path) -> None:
+def lint(python: Path, platforms: list[str]) -> None:
     run(python, "-m", "ruff", "check", ".")
     run(python, "-m", "ruff", "format", "--check", ".")
-    for platform in ("linux", "darwin", "win32"):
+    for platform in platforms:
         run(python, "-m", "mypy", "--platform", platform)
 
 
@@ -51,12 +53,12 @@ def main() -> None:
     is_full = "--all" in sys.argv
     has_everything = is_full and sys.platform == "linux" and not os.environ.get("CHECK_BUILDS_ONLY")
     workers = min((os.cpu_count() or 1) * 2, 8)  # Many tests only wait, so there are more workers than cores.
-    options = ["-q", "-rfEs", "-n", workers, *(word for word in sys.argv[1:] if word != "--all")]
+    options = ["-q", "-rfEs", "-n", workers, "--dist=worksteal", *(word for word in sys.argv[1:] if word != "--all")]
     if has_everything:
         tools.install()
         options.append("--full")
     python = tool(environment("check", pinned("requirements-dev.txt")), "python")
-    lint(python)
+    lint(python, ["linux", "darwin", "win32"] if is_full else [sys.platform])
     if has_everything:
         check_javascript.main()
     pytest = [python, "-m", "pytest", *options]
@@ -64,12 +66,18 @@ def main() -> None:
     if not is_full:
         run(*pytest, *suites)
         return
+    heading("Every test of the module")
     run(*pytest, "--slow", *suites)
+    heading("The builds")
     on_every_build(pytest)
     if has_everything:
         run(tools.find("actionlint"), *ROOT.glob(".github/workflows/*.yml"))
+        heading("In the real harnesses")
+        real_clients.main(["-q"])
         heading("The behaviour suite through sshd")
         run(*pytest, "tests/behaviour", "--backend=remote")
+        heading("On a bad network")
+        run(*tools.as_root(), python, "benchmarks/network_faults.py", "--sends", 100)
         on_other_pythons(options)
         heading("Under Wine")
         wine.main([])

@@ -47,10 +47,14 @@ def find(name: str) -> Path | None:
     return Path(found) if found else None
 
 
+def as_root() -> list[str]:
+    """The words before a command that needs root."""
+    return ["sudo"] if os.geteuid() else []
+
+
 def install() -> None:
     if missing := [package for name, packages in DEBIAN.items() if not find(name) for package in packages.split()]:
-        as_root = ["sudo"] if os.geteuid() else []
-        apt = [*as_root, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+        apt = [*as_root(), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
         run(*apt, "update")
         run(*apt, "install", "--no-install-recommends", *missing, stdout=sys.stderr)
     for name, (packages, _) in CONDA.items():

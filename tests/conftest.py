@@ -18,7 +18,9 @@ BACKENDS = ("module", "zipapp", "binary", "npm", "remote")
 def pytest_addoption(parser):
     parser.addoption("--backend", choices=BACKENDS, default="module", help="which build tests/behaviour runs")
     parser.addoption("--clients", help="the npm folder with the real harnesses; see scripts/real_clients.py")
-    parser.addoption("--slow", action="store_true", help="also make the short fault runs")
+    parser.addoption(
+        "--slow", action="store_true", help="also run the fault runs, the largest mailboxes and every seed"
+    )
     parser.addoption("--full", action="store_true", help="fail a test that would be skipped for a missing program")
 
 
@@ -42,7 +44,7 @@ def pytest_runtest_makereport(item):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
-        pytest.skip("is a fault run, which `scripts/check.py --all` makes")
+        pytest.skip("takes long, and is left to `scripts/check.py --all`")
     if item.get_closest_marker("local_only") and item.config.getoption("--backend") == "remote":
         pytest.skip("is about a local file")
 

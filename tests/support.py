@@ -21,6 +21,7 @@ WINDOWS = sys.platform == "win32"
 posix_only = pytest.mark.skipif(WINDOWS, reason="needs POSIX signals, pipes or modes")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux devices or /proc")
 local_only = pytest.mark.local_only
+slow = pytest.mark.slow
 # Names the rules that a test shows, each as a page of specs/ and a number: @rule("tasks 3").
 rule = pytest.mark.rule
 _KEPT = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "WINEPREFIX", "WINEDEBUG")
@@ -37,6 +38,11 @@ MISSING_ID = "11111111-2222-4333-8444-555555555555"
 def needs(tool):
     """A program from scripts/tools.py. A full run has them all, and turns this skip into a failure."""
     return tools.find(tool) or pytest.skip(f"needs {tool}")
+
+
+def seeds(count):
+    """For a property test. A quick run tries only the first two."""
+    return [pytest.param(seed, marks=slow if seed >= 2 else ()) for seed in range(count)]
 
 
 def released(folder, commit=RELEASE_0_6):

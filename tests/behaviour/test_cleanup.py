@@ -1,5 +1,5 @@
 import pytest
-from support import ago, column, posix_only, result_of, rule, until
+from support import ago, column, posix_only, result_of, rule, slow, until
 
 
 @rule("mailbox 50")
@@ -63,6 +63,7 @@ def test_age_is_an_instant_whatever_the_zones(box):
 
 
 @rule("mailbox 53")
+@slow
 def test_300000_messages_go_in_batches_with_a_bounded_preview(box):
     box.ok("status")
     box.sql(

@@ -2,7 +2,7 @@
 
 import pytest
 from environments import reference_command
-from support import ago, column, local_only, result_of, rule
+from support import ago, column, local_only, result_of, rule, slow
 
 pytestmark = local_only
 
@@ -19,7 +19,7 @@ def reference(box):
     return release(box, "0.3.0")
 
 
-@pytest.fixture(params=["0.1.4", "0.2.0", "0.3.0", "0.5.1"])
+@pytest.fixture(params=[pytest.param("0.1.4", marks=slow), pytest.param("0.2.0", marks=slow), "0.3.0", "0.5.1"])
 def old_mailbox(box, request):
     """Written by a real release: with and without `watchers` and `watch_sessions`."""
     theirs = release(box, request.param)

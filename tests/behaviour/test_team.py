@@ -1,5 +1,5 @@
 import pytest
-from support import MISSING_ID, ago, column, result_of, rule
+from support import MISSING_ID, ago, column, result_of, rule, slow
 
 ME = {"AGENT_MAIL_ID": "a:dev"}
 
@@ -192,7 +192,9 @@ def test_brief_says_where_things_stand_and_changes_nothing(box):
 
 
 @rule("team 13")
-@pytest.mark.parametrize(("length", "messages", "budget"), [(5, 100_000, 2000), (190, 10, 4000)])
+@pytest.mark.parametrize(
+    ("length", "messages", "budget"), [pytest.param(5, 100_000, 2000, marks=slow), (190, 10, 4000)]
+)
 def test_brief_stays_small_in_a_busy_mailbox(box, length, messages, budget):
     lead, workers = "a:" + "l" * length, [f"a:{'w' * length}-{n}" for n in range(10)]
     box.plant(messages, "a:qa", lead)

@@ -9,6 +9,7 @@ import zipfile
 
 import build
 import pytest
+from browser import fetch, serve
 from environments import artifact, make_venv, run, tool
 from support import ROOT, Box, posix_only, result_of, rule
 
@@ -41,6 +42,18 @@ def git_url(folder):
     return f"git+{folder.as_uri()}"
 
 
+def work_a_night_and_look_in_the_morning(box):
+    """`run`, `--text` and the page each load modules and files that no other command needs."""
+    worker = f"""import json, subprocess, sys
+task = json.load(sys.stdin)["mail"][0]["id"]
+subprocess.run([*{box.program!r}, "report", task, "--state", "done", "--body", "Refunds work."], check=True)"""
+    night = box.run("run", "night:lead", "--task", "Add refunds", "--", sys.executable, "-c", worker)
+    assert (night.returncode, b"Refunds work." in night.stdout) == (0, True), night
+    assert b"Add refunds" in box.run("log", "--digest", "--text").stdout
+    url = serve(box).url
+    assert (b"Needs you" in fetch(url)[2], fetch(url + "page.js")[0]) == (True, 200)
+
+
 @rule("distribution 2")
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_two_agents_work_through_an_installed_copy(tmp_path, source, request):
@@ -66,6 +79,7 @@ def test_two_agents_work_through_an_installed_copy(tmp_path, source, request):
     hooks = box.ok("setup", "cursor", "--dry-run")["hooks"]
     assert "agent-mail" in hooks["stop"][0]["command"]
     assert box.shell(hooks["stop"][0]["command"], input=b'{"hook_event_name": "stop"}') == {}
+    work_a_night_and_look_in_the_morning(box)
 
 
 @rule("distribution 3")
@@ -94,13 +108,15 @@ def test_the_library_page_runs_from_a_wheel_and_passes_strict_mypy_as_a_users_fi
 
 
 @rule("distribution 10")
-def test_the_plugins_archive_runs_its_hooks_with_the_single_file(tmp_path):
+def test_the_plugins_archive_runs_its_hooks_with_the_single_file(tmp_path, request):
     box = Box(tmp_path, [sys.executable, str(tmp_path / "plugin/bin/agent-mail")], {})
+    request.addfinalizer(box.close)
     shutil.unpack_archive(artifact("agent-mail-plugin.zip"), tmp_path / "plugin")
     assert zipfile.is_zipfile(box.program[1]) and (tmp_path / "plugin/skills/agent-mail/SKILL.md").exists()
     assert "bin/agent-mail" in (tmp_path / "plugin/hooks/hooks.json").read_text()
     box.send()
     assert len(box.receive()["mail"]) == 1
+    work_a_night_and_look_in_the_morning(box)
 
 
 @rule("distribution 10")

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from library import items, read, refused, send
-from support import linux_only, rule
+from support import linux_only, rule, slow
 
 from agent_mail import Mailbox, MailError, operations
 
@@ -60,6 +60,7 @@ def test_it_works_in_threads_and_prints_and_installs_nothing(mail, capfd):
 
 @rule("care 18")
 @linux_only
+@slow
 def test_ten_thousand_calls_leak_no_descriptor(mail):
     send(mail)
     before = len(os.listdir("/proc/self/fd"))

@@ -3,14 +3,14 @@
 import pytest
 from histories import AGENTS, History
 from library import HALTED, HOUR, receive, with_the_person
-from support import rule
+from support import rule, seeds, slow
 
 from agent_mail import Mailbox
 from agent_mail.core.changes import news
 from agent_mail.core.state.stalls import Stalls
 from agent_mail.model import stalls
 
-SEEDS = range(12)
+SEEDS = seeds(12)
 # docs/tasks.md: an hour and three reminders, and then an hour for each agent on the ladder.
 BOUND = HOUR + 3 * HALTED + len(AGENTS) * HOUR
 
@@ -107,6 +107,7 @@ def test_nobody_is_left_acting_on_anothers_task_or_waiting_for_an_answer_that_wa
     assert misled(mail, clock, seed) == []
 
 
+@slow
 @pytest.mark.parametrize(
     ("check", "owner", "mechanism"),
     [

@@ -5,7 +5,7 @@ import random
 
 import pytest
 from library import DEGRADED, ask, assign, codes, items, knocks, read, refused, send, sql, wakes
-from support import column, rule
+from support import column, rule, seeds
 
 from agent_mail import MailError
 from agent_mail.model import times
@@ -371,7 +371,7 @@ def report_at_random(mail, dice, key, task, agent):
 
 
 @rule("tasks 11")
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(8))
 def test_random_commands_keep_the_models_states_and_forget_no_task(mail, clock, knocked, seed):
     dice, model = random.Random(seed), Model()
     for _ in range(70):

@@ -7,7 +7,7 @@ import re
 
 import pytest
 from library import HALTED, ask, assign, items, knocks, read, refused, running, send, sql
-from support import column, rule
+from support import column, rule, seeds
 
 from agent_mail import Mailbox, MailError, operations
 from agent_mail.core.state import visibility
@@ -189,7 +189,7 @@ class Neighbours:
 
 
 @rule("trust 3")
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(8))
 def test_a_key_sees_nothing_that_was_not_meant_for_it_and_writes_under_no_other_name(mail, clock, seed):
     history = Neighbours(mail, clock, seed)
     assert history.run() == (set(), [])

@@ -3,9 +3,9 @@
 import pytest
 from faults import fault_run
 from mishaps import mishap_run
-from support import posix_only, rule
+from support import posix_only, rule, slow
 
-pytestmark = [posix_only, pytest.mark.slow]
+pytestmark = [posix_only, slow]
 
 
 @rule("mailbox 60")

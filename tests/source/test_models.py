@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from support import ago, column, rule
+from support import ago, column, rule, seeds
 
 AGENTS = ["a:one", "a:two", "b:three"]
 MAIL_ACTIONS = ["send", "send", "send", "old", "read", "read", "ack", "all", "watch", "join", "cleanup"]
@@ -67,7 +67,7 @@ def mail_step(box, model, dice):
 
 
 @rule("mailbox 37")
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(4))
 def test_random_commands_give_the_models_inboxes_and_counts(box, seed):
     dice, model = random.Random(seed), Model()
     for step in range(100):
@@ -81,7 +81,7 @@ def test_random_commands_give_the_models_inboxes_and_counts(box, seed):
 
 
 @rule("questions 17")
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_only_a_permitted_resolve_shrinks_the_open_set(box, seed):
     dice, people = random.Random(seed), [*AGENTS, "human:operator"]
     expected, outcomes = {}, set()

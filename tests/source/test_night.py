@@ -1,13 +1,13 @@
 """The short form of benchmarks/night.py, and proof that its checks can fail."""
 
 import pytest
-from support import posix_only, rule
+from support import posix_only, rule, slow
 
 pytestmark = posix_only
 
 
 @rule("run 15")
-@pytest.mark.slow
+@slow
 def test_a_short_night_needs_no_person():
     from night import night_run
 
