@@ -75,7 +75,7 @@ def main() -> None:
         heading("In the real harnesses")
         real_clients.main(["-q"])
         heading("The behaviour suite through sshd")
-        run(*pytest, "tests/behaviour", "--backend=remote")
+        run(*pytest, "--slow", "tests/behaviour", "--backend=remote")
         heading("On a bad network")
         run(*tools.as_root(), python, "benchmarks/network_faults.py", "--sends", 100)
         on_other_pythons(options)

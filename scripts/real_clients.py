@@ -42,8 +42,8 @@ def isolation() -> list[str]:
 def main(arguments: list[str]) -> None:
     install()
     python = tool(environment("check", pinned("requirements-dev.txt")), "python")
-    # Six at once keep two cores busy, since a test waits for much of its time.
-    run(*isolation(), python, "-m", "pytest", "tests/clients", f"--clients={FOLDER}", "-n6", *arguments)
+    spread = ["-n6", "--dist=worksteal"]  # Six at once keep two cores busy, since a test waits for much of its time.
+    run(*isolation(), python, "-m", "pytest", "tests/clients", f"--clients={FOLDER}", *spread, *arguments)
 
 
 if __name__ == "__main__":

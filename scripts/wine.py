@@ -40,7 +40,7 @@ def main(words: list[str]) -> None:
     if not (packages / "xdist").exists():
         run(sys.executable, "-m", "pip", "install", "--quiet", "--target", packages, "colorama", *pinned_pytest())
     wine("winecfg", "-v", "win10")
-    wine(python, "-m", "pytest", "-q", "-rfEs", "-n3", "-p", "no:cacheprovider", *(words or TESTS))
+    wine(python, "-m", "pytest", "-q", "-rfEs", "-n3", "--slow", "-p", "no:cacheprovider", *(words or TESTS))
 
 
 if __name__ == "__main__":

@@ -41,8 +41,8 @@ def needs(tool):
 
 
 def seeds(count):
-    """For a property test. A quick run tries only the first two."""
-    return [pytest.param(seed, marks=slow if seed >= 2 else ()) for seed in range(count)]
+    """For a property test. A quick run tries only the first."""
+    return [pytest.param(seed, marks=slow if seed > 0 else ()) for seed in range(count)]
 
 
 def released(folder, commit=RELEASE_0_6):

@@ -7,7 +7,19 @@ import signal
 import time
 
 import pytest
-from support import column, error_of, kill, linux_only, local_only, posix_only, result_of, rule, still_blocked, until
+from support import (
+    column,
+    error_of,
+    kill,
+    linux_only,
+    local_only,
+    posix_only,
+    result_of,
+    rule,
+    slow,
+    still_blocked,
+    until,
+)
 
 SEND = ("send", "--from", "a:lead", "--to", "a:dev", "--subject", "s")
 
@@ -209,6 +221,7 @@ def test_32_first_sends_at_once_all_succeed(box, journal):
 
 
 @rule("mailbox 59")
+@slow
 def test_a_lock_longer_than_sqlites_default_is_waited_out_on_first_use(either):
     with either.locked("EXCLUSIVE"):
         callers = [either.start(*words) for words in (SEND, ["status"], ["read", "a:qa"], ["watch", "a:qa", "--once"])]

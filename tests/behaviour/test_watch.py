@@ -5,7 +5,7 @@ import signal
 import time
 
 import pytest
-from support import ago, column, kill, posix_only, result_of, rule, still_blocked, until
+from support import ago, column, kill, posix_only, result_of, rule, slow, still_blocked, until
 
 
 def presence(box, agent="a:dev"):
@@ -137,6 +137,7 @@ def test_a_missing_fifo_or_another_kernels_proves_nothing(box):
 
 
 @rule("mailbox 46")
+@slow
 def test_a_watch_outlives_a_long_lock_and_keeps_its_heartbeat(either):
     watch = either.watch()
     with either.locked("EXCLUSIVE") as db:
