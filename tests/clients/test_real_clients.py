@@ -1,4 +1,4 @@
-"""Opt-in: python3 scripts/real_clients.py. Each assertion is on what the model received."""
+"""Run by scripts/real_clients.py. Each assertion is on what the model received."""
 
 import itertools
 import json

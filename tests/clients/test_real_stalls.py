@@ -1,4 +1,4 @@
-"""Opt-in: python3 scripts/real_clients.py. A real harness holds a task and stops, in each way that agents do."""
+"""Run by scripts/real_clients.py. A real harness holds a task and stops, in each way that agents do."""
 
 import os
 import re
