@@ -261,10 +261,18 @@ def test_a_task_is_assigned_once_and_ends_the_run_with_its_report(box):
     (box.folder / "go").touch()
     assert second.process.wait(40) == 0
     assert "a:lead reports done to human:operator" in second.says("Bye.")
+    assert "other task" not in second.printed()
     again = box.run("run", *words)
     assert (again.returncode, b"Bye." in again.stdout, len(turns(box))) == (0, True, 2)
     assert column(box.ok("tasks", "--all")["tasks"], "state") == ["resolved"]
     assert box.ok("log", "--digest")["digest"]["needs_you"] == []
+
+
+@rule("run 7")
+def test_the_end_of_a_run_names_the_tasks_that_it_leaves_open(box):
+    code = "am('assign', '--to', 'a:dev', '--subject', 'Tests')\nam('report', mail[0]['id'], '--state', 'done')"
+    done = box.run("run", "a:lead", "--task", "Add refunds", *member(box, code))
+    assert (done.returncode, b"leaves 1 other task open" in done.stdout) == (0, True)
 
 
 @rule("run 7")

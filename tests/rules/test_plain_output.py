@@ -195,7 +195,7 @@ def test_setup_names_only_the_files_that_it_wrote_or_deleted(say, tmp_path, monk
     settings = tmp_path / "shop" / ".claude" / "settings.local.json"
     settings.parent.mkdir(parents=True)
     monkeypatch.chdir(tmp_path / "shop")
-    assert files("--remove") == []
+    assert (files("--remove"), say("setup", "--remove").count("nothing to change")) == ([], 1)
     assert files("claude") == [["Wrote", str(settings)]]
     assert files("--remove", "--dry-run") == [["Would", f"delete {settings}"]]
     assert (files("--remove"), settings.exists()) == ([["Deleted", str(settings)]], False)

@@ -99,6 +99,17 @@ def test_an_answer_comes_before_a_backlog_of_status_mail(mail):
     assert delivery["remaining"] == 23 - len(delivery["mail"]) > 0
 
 
+@rule("delivery 13")
+def test_a_knock_for_several_gives_each_id_as_data(mail, clock):
+    first = ask(mail)
+    items(mail, "a:lead"), clock.passes(HALTED)
+    assert "ids" not in items(mail, "a:lead")[0]
+    second = ask(mail)
+    items(mail, "a:lead"), clock.passes(HALTED)
+    (knock,) = items(mail, "a:lead")
+    assert sorted(knock["ids"]) == sorted([first[:8], second[:8]])
+
+
 @rule("delivery 4")
 def test_knocks_never_crowd_mail_out(mail, clock):
     for n in range(25):

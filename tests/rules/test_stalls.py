@@ -18,6 +18,8 @@ from library import (
 )
 from support import column, rule
 
+from agent_mail import operations
+
 
 def give(mail, to="web:api", sender="web:lead", **more):
     return assign(mail, to, sender=sender, **more)
@@ -381,3 +383,43 @@ def test_a_stall_that_nobody_saw_stays_in_the_log_after_its_agent_reports(web, c
     task = give(web)
     web.report("web:api", task, state="working"), clock.passes(2 * HOUR), web.report("web:api", task, state="done")
     assert column(web.log(about=task)["events"], "kind") == ["reported", "stalled", "reported", "assigned"]
+
+
+@rule("dashboards 4")
+def test_work_whose_agents_have_all_gone_needs_the_person_at_once(web):
+    def shown():
+        return [
+            [need["why"] for need in web.log(digest=True)["digest"]["needs_you"]],
+            [need["why"] for need in web.log(digest=True, agent="web:lead")["digest"]["needs_you"]],
+            [need["subject"] for need in web.call(operations.INBOX, agent="human:owner")["needs"]],
+            [finding["message"].rstrip(".") for finding in web.doctor()["findings"]],
+        ]
+
+    lead, worker = running(web, "web:lead"), running(web, "web:api")
+    task = give(web)
+    worker("end")
+    assert shown() == [[]] * 4  # The lead is there to be knocked.
+    lead("end")
+    sentence = "Nothing is running for the open work of web:api, web:lead. Start the agents, or their `run`, again"
+    assert shown() == [[sentence]] * 4
+    web.pause()
+    assert shown() == [[]] * 4
+    web.pause(off=True), web.retract("web:lead", task)
+    assert shown() == [[]] * 4
+
+
+@rule("dashboards 4")
+def test_work_that_waits_for_the_person_needs_no_agent_to_run(web):
+    worker = running(web, "web:api")
+    web.report("web:api", give(web, sender="human:owner"), state="done")
+    worker("end")
+    assert "agent" not in column(web.log(digest=True)["digest"]["needs_you"], "kind")
+
+
+@rule("stalls 9")
+def test_status_counts_the_further_stalls_of_an_agent(web, clock):
+    hook, _ = at_work(web)
+    second = give(web)
+    hook("tool"), web.report("web:api", second, state="working"), hook("tool")
+    hook("stop"), clock.passes(HALTED)
+    assert web.status(agent="web:api")[0]["trouble"].endswith("without a report (and 1 more)")

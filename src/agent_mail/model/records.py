@@ -132,6 +132,7 @@ _Item = TypedDict("_Item", {"id": str, "from": str, "subject": str, "body": str}
 
 class Item(_Item, total=False):
     type: Literal["knock", "broadcast", "cc", "interim", "retraction", "resolved", "pause"]
+    ids: list[str]  # On a knock for several questions and tasks: those that its body lists.
     to: str
     reply_to: str
     refs: list[str]
@@ -424,6 +425,7 @@ class _Need(TypedDict):
 class Need(_Need, total=False):
     """Something that needs a person. An agent's `id` is its name. The digest adds the ways to deal with it."""
 
+    agents: list[str]  # Where nothing is running for open work: all who have gone from it.
     choices: list[str]
     next: list[str]
 

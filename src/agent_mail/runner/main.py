@@ -17,7 +17,7 @@ from agent_mail.model.errors import MailError
 from agent_mail.model.records import HookEvent, Notice
 from agent_mail.model.runs import Goal, Seat
 from agent_mail.model.steps import Step
-from agent_mail.model.text import one_line
+from agent_mail.model.text import counted, one_line
 from agent_mail.runner import worktrees
 from agent_mail.runner.conversation import Conversation
 from agent_mail.runner.files import Files
@@ -32,6 +32,7 @@ _LONGEST_PULSE = 60
 # Longer than a killed `run` takes to end its turns.
 _OLD_TURN_SECONDS = 10
 _LAST_WORD_SECONDS = 5
+_MOST_TASKS = 1000
 
 
 class Options(NamedTuple):
@@ -79,6 +80,14 @@ def _assign(box: Mailbox, say: Screen, agent: str, text: str) -> str:
     has = "had this task already, so it is not assigned again" if receipt.get("duplicate") else "has the task"
     say(agent, f"{has}: {receipt['id'][:8]} {subject}")
     return receipt["id"]
+
+
+def _name_leftovers(box: Mailbox, say: Screen, agents: list[str], goal_id: str) -> None:
+    """A lead can report its task done while those that it handed out are still open."""
+    left = {task["id"] for agent in agents for task in box.tasks(agent, limit=_MOST_TASKS)["tasks"]} - {goal_id}
+    if left:
+        sentence = f"leaves {counted(len(left), 'other task')} open. Start it without --task to go on with that work."
+        say("run", sentence, "yellow", commands=[("To list it: ", f"{command(Step('tasks'))} --text")])
 
 
 def _conclude(box: Mailbox, say: Screen, goal_id: str, goal: Goal) -> int:
@@ -164,7 +173,9 @@ class Run:
         finally:
             team.stop()
         if goal and goal_id:
-            return _conclude(box, self._say, goal_id, goal)
+            status = _conclude(box, self._say, goal_id, goal)
+            _name_leftovers(box, self._say, options.agents, goal_id)
+            return status
         self._say("run", "ends, since it has no agent left.", "red")
         return 1
 

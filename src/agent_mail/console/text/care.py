@@ -52,9 +52,14 @@ def _one_setup(page: Page, result: r.Json) -> None:
 
 
 def setup(page: Page, result: r.Json, now: int) -> None:
-    for each in result.get("harnesses", []):
+    everywhere = result.get("harnesses", [])
+    eventful = [each for each in everywhere if "error" in each or each.get("would_change") or each["changed"]]
+    for each in eventful:
         _one_setup(page, each)
         plain.rest(page, each, _SETUP_KEYS)
+    # There is a result for each worktree, so a name can come many times.
+    if unchanged := {each["harness"] for each in everywhere} - {each["harness"] for each in eventful}:
+        page.say(f"{', '.join(sorted(unchanged))}: nothing to change")
     if "harness" in result:
         _one_setup(page, result)
     page.gap()

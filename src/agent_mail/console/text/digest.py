@@ -93,7 +93,7 @@ def morning(page: Page, digest: r.Digest, now: int) -> None:
     _events(page, "Finished", digest["finished"], digest["finished_total"], _finished, now)
     _events(page, "Decided", digest["decided"], digest["decided_total"], _told, now)
     _events(page, "Stalled", digest["stalled"], digest["stalled_total"], _stalled, now)
-    _events(page, "Restarted", digest["restarted"], digest["restarted_total"], _restarted, now)
+    _events(page, "Restarted or moved", digest["restarted"], digest["restarted_total"], _restarted, now)
     if not (digest["finished"] or digest["decided"] or digest["stalled"] or digest["restarted"]):
         page.say("Nothing was finished, decided, stalled or restarted.")
     _costs(page, digest, now)

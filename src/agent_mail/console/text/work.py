@@ -111,8 +111,10 @@ def _event_row(event: r.Event, now: int) -> Row:
     kind = Cell(event["kind"], _EVENTS.get(event["kind"], ""))
     if event["kind"] == "reported" and "state" in event:
         kind = Cell(event["state"], _STATES.get(event["state"], ""))
-    who = words.author(event["agent"], event.get("via"))
-    cells = (words.ago(event["at"], now), who, kind, event.get("to", ""), words.short(event.get("about", "")))
+    who, to = words.author(event["agent"], event.get("via")), event.get("to", "")
+    if event["kind"] == "reminded":
+        kind, to = Cell("was reminded"), ""  # Its `to` is the assigner, who has not been troubled.
+    cells = (words.ago(event["at"], now), who, kind, to, words.short(event.get("about", "")))
     subject = _turn(event) if event["kind"] == "turn" else event.get("subject", "")
     return Row([*cells, subject], [Cell(" ".join(event.get("note", "").split()), "dim")])
 

@@ -92,7 +92,7 @@ def digest_of(
     query = _Query(session, now, None if person else agent, project, about, events.LATEST)
     needs = attention.needs(session, query.today, person, project)
     if about or (agent and not person):
-        needs = [need for need in needs if query.concerns(need["id"], need["agent"])]
+        needs = [need for need in needs if query.concerns(need["id"], need["agent"], *need.get("agents", []))]
     asked = [standing.obligation for standing in query.today.open("questions")]
     still_open = [each.id for each in asked if query.concerns(each.id, each.sender) and session.is_party(each.sender)]
     found = _visible(session, query.events(since, events.LATEST))

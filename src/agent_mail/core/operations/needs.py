@@ -44,9 +44,9 @@ def _held_up(verdict: Verdict) -> str | None:
 
 
 class _Lists:
-    """Each thing goes into one of three lists, or into none. `needed` has the ids that `attention` names."""
+    """Each thing goes into one of three lists, or into none. `needed` has what `attention` says of each id."""
 
-    def __init__(self, session: Session, today: Obligations, person: str, needed: set[str]) -> None:
+    def __init__(self, session: Session, today: Obligations, person: str, needed: dict[str, str]) -> None:
         self._session = session
         self._needed = needed
         self._today = today
@@ -103,6 +103,8 @@ class _Lists:
         why = f"It {verdict.reason}"
         if agent in self._needed and (label := _held_up(verdict)):
             self.needs[agent] = _need("agent", agent, agent, why, label, "stuck", verdict.since)
+        elif agent in self._needed:
+            self.needs[agent] = _need("agent", agent, agent, self._needed[agent], "not running", "stuck", verdict.since)
         elif verdict.state == "gone":
             was_killed = session.watches(agent, self._today.now).state == "stale"
             if has_work or was_killed or agents.get(session.db, agent)["unread"]:
@@ -158,8 +160,8 @@ def inbox(session: Session, *, agent: str, project: str | None = None, limit: in
     with session.reading() as now:
         today = Obligations(session, now)
         work = [standing for standing in today.open("both") if attention.is_in(project, *_parties(standing))]
-        needed = {need["id"] for need in attention.of_work_and_agents(session, today, work, agent, project)}
-        lists = _Lists(session, today, agent, needed)
+        needs = attention.of_work_and_agents(session, today, work, agent, project)
+        lists = _Lists(session, today, agent, {need["id"]: need["why"] for need in needs})
         for standing in work:
             if isinstance(standing.obligation, Task):
                 lists.add_task(standing, standing.obligation)

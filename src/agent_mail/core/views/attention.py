@@ -5,7 +5,7 @@ from __future__ import annotations
 from agent_mail.core.session import Session
 from agent_mail.core.state import visibility
 from agent_mail.core.state.obligations import Obligations
-from agent_mail.core.views import questions
+from agent_mail.core.views import notices, questions
 from agent_mail.model import names, times
 from agent_mail.model.ladder import Standing
 from agent_mail.model.obligations import Task
@@ -44,6 +44,30 @@ def stalled_assignee(today: Obligations, standing: Standing) -> str | None:
     return task.assignee if task.whose_turn == task.assignee else None
 
 
+def gone_from(today: Obligations, standing: Standing) -> list[str]:
+    """The agents of a question or task, if it is the turn of one of them and all have gone."""
+    work = standing.obligation
+    is_waiting = isinstance(work, Task) and work.state == "waiting"
+    if standing.is_paused or is_waiting or names.is_person(work.whose_turn):
+        return []
+    concerned = [each for each in (work.whose_turn, standing.asker, *standing.ladder) if not names.is_person(each)]
+    if not all(today.stalls.verdict(agent).state == "gone" for agent in concerned):
+        return []
+    return [agent for agent in concerned if not agents.get(today.db, agent).get("left_at")]
+
+
+def of_deserted_work(session: Session, today: Obligations, work: list[Standing], project: str | None) -> list[Need]:
+    """One need for all the work that no agent is left to move or to be knocked for, as when `run` has died."""
+    found = {agent for standing in work for agent in gone_from(today, standing)}
+    gone = sorted(agent for agent in found if is_in(project, agent) and session.may_be(agent))
+    if not gone:
+        return []
+    since = times.iso(max(today.stalls.verdict(agent).since for agent in gone))
+    why = f"Nothing is running for the open work of {notices.some(gone)}. Start the agents, or their `run`, again"
+    first = gone[0]
+    return [{"kind": "agent", "id": first, "agent": first, "agents": gone, "subject": "", "why": why, "since": since}]
+
+
 def _of_agents(session: Session, today: Obligations, project: str | None) -> list[Need]:
     """Those at a prompt or a limit, with or without open work."""
     found: list[Need] = []
@@ -77,7 +101,7 @@ def of_work_and_agents(
     session: Session, today: Obligations, work: list[Standing], person: str | None, project: str | None
 ) -> list[Need]:
     """All but the mail, which the dashboards gather by thread."""
-    found, named = [], set()
+    found, named = of_deserted_work(session, today, work, project), set()
     for standing in work:
         if need := _of_work(today, standing, person, project):
             found.append(need)

@@ -209,6 +209,7 @@ def as_item(inbox: Inbox, due: list[Knock], room: int) -> Item:
     if first.via:
         item["via"] = first.via
     lines: list[str] = []
+    ids: list[str] = []
     commands: dict[str, str] = {}
     for knock in sorted(due, key=lambda knock: (not knock.reminder, not knock.is_news)):
         short_id = messages.short_id(session.db, knock.obligation.id)
@@ -216,11 +217,14 @@ def as_item(inbox: Inbox, due: list[Knock], room: int) -> Item:
         offered = ways(inbox.obligations, knock, short_id if len(due) == 1 else "ID")
         wider = {**commands, **{verb: session.word(step) for verb, step in offered.items()}}
         body = "\n".join([*lines, line, *wider.values()])
-        if lines and text.cost({**item, "body": body}) > min(room - 200, _MOST_BYTES):
+        if lines and text.cost({**item, "body": body, "ids": [*ids, short_id]}) > min(room - 200, _MOST_BYTES):
             lines.append(f"And {len(due) - len(lines)} more: {_way_to_the_rest(inbox, due)}")
             break
         lines.append(line)
+        ids.append(short_id)
         commands = wider
+    if len(due) > 1:
+        item["ids"] = ids
     item["body"] = "\n".join([*lines, *(f"To {verb}: {command}" for verb, command in commands.items())])
     return item
 

@@ -97,7 +97,8 @@ def _about_one(session: Session, sender: str, recipient: str, pauses: Pauses, no
     if pauses.since(recipient) is not None:
         is_heard = names.is_person(sender) and not liveness.true_author(session, sender)
         fate = "A person's mail still wakes it." if is_heard else "This waits until it is resumed."
-        return [notice("recipient_paused", f"{recipient} is paused. {fate}")]
+        state = "is paused" if facts.get("active") else "has never acted, and is paused"
+        return [notice("recipient_paused", f"{recipient} {state}. {fate}")]
     deafness = _about_deafness(session, recipient, now)
     return [deafness] if deafness else []
 

@@ -18,13 +18,14 @@ if TYPE_CHECKING:
 
 
 def _troubles(obligations: Obligations, work: list[Standing]) -> dict[str, str]:
-    """For each agent whose own work has stalled, the cause."""
-    found: dict[str, str] = {}
+    """For each agent whose own work has stalled, the cause of the first, and how many more there are."""
+    found: dict[str, list[str]] = {}
     for standing in work:
         obligation = standing.obligation
         if obligations.stalls.of(obligation) and (trouble := obligations.trouble(standing)) and trouble.is_stall:
-            found.setdefault(obligation.whose_turn, f"The {obligation.noun} {obligation.id[:8]} {trouble.why}")
-    return found
+            cause = f"The {obligation.noun} {obligation.id[:8]} {trouble.why}"
+            found.setdefault(obligation.whose_turn, []).append(cause)
+    return {agent: f"{first} (and {len(rest)} more)" if rest else first for agent, (first, *rest) in found.items()}
 
 
 def _row(session: Session, obligations: Obligations, agent: str, owes: int, awaits: int) -> Status:

@@ -56,7 +56,7 @@ export function digest(wanted) {
     part("Finished", found.finished, found.finished_total),
     part("Decided", found.decided, found.decided_total),
     part("Stalled", found.stalled, found.stalled_total),
-    part("Started again", found.restarted, found.restarted_total),
+    part("Restarted or moved", found.restarted, found.restarted_total),
     part("Each agent's last failed turn", found.spent?.last_failures ?? [], found.spent?.last_failures?.length ?? 0),
   ]);
 }
