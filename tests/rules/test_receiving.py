@@ -99,17 +99,6 @@ def test_an_answer_comes_before_a_backlog_of_status_mail(mail):
     assert delivery["remaining"] == 23 - len(delivery["mail"]) > 0
 
 
-@rule("delivery 13")
-def test_a_knock_for_several_gives_each_id_as_data(mail, clock):
-    first = ask(mail)
-    items(mail, "a:lead"), clock.passes(HALTED)
-    assert "ids" not in items(mail, "a:lead")[0]
-    second = ask(mail)
-    items(mail, "a:lead"), clock.passes(HALTED)
-    (knock,) = items(mail, "a:lead")
-    assert sorted(knock["ids"]) == sorted([first[:8], second[:8]])
-
-
 @rule("delivery 4")
 def test_knocks_never_crowd_mail_out(mail, clock):
     for n in range(25):
@@ -203,6 +192,7 @@ def test_returns_wake_once_in_the_shortest_interval_with_a_line_for_each(mail, c
     assert 11 <= len(deliveries) <= 12
     assert sum(size(delivery) for _, delivery in deliveries) <= 25_000
     assert all(delivery["mail"][0]["body"].count("is halted") >= 11 for _, delivery in deliveries[1:])
+    assert not any("ids" in delivery["mail"][0] for _, delivery in deliveries)
     clock.passes(30)
     held = receive(mail, "a:lead")
     assert held["mail"] or held["held"] == len(knocks(mail, "a:lead")) > 0

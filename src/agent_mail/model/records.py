@@ -132,7 +132,7 @@ _Item = TypedDict("_Item", {"id": str, "from": str, "subject": str, "body": str}
 
 class Item(_Item, total=False):
     type: Literal["knock", "broadcast", "cc", "interim", "retraction", "resolved", "pause"]
-    ids: list[str]  # On a knock for several questions and tasks: those that its body lists.
+    ids: list[str]  # On a knock to a program under `run`: all the questions and tasks that it is about.
     to: str
     reply_to: str
     refs: list[str]

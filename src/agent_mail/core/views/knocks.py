@@ -6,7 +6,7 @@ A knock is short, and never repeats the body.
 from __future__ import annotations
 
 from agent_mail.core.views import questions
-from agent_mail.model import text, times
+from agent_mail.model import limits, text, times
 from agent_mail.model.obligations import Task
 from agent_mail.model.stalls import REMINDERS
 from agent_mail.model.steps import Step
@@ -209,7 +209,6 @@ def as_item(inbox: Inbox, due: list[Knock], room: int) -> Item:
     if first.via:
         item["via"] = first.via
     lines: list[str] = []
-    ids: list[str] = []
     commands: dict[str, str] = {}
     for knock in sorted(due, key=lambda knock: (not knock.reminder, not knock.is_news)):
         short_id = messages.short_id(session.db, knock.obligation.id)
@@ -217,15 +216,16 @@ def as_item(inbox: Inbox, due: list[Knock], room: int) -> Item:
         offered = ways(inbox.obligations, knock, short_id if len(due) == 1 else "ID")
         wider = {**commands, **{verb: session.word(step) for verb, step in offered.items()}}
         body = "\n".join([*lines, line, *wider.values()])
-        if lines and text.cost({**item, "body": body, "ids": [*ids, short_id]}) > min(room - 200, _MOST_BYTES):
+        if lines and text.cost({**item, "body": body}) > min(room - 200, _MOST_BYTES):
             lines.append(f"And {len(due) - len(lines)} more: {_way_to_the_rest(inbox, due)}")
             break
         lines.append(line)
-        ids.append(short_id)
         commands = wider
-    if len(due) > 1:
-        item["ids"] = ids
     item["body"] = "\n".join([*lines, *(f"To {verb}: {command}" for verb, command in commands.items())])
+    # Only a program under `run` has room for whole bodies. A model reads the ids in the lines, and would pay twice.
+    is_for_program = room > limits.MAX_BODY
+    if is_for_program:
+        item["ids"] = [messages.short_id(session.db, knock.obligation.id) for knock in due]
     return item
 
 
