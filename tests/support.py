@@ -1,6 +1,7 @@
 """A scratch mailbox, and the real command run against it."""
 
 import contextlib
+import glob
 import json
 import os
 import shlex
@@ -96,6 +97,16 @@ def still_blocked(process, seconds=1.3):
     return True
 
 
+def _group_runs(group):
+    """Whether a thread of the process group has yet to end. Without /proc, none is seen."""
+    for path in glob.glob("/proc/[0-9]*/task/*/stat"):
+        with contextlib.suppress(OSError):
+            state, _parent, its_group = Path(path).read_bytes().rpartition(b")")[2].split()[:3]
+            if int(its_group) == group and state != b"Z":
+                return True
+    return False
+
+
 def kill(process, number=None):
     """Signal the process and, under the npm shim, its child."""
     if WINDOWS:
@@ -104,6 +115,9 @@ def kill(process, number=None):
     else:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, number or signal.SIGKILL)
+        if number in (None, signal.SIGKILL):
+            # A killed shim cannot wait for its child, which holds its port and its locks a moment longer.
+            until(lambda: not _group_runs(process.pid))
     process.wait(20)
 
 
