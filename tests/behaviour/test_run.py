@@ -406,7 +406,7 @@ def test_systemd_accepts_the_documented_unit(box):
         assert (done.returncode == 0 and b"team.service" not in done.stderr) == is_sound, done
 
 
-# Stands for Claude Code: it spends a dollar, is denied a tool, and runs our hook after a tool call.
+# Stands for Claude Code: it spends a dollar, is denied a tool, and runs our hook after each of three tool calls.
 HARNESS = """
 import json, subprocess, sys
 from pathlib import Path
@@ -417,7 +417,7 @@ def hook(event, session):
     return subprocess.check_output([*PROGRAM, "hook", "claude", "--deliver"], input=payload, text=True)
 print(json.dumps({"type": "system", "subtype": "init", "session_id": own}))
 subprocess.run([*PROGRAM, "send", "--from", "a:lead", "--to", "a:dev", "--subject", "meanwhile", "--quiet"], check=True)
-said = [hook("SessionStart", own), hook("PostToolUse", "nested"), hook("PostToolUse", own), hook("Stop", own)]
+said = [hook("SessionStart", own), hook(AFTER, "nested"), *(hook(AFTER, own) for _ in range(3)), hook("Stop", own)]
 with open(HERE.parent / "turns", "a") as file:
     file.write(json.dumps({"flag": flag, "prompt": sys.stdin.read(), "said": said}) + "\\n")
 denied = [{"tool_name": "Write", "tool_input": {"file_path": "notes.md"}}]
@@ -428,7 +428,8 @@ print(json.dumps({**result, "is_error": flag.startswith("--session-id")}))
 
 @rule("run 9", "run 13", "run 14")
 @posix_only
-def test_a_harness_is_resumed_shares_its_turn_with_hooks_and_stops_at_the_budget(box):
+@pytest.mark.parametrize("after", ["PostToolUse", "PostToolBatch"])
+def test_a_harness_is_resumed_shares_its_turn_with_hooks_and_stops_at_the_budget(box, after):
     folder = box.folder / "bin"
     folder.mkdir()
     if ssh := shutil.which("ssh"):
@@ -438,7 +439,7 @@ def test_a_harness_is_resumed_shares_its_turn_with_hooks_and_stops_at_the_budget
     assert "'claude' was not found" in refusal(box, "a:dev", "--harness", "claude", env=env)
     assert "reports no cost" in refusal(box, "a:dev", "--harness", "codex", "--budget", "2", env=env)
     program = [shutil.which(box.program[0]), *map(str, box.program[1:])]
-    (folder / "claude").write_text(f"#!{sys.executable}\nPROGRAM = {program!r}{HARNESS}")
+    (folder / "claude").write_text(f"#!{sys.executable}\nPROGRAM = {program!r}\nAFTER = {after!r}{HARNESS}")
     (folder / "claude").chmod(0o755)
     words = ["a:dev", "--harness", "claude", "--budget", "2"]
     run = Running(box, *words, env=env)
@@ -446,7 +447,7 @@ def test_a_harness_is_resumed_shares_its_turn_with_hooks_and_stops_at_the_budget
     assert outcomes(box, 2) == ["failed", "ok"] and box.status()["unread"] == 0
     first, second = turns(box)
     assert second["flag"] == first["flag"].replace("--session-id", "--resume")
-    assert ["meanwhile" in each for each in first["said"]] == [False, False, True, False]
+    assert ["meanwhile" in each for each in first["said"]] == [False, False, True, False, False, False]
     assert "opening" in second["prompt"] and "meanwhile" in second["prompt"] and "opening" not in first["said"][2]
     box.send()
     assert "was denied: Write notes.md" in run.says("has spent $2.00 of its budget of $2.00. No further turn")
