@@ -163,7 +163,7 @@ def test_a_watch_ends_when_its_reader_has_gone(box):
 @pytest.mark.parametrize("replaced", [False, True])
 def test_a_watch_never_waits_on_a_dead_file(box, replaced):
     watch = box.watch()
-    shutil.rmtree(box.db.parent)
+    shutil.rmtree(box.db.parent, ignore_errors=True)  # The watch may be removing the WAL at the same moment.
     if replaced:
         box.send(subject="to the new file")
     assert watch.wait(20) == 1
