@@ -18,19 +18,28 @@ from environments import ROOT, environment, pinned, pinned_pytest, run, tool
 
 # The builds differ only in how they start and what they hold, so they skip the tests of rules and of slow schedules.
 ON_EVERY_BUILD = "calls carrying delivery describe hooks phone receive send setup story text view watch web"
+# The npm package runs that same binary. Its shim only passes on words, streams and signals.
+THROUGH_THE_SHIM = "calls carrying watch"
 RUN_ON_EVERY_BUILD = "tests/behaviour/test_run.py::test_a_task_is_assigned_once_and_ends_the_run_with_its_report"
+
+PAGE_TESTS = "tests/behaviour/test_page.py"
 
 
 def heading(text: str) -> None:
     print(f"\n=== {time.strftime('%H:%M:%S')} {text}", flush=True)
 
 
-def on_other_pythons(options: list[object]) -> None:
+def on_three_pythons(pytest: list[object], options: list[object]) -> None:
+    """The oldest and the newest run the everyday tests, so this one need only run the rest."""
+    suites = [f"--ignore={PAGE_TESTS}", "tests/rules", "tests/behaviour"]
     for age in ("oldest", "newest"):
         heading(f"On the {age} Python")
         python = tools.find(f"{age}-python")
         run(python, "-m", "pip", "install", "--quiet", *pinned_pytest())
-        run(python, "-m", "pytest", *options, "--ignore=tests/behaviour/test_page.py", "tests/rules", "tests/behaviour")
+        run(python, "-m", "pytest", *options, *suites)
+    heading("The source, the page and the slow tests")
+    run(*pytest, "--slow", "tests/source", PAGE_TESTS)
+    run(*pytest, "--slow", "-m", "slow", *suites)
 
 
 def lint(python: Path, platforms: list[str]) -> None:
@@ -43,9 +52,9 @@ def lint(python: Path, platforms: list[str]) -> None:
 def on_every_build(pytest: list[object]) -> None:
     run(sys.executable, "scripts/build.py")
     run(*pytest, "tests/packaging")
-    files = [f"tests/behaviour/test_{name}.py" for name in ON_EVERY_BUILD.split()]
-    for backend in ("zipapp", "binary", "npm"):
+    for backend, names in (("zipapp", ON_EVERY_BUILD), ("binary", ON_EVERY_BUILD), ("npm", THROUGH_THE_SHIM)):
         heading(f"The behaviour suite on: {backend}")
+        files = [f"tests/behaviour/test_{name}.py" for name in names.split()]
         run(*pytest, *files, RUN_ON_EVERY_BUILD, f"--backend={backend}")
 
 
@@ -66,8 +75,10 @@ def main() -> None:
     if not is_full:
         run(*pytest, *suites)
         return
-    heading("Every test of the module")
-    run(*pytest, "--slow", *suites)
+    if has_everything:
+        on_three_pythons(pytest, options)
+    else:
+        run(*pytest, "--slow", *suites)
     heading("The builds")
     on_every_build(pytest)
     if has_everything:
@@ -78,7 +89,6 @@ def main() -> None:
         run(*pytest, "--slow", "tests/behaviour", "--backend=remote")
         heading("On a bad network")
         run(*tools.as_root(), python, "benchmarks/network_faults.py", "--sends", 100)
-        on_other_pythons(options)
         heading("Under Wine")
         wine.main([])
 
