@@ -114,6 +114,7 @@ class MockModel(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script, self.turns, self.refused, self.requests = [], [], [], []
         self.policy = lambda turn: None
+        self.awaits_result = False  # Its last answer was a tool call.
         self.is_down = False
         self.status = 400
         self.serial = 0
@@ -131,6 +132,7 @@ class MockModel(ThreadingHTTPServer):
         step = self.script.pop(0) if self.script else self.policy(turn)
         self.turns.append(turn)
         steps = step if isinstance(step, list) else [step] * (step is not None)
+        self.awaits_result = bool(steps)
         return [as_call(each, request) for each in steps], self.serial
 
     def handle_error(self, *_):

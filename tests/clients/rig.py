@@ -167,6 +167,10 @@ class Rig:
         count = -1
         while count != len(self.model.turns):
             count = len(self.model.turns)
+            # On a busy machine a tool call takes long. One that is stopped by a prompt never ends.
+            deadline = time.monotonic() + 30
+            while self.model.awaits_result and time.monotonic() < deadline:
+                time.sleep(0.1)
             time.sleep(3)
         return count
 

@@ -147,6 +147,7 @@ class TestIdle:
             box.send("a:lead", "a:dev", "s", "--body", f"loud-{number}")
             rig.receives(f"loud-{number}", idle)
             idle += 1
+            until(lambda: state(box) == ("armed", "idle", 0))
             assert (rig.idle(), state(box)) == (idle, ("armed", "idle", 0))
             assert [rig.model.turns[-1].count(f"{kind}-{number}") for kind in ("quiet", "loud")] == [1, 1]
         rig.terminal.close()
