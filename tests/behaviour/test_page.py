@@ -195,9 +195,10 @@ def test_a_click_meant_for_one_question_never_answers_another(box, page):
     yes_no = ("--choice", "Yes", "--choice", "No")
     harmless = box.ask("a:dev", ME, *yes_no, subject="Add a log line?")["id"]
     box.ask("a:db", ME, *yes_no, subject="Drop the production table?", blocks="degraded")
-    page.open("Add a log line?")
     yes, rows = page.get_by_role("button", name="Yes"), page.rows
+    # Before the click, since a list takes no new row while the pointer is in it.
     until(lambda: rows.count() == 2)
+    page.open("Add a log line?")
     places = [each.bounding_box() for each in (yes, rows.first, rows.last)]
     box.ok("resolve", "a:dev", harmless)
     box.ask("a:qa", ME, subject="Worse")
