@@ -296,9 +296,11 @@ def test_a_declined_task_ends_the_run_with_status_1_and_stays_open(box):
 @rule("run 8")
 @posix_only
 def test_worktrees_are_made_once_and_never_reset(box):
+    program = needs("git")
+
     def git(folder, *words):
         who = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
-        return subprocess.check_output([needs("git"), *who, *words], cwd=folder, env=box.env, text=True)
+        return subprocess.check_output([program, *who, *words], cwd=folder, env=box.env, text=True)
 
     shop, api, db = (box.folder / name for name in ("my shop", "my shop-a-api", "elsewhere"))
     words = ["a:lead", "a:api", "a:db", "--worktrees", *member(box)]
