@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 from browser import ME, Firefox, Page, serve
 from servers import free_port, listens
-from support import column, kill, linux_only, local_only, needs, posix_only, result_of, rule, still_blocked, until
+from support import column, kill, linux_only, local_only, needs, posix_only, result_of, rule, slow, still_blocked, until
 
 HOSTILE = '<img src=x onerror="document.title=1"><script>alert(1)</script>\u202e'
 HOUR = 3600
@@ -691,6 +691,7 @@ def test_the_main_path_on_a_remote_mailbox(box, page, sshd):
 
 @rule("dashboards 9", "dashboards 10", "dashboards 12")
 @linux_only
+@slow
 def test_the_main_path_in_firefox(box, server):
     report(box, assign(box, "Add paging"), "done")
     agent = box.armed(
