@@ -1,12 +1,10 @@
 import os
 import shlex
 import signal
-import sys
 import unicodedata
 
 import pytest
-from browser import post, serve
-from support import RELEASE_0_7, ago, column, local_only, needs, posix_only, released, rule, until
+from support import ago, column, needs, posix_only, rule, until
 from terminal import Terminal
 
 NASTY = "x\x1b]0;owned\x07\x1b[2J\x9b31m\u202e\u2066\r\x00\x7f\u2028y"
@@ -250,17 +248,3 @@ def test_the_terminal_sends_back_gives_accepts_and_cancels_tasks(box, terminal):
     screen.press(*"k" * 20)
     act("c", "Cancel 'Drop table'?", "Not now", "Cancelled.")
     assert sorted(column(box.ok("tasks", "--all")["tasks"], "state")) == ["resolved", "retracted"]
-
-
-@rule("dashboards 22")
-@posix_only
-@local_only
-def test_a_server_of_release_0_7_still_gives_a_frame_and_the_page_says_to_upgrade_it(box):
-    source = released(box.folder, RELEASE_0_7)["env"]["PYTHONPATH"]
-    old = shlex.join(["env", f"PYTHONPATH={source}", f"AGENT_MAIL_DB={box.db}", sys.executable, "-m", "agent_mail"])
-    box.env |= {"AGENT_MAIL_DB": None, "AGENT_MAIL_REMOTE": f"{old} serve"}
-    box.ask("a:dev", "human:operator")
-    text = frame(box)
-    assert ("gate?" in text, "Needs you" in text) == (True, False)
-    url = serve(box).url
-    assert (len(post(url, "snapshot")["result"]["questions"]), post(url, "pulse")["code"]) == (1, "remote_too_old")

@@ -18,7 +18,7 @@ def server(box):
 @rule("dashboards 1")
 def test_the_server_needs_the_secret_its_own_host_and_its_own_origin(box, server):
     url, parts = server.url, urlsplit(server.url)
-    own, letter = {"Origin": f"http://{parts.netloc}"}, json.dumps({"to": "a:dev", "subject": "s"})
+    own, letter = {"Origin": f"http://{parts.netloc}"}, json.dumps({"to": ["a:dev"], "subject": "s"})
     status, headers, page = fetch(url)
     assert (parts.hostname, status, b"Needs you" in page) == ("127.0.0.1", 200, True)
     assert (
@@ -32,16 +32,19 @@ def test_the_server_needs_the_secret_its_own_host_and_its_own_origin(box, server
         fetch(url, path="/"),
         fetch(url, path="/wrong/"),
         fetch(url, Host="other.example"),
-        fetch(url, "POST", "/wrong/send", letter, **own),
-        fetch(url + "send", "POST", None, letter),
-        fetch(url + "send", "POST", None, letter, Origin="http://other.example"),
-        fetch(url + "send", "POST", None, letter, Origin="http://127.0.0.1:1"),
-        fetch(url + "send", "POST", None, letter, Origin="null"),
+        fetch(url, "POST", "/wrong/sending.send", letter, **own),
+        fetch(url + "sending.send", "POST", None, letter),
+        fetch(url + "sending.send", "POST", None, letter, Origin="http://other.example"),
+        fetch(url + "sending.send", "POST", None, letter, Origin="http://127.0.0.1:1"),
+        fetch(url + "sending.send", "POST", None, letter, Origin="null"),
     ]
     assert (column(refusals, 0), box.read()) == ([403] * 8, [])
-    for bad in ("[", "[]", '{"to": 3, "subject": []}', json.dumps({"to": "a:dev", "subject": "x" * 1500})):
-        assert fetch(url + "send", "POST", None, bad, **own)[0] == 400
-    assert (fetch(url + "send", "POST", None, letter, **own)[0], column(box.read(), "sender")) == (200, ["human:me"])
+    for bad in ("[", "[]", '{"to": 3, "subject": []}', json.dumps({"to": ["a:dev"], "subject": "x" * 1500})):
+        assert fetch(url + "sending.send", "POST", None, bad, **own)[0] == 400
+    assert (fetch(url + "sending.send", "POST", None, letter, **own)[0], column(box.read(), "sender")) == (
+        200,
+        ["human:me"],
+    )
     assert box.fails("view", "--web", "--port", parts.port)["code"] == "port_unavailable"
 
 
@@ -60,7 +63,7 @@ def test_a_proxy_is_let_in_by_its_name_alone(box, typed):
     url = serve(box, "--allow-host", typed).url
 
     def status(host, origin):
-        return fetch(url + "snapshot", "POST", None, "{}", Host=host, Origin=origin)[0]
+        return fetch(url + "pulse", "POST", None, "{}", Host=host, Origin=origin)[0]
 
     assert status("mail.example", "https://mail.example") == 200
     assert status(urlsplit(url).netloc, "https://mail.example") == 200
@@ -80,30 +83,11 @@ def test_the_pages_flags_are_refused_without_it_and_a_pattern_is_no_host(box):
 def test_the_person_always_acts_and_only_through_the_operations_that_name_the_page(box, server):
     sent = post(server.url, "sending.send", sender="a:lead", to=["a:dev"], subject="s")["result"]
     assert (sent["sender"], box.status()["unread"]) == (ME, 1)
-    for route in ("cleaning.clean", "backups.backup", "receiving.receive", "reading.read", "roster.leave", "nothing"):
+    for route in ("cleaning.clean", "backups.backup", "receiving.receive", "reading.read", "roster.leave", "send"):
         assert post(server.url, route, agent="a:dev")["error"] == "The page has no such action."
     post(server.url, "overview.mark_read", agent="a:dev", ids=[sent["id"]])
     assert post(server.url, "tasks.tasks", operation="x")["code"] == "usage"
     assert box.status()["unread"] == 1
-
-
-@rule("dashboards 2")
-def test_the_routes_of_0_7_0_keep_their_keys(box, server):
-    def result(route, **given):
-        return post(server.url, route, key=route, **given)["result"]
-
-    question = box.ask("a:dev", ME, "--choice", "Drop", "--choice", "Keep")["id"]
-    snapshot = result("snapshot")
-    keys = "now questions questions_total agents tasks tasks_total mail waits warnings person project"
-    assert (set(keys.split()) <= set(snapshot), snapshot["person"]) == (True, ME)
-    assert column(result("thread", id=question), "id") == column(result("search", words="GATE"), "id") == [question]
-    assert box.status(ME)["unread"] == 1
-    assert result("reply", id=question, body="", choice=2)["recipient"] == "a:dev"
-    assert result("resolve", id=question, body="Settled")["resolved_by"] == ME
-    assert result("send", to=["a:qa"], subject="s", body="b", due="")["recipient"] == "a:qa"
-    assert result("send", to=["a:qa"], subject="s", body="b", due="")["duplicate"]
-    assert result("assign", to=["a:qa"], subject="t", body="", due="45m")["state"] == "offered"
-    assert ("due" in box.ok("tasks")["tasks"][0], box.receive()["mail"][0]["body"]) == (True, "Keep")
 
 
 def restarted(box, server, *flags):

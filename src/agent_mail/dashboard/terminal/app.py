@@ -17,11 +17,11 @@ _MOST_NEEDS = 1000
 
 
 def inbox_of(box: Mailbox, person: str, project: str | None) -> Inbox | None:
-    """None through a limited key, and from a server that is too old to know it."""
+    """None through a limited key."""
     try:
         return box.call(operations.INBOX, agent=person, project=project, limit=_MOST_NEEDS)
     except MailError as error:
-        if box.remote and error.code in ("not_allowed", "remote_too_old"):
+        if error.code == "not_allowed":
             return None
         raise
 

@@ -1,10 +1,10 @@
-"""What the page may call: the rows of the table of operations that name it, and the routes of release 0.7.0."""
+"""What the page may call: the rows of the table of operations that name it."""
 
 from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from agent_mail import operations
 from agent_mail.mailbox import Mailbox
@@ -46,7 +46,7 @@ class Routes:
         row = operations.BY_NAME.get(route)
         # The page confirms no lease, so it reads only through calls that hand nothing over.
         if row is None or "page" not in row.callers or row.retry == "leased":
-            return self._released(route, given)
+            raise MailError("usage", "The page has no such action.")
         # `pause` has no actor, but records a `person`.
         given = given | {name: self.person for name in (row.actor, "person") if name in row.parameters}
         row.checked(given)
@@ -56,28 +56,4 @@ class Routes:
 
     def raise_alerts(self) -> None:
         with self._main.turn() as box:
-            try:
-                box.call(operations.RAISE_ALERTS)
-            except MailError as error:
-                if error.code not in ("not_allowed", "remote_too_old"):
-                    raise
-                box.snapshot(project=self.project)  # It raises them too, at a higher cost.
-
-    def _released(self, route: str, given: Json) -> object:
-        """These have their own keys, and ignore any others."""
-        me = self.person
-        text, key, about = given.get("body", ""), given.get("key"), given.get("id", "")
-        letter: Json = {"sender": me, "to": given.get("to"), "subject": given.get("subject"), "body": text, "key": key}
-        routes: dict[str, Callable[[Mailbox], object]] = {
-            "snapshot": lambda box: {**box.snapshot(project=self.project), "person": me, "project": self.project},
-            "thread": lambda box: box.thread(me, about),
-            "search": lambda box: box.search(given.get("words", ""), limit=30),
-            "reply": lambda box: box.reply(me, about, body=text, choice=given.get("choice"), key=key),
-            "resolve": lambda box: box.resolve(me, about, note=text or None),
-            "send": lambda box: box.send(**letter),
-            "assign": lambda box: box.assign(**letter, due=given.get("due") or None),
-        }
-        if route not in routes:
-            raise MailError("usage", "The page has no such action.")
-        with self._main.turn() as box:
-            return routes[route](box)
+            box.call(operations.RAISE_ALERTS)
