@@ -99,7 +99,7 @@ def test_describe_tells_a_populated_default_from_an_override(box):
     }
     assert not box.db.parent.exists()
     plain = box.ok("describe", env={"AGENT_MAIL_DB": None})["storage"]
-    assert [plain[key] for key in ("path", "source", "messages", "schema_version")] == [default, "default", 1, 3]
+    assert [plain[key] for key in ("path", "source", "messages", "schema_version")] == [default, "default", 1, 4]
     assert plain["size_bytes"] == os.path.getsize(default)
 
 

@@ -1,6 +1,7 @@
 """A mailbox written by any release opens whole in every later one.
 
-formats/N.sql is a dump of a mailbox that format N wrote. It is never edited: a new format adds a file.
+formats/N.sql is a dump of a mailbox that the release of format N wrote. It is never edited. The release that freezes
+a format adds its dump.
 """
 
 from pathlib import Path
@@ -10,6 +11,7 @@ from support import column, instant, rule
 
 from agent_mail.store.db import VERSION
 
+RELEASED = sorted(int(dump.stem) for dump in (Path(__file__).parent / "formats").glob("*.sql"))
 SCHEMA = "SELECT sql FROM sqlite_master ORDER BY name"
 
 
@@ -20,7 +22,7 @@ def restore(box, version):
 
 
 @rule("mailbox 61")
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("version", RELEASED)
 def test_every_format_opens_whole(box, version):
     restore(box, version)
     status = box.status()
@@ -33,11 +35,14 @@ def test_every_format_opens_whole(box, version):
     assert "a:dev" in str(box.ok("hook", "claude", input=b'{"hook_event_name": "SessionStart", "session_id": "c1"}'))
 
 
-def test_the_schema_does_not_change_without_a_new_format(box):
+@pytest.mark.parametrize("version", RELEASED)
+def test_an_upgraded_file_has_the_schema_of_a_new_one(box, version):
     box.ok("status")
     today = box.sql(SCHEMA)
     box.db.unlink()
-    restore(box, VERSION)
+    restore(box, version)
+    box.ok("status")
+    assert box.value("PRAGMA user_version") == VERSION
     assert box.sql(SCHEMA) == today
 
 

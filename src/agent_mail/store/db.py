@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-VERSION = 3
+VERSION = 4
 PATIENCE = 30.0
 _SETTLING = 0.1
 _MESSAGE_COLUMNS = "id sender recipient subject body refs reply_to type ttl_hours created read_at acked_at"

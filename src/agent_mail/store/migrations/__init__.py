@@ -7,12 +7,12 @@ import sqlite3
 from agent_mail.model.errors import MailError
 from agent_mail.store import recount
 from agent_mail.store.db import VERSION, Database
-from agent_mail.store.migrations import format_1, format_2, format_3
+from agent_mail.store.migrations import format_1, format_2, format_3, format_4
 from agent_mail.system import mounts
 
-_SCRIPTS = (format_1.SCRIPT, format_2.SCRIPT, format_3.SCRIPT)
-# A dump carries no format number, so a table that each format added tells which one it was.
-_SIGNS = {"extras": 2, "events": 3}
+_SCRIPTS = (format_1.SCRIPT, format_2.SCRIPT, format_3.SCRIPT, format_4.SCRIPT)
+# A dump carries no format number, so something that each format added tells which one it was.
+_SIGNS = {"extras": 2, "events": 3, "agent_added": 4}
 
 
 def _run(db: Database, script: str) -> None:
