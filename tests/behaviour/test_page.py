@@ -8,7 +8,7 @@ import subprocess
 from urllib.parse import urlsplit
 
 import pytest
-from browser import ME, Firefox, Page, serve
+from browser import ME, Firefox, Page, post, serve
 from servers import free_port, listens
 from support import column, kill, linux_only, local_only, needs, posix_only, result_of, rule, slow, still_blocked, until
 
@@ -414,9 +414,43 @@ def test_a_draft_outlasts_updates_another_thread_a_reload_and_a_restart(box, pag
     page.get_by_role("alert").wait_for()
     assert page.verdict.inner_text() == "Out of date"
     box.send("a:lead", ME, "While it was down")
-    serve(box)
+    page.url = serve(box).url
+    page.get_by_role("alert").get_by_text("has a new address").wait_for()
+    assert page.get_by_text("While it was down").count() == 0
+    page.visit(f"thread/{question}")
     says(page, "1 for you")
     assert (page.get_by_role("alert").count(), page.text.input_value()) == (0, "half an answer")
+
+
+@rule("dashboards 3")
+def test_an_old_tab_sends_no_draft_to_a_program_that_passes_for_its_server(box, page, server):
+    write(page, "message", To="a:dev", Subject="The password")
+    pulse, asked = post(server.url, "pulse")["result"], []
+    kill(server)
+    page.get_by_role("alert").wait_for()
+
+    def pretend(call):
+        asked.append(call.request.url.removeprefix(server.url))
+        call.fulfill(json={"result": {**pulse, "start": ""}})
+
+    page.route("**/*", pretend)
+    page.get_by_role("alert").get_by_text("another program has its port").wait_for()
+    page.get_by_label("Subject", exact=True).press("Control+Enter")
+    page.sees("That did not go through")
+    assert set(asked) == {"pulse"}
+
+
+@rule("dashboards 3", "dashboards 19")
+def test_a_tab_reconnects_to_a_server_that_keeps_its_secret(box, page, server):
+    kill(server)
+    kept = serve(box, "--keep-secret")
+    page.url = kept.url
+    page.visit("inbox")
+    says(page, "All clear")
+    kill(kept)
+    says(page, "Out of date")
+    serve(box, "--keep-secret")
+    says(page, "All clear")
 
 
 @rule("dashboards 19", "dashboards 5")

@@ -1,13 +1,17 @@
 """The server of `view --web`, over plain HTTP."""
 
 import json
+import os
+import shlex
 import socket
 import stat
+from pathlib import Path
 from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import pytest
 from browser import ME, fetch, post, serve
-from support import ROOT, WINDOWS, column, kill, rule
+from support import ROOT, WINDOWS, column, kill, posix_only, rule, until
 
 
 @pytest.fixture
@@ -74,7 +78,8 @@ def test_a_proxy_is_let_in_by_its_name_alone(box, typed):
 
 @rule("dashboards 1")
 def test_the_pages_flags_are_refused_without_it_and_a_pattern_is_no_host(box):
-    assert "--web" in box.fails("view", "--new-secret", status=2)["error"]
+    for flag in ("--keep-secret", "--new-secret"):
+        assert "--web" in box.fails("view", flag, status=2)["error"]
     assert "--web" in box.fails("view", "--allow-host", "mail.example", status=2)["error"]
     assert box.fails("view", "--web", "--allow-host", "*")["code"] == "invalid_value"
 
@@ -96,18 +101,52 @@ def restarted(box, server, *flags):
 
 
 @rule("dashboards 3")
-def test_the_address_stays_until_a_new_secret_is_asked_for(box, server):
+def test_each_start_has_a_new_secret_on_the_same_port_and_stores_none(box, server):
     again = restarted(box, server)
+    old, new = urlsplit(server.url), urlsplit(again.url)
+    assert (new.port, fetch(again.url)[0], fetch(server.url)[0]) == (old.port, 200, 403)
+    (file,) = (box.home / ".agent-mail" / "pages").iterdir()
+    assert new.path.strip("/") not in file.read_text()
+    assert restarted(box, again, "--keep-secret").url != again.url
+
+
+@rule("dashboards 3")
+def test_a_kept_address_stays_until_a_new_secret_is_asked_for(box):
+    server = serve(box, "--keep-secret")
+    again = restarted(box, server, "--keep-secret")
     assert again.started == {"url": server.url}
     (file,) = (box.home / ".agent-mail" / "pages").iterdir()
     assert WINDOWS or stat.S_IMODE(file.stat().st_mode) == 0o600
-    renewed = restarted(box, again, "--new-secret")
+    renewed = restarted(box, again, "--keep-secret", "--new-secret")
     assert (fetch(server.url)[0], fetch(renewed.url)[0]) == (403, 200)
-    last = restarted(box, renewed)
+    last = restarted(box, renewed, "--keep-secret")
     assert last.url == renewed.url
-    assert urlsplit(serve(box, "--project", "web").url).path != urlsplit(last.url).path
+    assert urlsplit(serve(box, "--keep-secret", "--project", "web").url).path != urlsplit(last.url).path
+    plain = restarted(box, last)
+    assert fetch(last.url)[0] == 403
     file.write_text('{"port": 1')
-    assert fetch(restarted(box, last).url)[0] == 200
+    assert fetch(restarted(box, plain).url)[0] == 200
+
+
+@rule("dashboards 3")
+@posix_only
+def test_only_a_terminal_opens_the_browser_and_its_command_line_has_no_secret(box):
+    browser, calls = box.folder / "browser", box.folder / "calls"
+    browser.write_text(f'#!/bin/sh\necho "$@" >> {shlex.quote(str(calls))}\n')
+    browser.chmod(0o700)
+    env = {"BROWSER": str(browser), "TMPDIR": str(box.folder)}
+    assert fetch(serve(box, env=env).url)[0] == 200
+    screen, terminal = os.openpty()
+    with open(screen) as printed, open(terminal, "w") as stdout:
+        server = box.start("view", "--web", env=env, stdout=stdout)
+        url = json.loads(printed.readline())["url"]
+        (call,) = until(lambda: calls.exists() and calls.read_text().splitlines())
+        file = Path(url2pathname(urlsplit(call).path))
+        assert (url in file.read_text(), urlsplit(url).path in call) == (True, False)
+        assert stat.S_IMODE(file.parent.stat().st_mode) == 0o700
+        server.terminate()
+        server.wait()
+    assert not file.exists()
 
 
 @rule("dashboards 3")
@@ -117,7 +156,7 @@ def test_a_run_whose_port_is_taken_says_so_and_leaves_the_address_for_the_next(b
         other = serve(box)
     assert column(other.started["notices"], "code") == ["address_not_kept"]
     assert (fetch(other.url)[0], urlsplit(other.url).path != urlsplit(server.url).path) == (200, True)
-    assert restarted(box, other).url == server.url
+    assert urlsplit(restarted(box, other).url).port == urlsplit(server.url).port
 
 
 @rule("dashboards 3")

@@ -8,7 +8,12 @@ from agent_mail.system import signals
 
 def run(call: Call) -> None:
     args = call.args
-    for_the_page = {"--port": args.port is not None, "--new-secret": args.new_secret, "--allow-host": args.allow_host}
+    for_the_page = {
+        "--port": args.port is not None,
+        "--keep-secret": args.keep_secret,
+        "--new-secret": args.new_secret,
+        "--allow-host": args.allow_host,
+    }
     for flag, is_given in for_the_page.items():
         if is_given and not args.web:
             call.problems.add("usage", f"{flag} belongs to --web.")
@@ -23,6 +28,7 @@ def run(call: Call) -> None:
             args.project,
             lambda started: output.write(render(started) + "\n"),
             port=args.port,
+            keep_secret=args.keep_secret,
             new_secret=args.new_secret,
             allowed_hosts=args.allow_host or (),
         )

@@ -149,11 +149,21 @@ COMMANDS = {
             Arg("--project", "project", "only this project"),
             Arg("--once", "switch", "one frame", "Prints one frame, as does a stdout that is not a terminal."),
             Arg("--ascii", "switch", "ASCII only"),
-            Arg("--web", "switch", "in a browser", "Prints an address, and serves one live page there until stopped."),
+            Arg(
+                "--web",
+                "switch",
+                "in a browser",
+                "Serves one live page until stopped, and prints its address, which is new each time. "
+                "On a terminal it opens the browser.",
+            ),
             Arg("--port", "port", "N", "With --web: the port on 127.0.0.1. By default that of the last run."),
             Arg(
-                "--new-secret", "switch", "change the address", "With --web: a new address. The old one stops working."
+                "--keep-secret",
+                "switch",
+                "keep the address",
+                "With --web: the same address at each start, for a proxy or a machine of your own.",
             ),
+            Arg("--new-secret", "switch", "change the address", "With --web: replaces the address that is kept."),
             Arg(
                 "--allow-host",
                 "name",

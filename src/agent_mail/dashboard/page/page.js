@@ -84,7 +84,7 @@ function draw() {
     menu(waiting),
     h("main", {}, content(standing)),
     h("footer", {}, pulse && notifySwitch()),
-    failure && h("p.lost", { key: "lost", role: "alert" }, `This page is out of date. ${failure} Your drafts are kept, and it keeps trying.`),
+    failure && h("p.lost", { key: "lost", role: "alert" }, `This page is out of date. ${failure} Your drafts are kept.`),
   ]);
 }
 

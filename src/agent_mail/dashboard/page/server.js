@@ -11,6 +11,7 @@ const LATEST_REFRESH = 20000;
 // Between those, a call rests this many times as long as it takes, so that an idle tab costs little.
 const REST = 200;
 const CALL_LIMIT = 60000;
+const REPLACED = "Its server has stopped, and another program has its port. Close this tab, and start the page again.";
 
 /** The server answered, and said no. After any other failure, the call may have gone through. */
 export class Refusal extends Error {}
@@ -45,6 +46,8 @@ export const reason = (error) => (error instanceof Refusal ? error.message : "Th
  * @returns {Promise<Routes[Route]>}
  */
 export async function call(route, given, limit = CALL_LIMIT) {
+  // Another program may have the port by now, and must not be sent what the person writes.
+  if (connection.lost && route !== "pulse") throw new Refusal(connection.lost);
   const response = await fetch(route, { method: "POST", body: JSON.stringify(given), signal: AbortSignal.timeout(limit) });
   if (response.status === 403) throw new Refusal(await response.text());
   const answer = await response.json();
@@ -127,6 +130,7 @@ export async function follow(drawPage) {
   for (;;) {
     try {
       const pulse = await call("pulse", {}, LOST_AFTER);
+      if (connection.pulse && pulse.start !== connection.pulse.start) throw new Refusal(REPLACED);
       const hasNews = connection.lost !== "" || pulse.version !== connection.pulse?.version;
       Object.assign(connection, { pulse, lost: "", skew: pulse.now - Date.now() * 1000 });
       if (hasNews) refresh();

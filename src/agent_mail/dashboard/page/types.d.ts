@@ -8,6 +8,7 @@ export interface Pulse {
   now: number;
   person: string;
   project: string | null;
+  start: string;
 }
 
 export interface Notice {

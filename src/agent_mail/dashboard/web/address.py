@@ -1,4 +1,7 @@
-"""The page's port and secret, kept between runs so that an open tab or a bookmark goes on working."""
+"""The page's address. Its port is kept between runs, since the browser keeps drafts under it.
+
+Its secret is kept only on request: once the server has stopped, an open tab sends it to whatever takes the port.
+"""
 
 from __future__ import annotations
 
@@ -29,22 +32,24 @@ def file_for(box: Mailbox, person: str, project: str | None) -> str:
     return os.path.join(os.path.dirname(environment.default_mailbox()), "pages", f"{name}.json")
 
 
-def load(path: str) -> Address | None:
-    """None if there is none, or if it is damaged. A new address then takes its place."""
+def load(path: str, keep_secret: bool) -> Address:
+    """What was not kept, or is damaged, is made anew."""
     try:
         with open(path, "rb") as file:
             saved = Address(**json.load(file))
-        is_sound = saved.port in range(1, 65536) and len(saved.secret) >= 32 and saved.secret.isascii()
+        has_secret = len(saved.secret) >= 32 and saved.secret.isascii()
     except (OSError, ValueError, TypeError, AttributeError):
-        return None
-    return saved if is_sound else None
+        return fresh()
+    if saved.port not in range(1, 65536):
+        return fresh()
+    return saved if keep_secret and has_secret else fresh(saved.port)
 
 
-def save(path: str, address: Address) -> None:
+def save(path: str, address: Address, keep_secret: bool) -> None:
     folder = os.path.dirname(path)
     os.makedirs(os.path.dirname(folder), 0o700, exist_ok=True)
     os.makedirs(folder, 0o700, exist_ok=True)
     # A temporary file is private from the start, and the rename leaves no half-written one.
     with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as file:
-        json.dump(address._asdict(), file)
+        json.dump({"port": address.port, "secret": address.secret if keep_secret else ""}, file)
     os.replace(file.name, path)

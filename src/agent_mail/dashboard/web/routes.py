@@ -33,16 +33,22 @@ class _Lane:
 
 
 class Routes:
-    def __init__(self, box: Mailbox, person: str, project: str | None) -> None:
+    def __init__(self, box: Mailbox, person: str, project: str | None, start: str) -> None:
         self.person = person
         self.project = project
+        self._start = start  # A tab never sends this, so whatever takes the port next cannot pass for us.
         # A long search must not delay an answer, and neither may make the server look lost.
         self._main, self._slow, self._pulse = _Lane(box), _Lane(Mailbox()), _Lane(Mailbox())
 
     def call(self, route: str, given: Json) -> object:
         if route == "pulse":
             with self._pulse.turn() as box:
-                return {**box.call(operations.PULSE), "person": self.person, "project": self.project}
+                return {
+                    **box.call(operations.PULSE),
+                    "person": self.person,
+                    "project": self.project,
+                    "start": self._start,
+                }
         row = operations.BY_NAME.get(route)
         # The page confirms no lease, so it reads only through calls that hand nothing over.
         if row is None or "page" not in row.callers or row.retry == "leased":

@@ -7,6 +7,7 @@ import hmac
 import json
 import pkgutil
 import re
+import secrets
 import socketserver
 import sys
 import threading
@@ -14,7 +15,7 @@ import time
 from collections.abc import Callable, Sequence
 from http.server import BaseHTTPRequestHandler
 
-from agent_mail.dashboard.web import address, guard
+from agent_mail.dashboard.web import address, browser, guard
 from agent_mail.dashboard.web.address import Address
 from agent_mail.dashboard.web.routes import Routes
 from agent_mail.mailbox import Mailbox
@@ -68,7 +69,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _refusal(self, secret: str) -> str | None:
         host, origin, proxies = self.headers["Host"] or "", self.headers["Origin"], self.server.proxies
         if not hmac.compare_digest(secret.encode(errors="replace"), f"{self.server.address.secret}/".encode()):
-            return "Open the whole address that `agent-mail view --web` printed."
+            return "Each start of `agent-mail view --web` has a new address. Open the whole one that it printed last."
         # A browser names no origin when it loads the page itself.
         is_ours = self.command == "GET" if origin is None else guard.is_own_origin(origin, host, proxies)
         if not (is_ours and guard.is_own_host(host, proxies)):
@@ -125,12 +126,10 @@ def _raise_alerts(routes: Routes) -> None:
 
 
 def _listen(
-    bind: Callable[[Address], _Server], file: str, port: int | None, new_secret: bool
+    bind: Callable[[Address], _Server], file: str, port: int | None, keep_secret: bool, new_secret: bool
 ) -> tuple[_Server, list[Notice]]:
-    """On the address of the last run where that can be had. The notices say if this one will not last."""
-    wanted = address.load(file) or address.fresh()
-    if new_secret:
-        wanted = address.fresh(wanted.port)
+    """On the port of the last run where that can be had. The notices say if this one will not last."""
+    wanted = address.load(file, keep_secret and not new_secret)
     try:
         server = bind(Address(port or wanted.port, wanted.secret))
     except OSError as error:
@@ -140,12 +139,12 @@ def _listen(
         # An open tab sends the old secret to whatever has that port now.
         server = bind(address.fresh())
         if not new_secret:
-            message = f"The usual port, {wanted.port}, is taken, so this address lasts for this run only."
+            message = f"The usual port, {wanted.port}, is taken, so this run has another, without your drafts."
             return server, [{"code": "address_not_kept", "message": f"{message} --new-secret picks one to keep."}]
     try:
-        address.save(file, server.address)
+        address.save(file, server.address, keep_secret)
     except OSError as error:
-        message = f"{file} cannot be written ({error.strerror}), so this address lasts for this run only."
+        message = f"{file} cannot be written ({error.strerror}), so this port and its drafts last for this run only."
         return server, [{"code": "address_not_kept", "message": message}]
     return server, []
 
@@ -157,16 +156,18 @@ def serve(
     announce: Callable[[Json], None],
     *,
     port: int | None,
+    keep_secret: bool,
     new_secret: bool,
     allowed_hosts: Sequence[str],
 ) -> None:
     proxies = [guard.proxy_name(name) for name in allowed_hosts]
     box.snapshot(project=project)  # A mailbox that cannot be used is an error here, not an empty page.
-    routes = Routes(box, person, project)
+    routes = Routes(box, person, project, start="" if keep_secret else secrets.token_hex(16))
     file = address.file_for(box, person, project)
-    server, notices = _listen(lambda wanted: _Server(wanted, routes, proxies), file, port, new_secret)
-    with server:
-        started: Json = {"url": f"http://127.0.0.1:{server.address.port}/{server.address.secret}/"}
+    server, notices = _listen(lambda wanted: _Server(wanted, routes, proxies), file, port, keep_secret, new_secret)
+    url = f"http://127.0.0.1:{server.address.port}/{server.address.secret}/"
+    with server, browser.opened(url) if browser.is_wanted() else contextlib.nullcontext():
+        started: Json = {"url": url}
         if notices:
             started["notices"] = notices
         announce(started)
