@@ -483,6 +483,8 @@ class Cleaned(TypedDict, total=False):
     truncated: bool
     kept_open: int
     unread: int
+    kept_unread: int
+    deleted_copies: list[str]
 
 
 class Finding(TypedDict):
@@ -505,6 +507,7 @@ class Diagnosis(_Diagnosis, total=False):
     repaired: list[str]
     authorized_keys: str
     hooks: list[str]
+    copies: list[str]  # Those that upgrades have saved.
 
 
 class _Saved(TypedDict):
