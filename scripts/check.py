@@ -1,10 +1,9 @@
-"""Run ruff, mypy and pytest in an environment of their own, and name the tests that were skipped.
+"""Run ruff, mypy and the everyday tests in an environment of their own, and name the tests that were skipped.
 
-With --all, first install what the skipped ones need. Then also run the slow tests and the fault runs, build and test
-every distribution, and run the tests in the real harnesses, through ssh, on other Pythons and under Wine.
-CHECK_BUILDS_ONLY=1 leaves out what needs apt, micromamba or root. Further arguments go to pytest.
+The options add to that. Further arguments go to pytest.
 """
 
+import argparse
 import os
 import sys
 import time
@@ -16,81 +15,112 @@ import tools
 import wine
 from environments import ROOT, environment, pinned, pinned_pytest, run, tool
 
+EVERYDAY = ("tests/rules", "tests/behaviour", "tests/source")
+
+# The gate's share of the builds and of the real harnesses.
+SMOKE_TESTS = (
+    "tests/packaging/test_python_packages.py::test_two_agents_work_through_an_installed_copy[wheel]",
+    "tests/packaging/test_python_packages.py::test_a_build_carries_mail_runs_a_task_and_serves_the_page[zipapp]",
+    "tests/packaging/test_python_packages.py::test_a_build_carries_mail_runs_a_task_and_serves_the_page[binary]",
+    "tests/packaging/test_npm.py::test_an_offline_install_works_with_no_python",
+)
+GATE_HARNESSES = ("claude", "codex")
+JOB = "tests/clients/test_real_run.py::test_a_task_is_done_with_the_documented_flags_and_a_later_turn_has_the_history"
+
 # The builds differ only in how they start and what they hold, so they skip the tests of rules and of slow schedules.
 ON_EVERY_BUILD = "calls carrying delivery describe hooks phone receive send setup story text view watch web"
 # The npm package runs that same binary. Its shim only passes on words, streams and signals.
 THROUGH_THE_SHIM = "calls carrying watch"
 RUN_ON_EVERY_BUILD = "tests/behaviour/test_run.py::test_a_task_is_assigned_once_and_ends_the_run_with_its_report"
 
-PAGE_TESTS = "tests/behaviour/test_page.py"
-
 
 def heading(text: str) -> None:
     print(f"\n=== {time.strftime('%H:%M:%S')} {text}", flush=True)
 
 
-def on_three_pythons(pytest: list[object], options: list[object]) -> None:
-    """The oldest and the newest run the everyday tests, so this one need only run the rest."""
-    suites = [f"--ignore={PAGE_TESTS}", "tests/rules", "tests/behaviour"]
+def check_python() -> Path:
+    return tool(environment("check", pinned("requirements-dev.txt")), "python")
+
+
+def pytest(*words: object, python: Path | None = None) -> None:
+    workers = min((os.cpu_count() or 1) * 2, 8)  # Many tests only wait, so there are more workers than cores.
+    run(python or check_python(), "-m", "pytest", "-q", "-rfEs", "-n", workers, "--dist=worksteal", *words)
+
+
+def everyday(options: list[str]) -> None:
+    heading("ruff and mypy")
+    run(check_python(), "-m", "ruff", "check", ".")
+    run(check_python(), "-m", "ruff", "format", "--check", ".")
+    run(check_python(), "-m", "mypy")
+    heading("The tests")
+    pytest(*EVERYDAY, *options)
+
+
+def gate(options: list[str]) -> None:
+    options = ["--require=gate", *options]
+    heading("Programs")
+    tools.install(tools.FOR_THE_GATE)
+    real_clients.install(GATE_HARNESSES)
+    heading("The JavaScript")
+    check_javascript.main()
+    everyday(options)
+    heading("A smoke test of each build")
+    run(sys.executable, "scripts/build.py")
+    pytest(*SMOKE_TESTS, *options)
+    heading("A job in Claude Code and in Codex")
+    real_clients.test(*(f"{JOB}[{harness}]" for harness in GATE_HARNESSES), "-q", "-n2", *options)
+
+
+def with_builds(options: list[str]) -> None:
+    everyday(["--slow", *options])
+    heading("The builds")
+    run(sys.executable, "scripts/build.py")
+    pytest("tests/packaging", *options)
+    for backend, names in (("zipapp", ON_EVERY_BUILD), ("binary", ON_EVERY_BUILD), ("npm", THROUGH_THE_SHIM)):
+        heading(f"The behaviour suite on: {backend}")
+        files = [f"tests/behaviour/test_{name}.py" for name in names.split()]
+        pytest(*files, RUN_ON_EVERY_BUILD, f"--backend={backend}", *options)
+
+
+def everything(options: list[str]) -> None:
+    options = ["--require=all", *options]
+    heading("Programs")
+    tools.install()
+    real_clients.install()
+    heading("The JavaScript, the workflows, and the types on other systems")
+    check_javascript.main()
+    run(tools.find("actionlint"), *ROOT.glob(".github/workflows/*.yml"))
+    for platform in ("darwin", "win32"):
+        run(check_python(), "-m", "mypy", "--platform", platform)
+    with_builds(options)
+    heading("In the real harnesses")
+    real_clients.test("tests/clients", "-q", *options)
     for age in ("oldest", "newest"):
         heading(f"On the {age} Python")
         python = tools.find(f"{age}-python")
         run(python, "-m", "pip", "install", "--quiet", *pinned_pytest())
-        run(python, "-m", "pytest", *options, *suites)
-    heading("The source, the page and the slow tests")
-    run(*pytest, "--slow", "tests/source", PAGE_TESTS)
-    run(*pytest, "--slow", "-m", "slow", *suites)
-
-
-def lint(python: Path, platforms: list[str]) -> None:
-    run(python, "-m", "ruff", "check", ".")
-    run(python, "-m", "ruff", "format", "--check", ".")
-    for platform in platforms:
-        run(python, "-m", "mypy", "--platform", platform)
-
-
-def on_every_build(pytest: list[object]) -> None:
-    run(sys.executable, "scripts/build.py")
-    run(*pytest, "tests/packaging")
-    for backend, names in (("zipapp", ON_EVERY_BUILD), ("binary", ON_EVERY_BUILD), ("npm", THROUGH_THE_SHIM)):
-        heading(f"The behaviour suite on: {backend}")
-        files = [f"tests/behaviour/test_{name}.py" for name in names.split()]
-        run(*pytest, *files, RUN_ON_EVERY_BUILD, f"--backend={backend}")
+        pytest("tests/rules", "tests/behaviour", "--ignore=tests/behaviour/test_page.py", *options, python=python)
+    heading("The behaviour suite through sshd")
+    pytest("tests/behaviour", "--slow", "--backend=remote", *options)
+    heading("On a bad network")
+    run(*tools.as_root(), check_python(), "benchmarks/network_faults.py", "--sends", 100)
+    heading("Under Wine")
+    wine.main([])
 
 
 def main() -> None:
-    is_full = "--all" in sys.argv
-    has_everything = is_full and sys.platform == "linux" and not os.environ.get("CHECK_BUILDS_ONLY")
-    workers = min((os.cpu_count() or 1) * 2, 8)  # Many tests only wait, so there are more workers than cores.
-    options = ["-q", "-rfEs", "-n", workers, "--dist=worksteal", *(word for word in sys.argv[1:] if word != "--all")]
-    if has_everything:
-        tools.install()
-        options.append("--full")
-    python = tool(environment("check", pinned("requirements-dev.txt")), "python")
-    lint(python, ["linux", "darwin", "win32"] if is_full else [sys.platform])
-    if has_everything:
-        check_javascript.main()
-    pytest = [python, "-m", "pytest", *options]
-    suites = ["tests/rules", "tests/behaviour", "tests/source"]
-    if not is_full:
-        run(*pytest, *suites)
-        return
-    if has_everything:
-        on_three_pythons(pytest, options)
-    else:
-        run(*pytest, "--slow", *suites)
-    heading("The builds")
-    on_every_build(pytest)
-    if has_everything:
-        run(tools.find("actionlint"), *ROOT.glob(".github/workflows/*.yml"))
-        heading("In the real harnesses")
-        real_clients.main(["-q"])
-        heading("The behaviour suite through sshd")
-        run(*pytest, "--slow", "tests/behaviour", "--backend=remote")
-        heading("On a bad network")
-        run(*tools.as_root(), python, "benchmarks/network_faults.py", "--sends", 100)
-        heading("Under Wine")
-        wine.main([])
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.set_defaults(check=everyday)
+    levels = parser.add_mutually_exclusive_group()
+    for flag, check, adds in (
+        ("--gate", gate, "the JavaScript, a smoke test of each build, and a job in Claude Code and in Codex"),
+        ("--builds", with_builds, "the slow tests, and all tests of every build; for any system that has npm"),
+        ("--all", everything, "every check that there is, for a release"),
+    ):
+        levels.add_argument(flag, dest="check", action="store_const", const=check, help=f"also {adds}")
+    arguments, options = parser.parse_known_args()
+    arguments.check(options)
+    heading("Passed")
 
 
 if __name__ == "__main__":

@@ -7,24 +7,27 @@ loopback. Needs npm, tmux, unshare and ip. Further arguments go to pytest.
 import os
 import shutil
 import sys
+from collections.abc import Iterable
 
 from environments import ROOT, environment, pinned, run, tool
 
-CLIENTS = (
-    "@anthropic-ai/claude-code@2.1.358",
-    "@openai/codex@0.177.3",
-    "@google/gemini-cli@0.72.0",
-    "@github/copilot@1.0.102",
-    "opencode-ai@1.19.5",
-    "@earendil-works/pi-coding-agent@0.74.2",
-)
+CLIENTS = {
+    "claude": "@anthropic-ai/claude-code@2.1.358",
+    "codex": "@openai/codex@0.177.3",
+    "gemini": "@google/gemini-cli@0.72.0",
+    "copilot": "@github/copilot@1.0.102",
+    "opencode": "opencode-ai@1.19.5",
+    "pi": "@earendil-works/pi-coding-agent@0.74.2",
+}
 FOLDER = ROOT / ".envs" / "clients"
 
 
-def install() -> None:
+def install(harnesses: Iterable[str] = CLIENTS) -> None:
+    """Those that are there already stay, since npm lists them in the folder's package.json."""
     (FOLDER / "node").mkdir(parents=True, exist_ok=True)
     # Two of them put their binary in place by an install script.
-    run("npm", "install", "--no-audit", "--no-fund", "--silent", "--prefix", FOLDER, *CLIENTS)
+    packages = [CLIENTS[harness] for harness in harnesses]
+    run("npm", "install", "--no-audit", "--no-fund", "--loglevel=error", "--prefix", FOLDER, *packages)
     # Node alone on the clients' PATH: its own folder may hold a harness that is not ours to run.
     (FOLDER / "node" / "node").unlink(missing_ok=True)
     (FOLDER / "node" / "node").symlink_to(shutil.which("node"))
@@ -39,12 +42,12 @@ def isolation() -> list[str]:
     return [*unshare, "sh", "-c", 'ip link set lo up && "$@"; exit $?', "sh"]
 
 
-def main(arguments: list[str]) -> None:
-    install()
+def test(*arguments: str) -> None:
     python = tool(environment("check", pinned("requirements-dev.txt")), "python")
     spread = ["-n6", "--dist=worksteal"]  # Six at once keep two cores busy, since a test waits for much of its time.
-    run(*isolation(), python, "-m", "pytest", "tests/clients", f"--clients={FOLDER}", *spread, *arguments)
+    run(*isolation(), python, "-m", "pytest", f"--clients={FOLDER}", *spread, *arguments)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    install()
+    test("tests/clients", *sys.argv[1:])

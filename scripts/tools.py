@@ -1,10 +1,11 @@
-"""The programs that a full run needs beyond Python: from Debian, and from conda-forge into .envs/tools."""
+"""The programs that the checks need beyond Python: from Debian, and from conda-forge into .envs/tools."""
 
 from __future__ import annotations
 
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from environments import ROOT, run
@@ -37,6 +38,8 @@ CONDA = {
     # Python 3.12 crashes Wine 8.
     "windows-python": (["--platform", "win-64", "python=3.11"], "python.exe"),
 }
+EVERYTHING = (*DEBIAN, *CONDA)
+FOR_THE_GATE = ("tmux", "sshd", "ssh", "chromium", "ip", "git", "npm", "objdump")
 
 
 def find(name: str) -> Path | None:
@@ -52,17 +55,18 @@ def as_root() -> list[str]:
     return ["sudo"] if os.geteuid() else []
 
 
-def install() -> None:
-    if missing := [package for name, packages in DEBIAN.items() if not find(name) for package in packages.split()]:
+def install(names: Sequence[str] = EVERYTHING) -> None:
+    missing = [name for name in names if not find(name)]
+    if packages := [package for name in missing if name in DEBIAN for package in DEBIAN[name].split()]:
         apt = [*as_root(), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
         run(*apt, "update")
-        run(*apt, "install", "--no-install-recommends", *missing, stdout=sys.stderr)
-    for name, (packages, _) in CONDA.items():
-        if not find(name):
+        run(*apt, "install", "--no-install-recommends", *packages, stdout=sys.stderr)
+    for name in missing:
+        if name in CONDA:
             if not shutil.which("micromamba"):
-                raise SystemExit("A full run needs micromamba on the PATH, to install programs from conda-forge.")
+                raise SystemExit(f"Installing {name} from conda-forge needs micromamba on the PATH.")
             folder = ROOT / ".envs" / "tools" / name
-            run("micromamba", "create", "-q", "-y", "-p", folder, "-c", "conda-forge", *packages)
+            run("micromamba", "create", "-q", "-y", "-p", folder, "-c", "conda-forge", *CONDA[name][0])
 
 
 if __name__ == "__main__":

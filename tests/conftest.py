@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+import tools
 from environments import built, install_npm
 from servers import Sshd
 from support import ROOT, WINDOWS, Box
@@ -21,7 +22,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--slow", action="store_true", help="also run the fault runs, the largest mailboxes and every seed"
     )
-    parser.addoption("--full", action="store_true", help="fail a test that would be skipped for a missing program")
+    parser.addoption("--require", choices=("gate", "all"), help="fail a test that lacks a program of that check")
 
 
 def pytest_configure():
@@ -32,13 +33,21 @@ def pytest_configure():
             signal.signal(number, lambda *_: None)
 
 
+def _is_required(need, check):
+    """Whether the check promises what a skipped test needs. The gate installs only some of the programs."""
+    if check is None or need.startswith("POSIX"):
+        return False
+    is_left_to_a_release = need in tools.EVERYTHING and need not in tools.FOR_THE_GATE
+    return check == "all" or not is_left_to_a_release
+
+
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item):
+def pytest_runtest_makereport(item, call):
     report = yield
-    reason = str(report.longrepr)
-    lacks_program = report.skipped and "Skipped: needs " in reason and "POSIX" not in reason
-    if lacks_program and item.config.getoption("--full"):
-        report.outcome = "failed"
+    if call.excinfo and call.excinfo.errisinstance(pytest.skip.Exception):
+        verb, _, need = call.excinfo.value.msg.partition(" ")
+        if verb == "needs" and _is_required(need, item.config.getoption("--require")):
+            report.outcome, report.longrepr = "failed", f"This check must run the test, which needs {need}."
     return report
 
 

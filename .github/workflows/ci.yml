@@ -9,29 +9,37 @@ permissions:
   contents: read
 
 jobs:
-  check:
-    strategy:
-      fail-fast: false
-      matrix:
-        os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.10", "3.12", "3.15"]
-    runs-on: ${{ matrix.os }}
-    timeout-minutes: 60
+  gate:
+    runs-on: ubuntu-latest
+    # The checks install Debian's packages, and make namespaces for the real harnesses.
+    container:
+      image: python:3.11-bookworm
+      options: --privileged --init
+    timeout-minutes: 20
     steps:
       - uses: actions/checkout@v6
         with:
-          fetch-depth: 0 # Some tests run release 0.6.0 from the history.
-      - uses: actions/setup-python@v6
-        with:
-          python-version: ${{ matrix.python }}
+          fetch-depth: 0 # Some tests run earlier releases from the history.
+      - run: chown -R root . # git refuses a repository of another user.
       - uses: actions/setup-node@v6
         with:
-          node-version: 18
-      - if: runner.os == 'Linux'
-        run: sudo apt-get update && sudo apt-get install -y tmux
+          node-version: 22
+      - run: .ci/run
+
+  other-systems:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
       - if: runner.os == 'macOS'
         run: brew install tmux
-      # One Python per system also builds the four distributions and tests each.
-      - env:
-          CHECK_BUILDS_ONLY: "1"
-        run: python scripts/check.py ${{ matrix.python == '3.12' && '--all' || '' }}
+      - run: python scripts/check.py

@@ -19,6 +19,25 @@ jobs:
       - name: Check the tag against the version
         run: test "agent-mail ${GITHUB_REF_NAME#v}" = "$(PYTHONPATH=src python3 -m agent_mail --version)"
 
+  check:
+    needs: version
+    runs-on: ubuntu-latest
+    # The checks install Debian's packages, and make namespaces for the real harnesses.
+    container:
+      image: python:3.11-bookworm
+      options: --privileged --init
+    timeout-minutes: 150
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0 # Some tests run earlier releases from the history.
+      - run: chown -R root . # git refuses a repository of another user.
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 22
+      - uses: mamba-org/setup-micromamba@v2
+      - run: python3 scripts/check.py --all
+
   build:
     needs: version
     strategy:
@@ -49,9 +68,7 @@ jobs:
           node-version: 22
       - uses: actions/checkout@v6
       - name: Test, build, and test the packed files
-        env:
-          CHECK_BUILDS_ONLY: "1"
-        run: python scripts/check.py --all
+        run: python scripts/check.py --builds
       - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.platform }}
@@ -71,7 +88,7 @@ jobs:
           if-no-files-found: error
 
   github:
-    needs: build
+    needs: [check, build]
     runs-on: ubuntu-latest
     permissions:
       contents: write

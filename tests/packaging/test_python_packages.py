@@ -82,6 +82,17 @@ def test_two_agents_work_through_an_installed_copy(tmp_path, source, request):
     work_a_night_and_look_in_the_morning(box)
 
 
+@pytest.mark.parametrize("backend", ["zipapp", "binary"])
+def test_a_build_carries_mail_runs_a_task_and_serves_the_page(tmp_path, launch, backend, request):
+    box = Box(tmp_path, *launch(backend))
+    request.addfinalizer(box.close)
+    watch = box.watch()
+    box.send("a:lead", "a:dev", "Übergabe", "--body", "-", input=NOTE.encode())
+    (message,) = box.shell(result_of(watch)["next"][0])
+    assert (message["subject"], message["body"]) == ("Übergabe", NOTE)
+    work_a_night_and_look_in_the_morning(box)
+
+
 @rule("distribution 3")
 def test_all_four_print_the_same_manual(box, launch):
     box.send()
