@@ -23,6 +23,7 @@ DEBIAN = {
     "/usr/lib/wine/wine64-preloader": "wine64-preloader",
     "ip": "iproute2",
     "git": "git",
+    "make": "make",
     "npm": "npm",
     "objdump": "binutils",
 }
@@ -39,7 +40,7 @@ CONDA = {
     "windows-python": (["--platform", "win-64", "python=3.11"], "python.exe"),
 }
 EVERYTHING = (*DEBIAN, *CONDA)
-FOR_THE_GATE = ("tmux", "sshd", "ssh", "chromium", "ip", "git", "npm", "objdump")
+FOR_THE_GATE = ("tmux", "sshd", "ssh", "chromium", "ip", "git", "make", "npm", "objdump")
 
 
 def find(name: str) -> Path | None:
