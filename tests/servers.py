@@ -17,6 +17,8 @@ from pathlib import Path
 
 from support import needs, until
 
+TOPIC = "team-7f3k9q2m8x4v6b1z"
+
 
 def free_port():
     with socket.socket() as probe:
@@ -145,7 +147,7 @@ class Ntfy:
         with contextlib.closing(sqlite3.connect(self._env["NTFY_CACHE_FILE"], timeout=20, isolation_level=None)) as db:
             return db.execute(statement, parameters).fetchall()
 
-    def pushes(self, topic="team", delivered=True):
+    def pushes(self, topic=TOPIC, delivered=True):
         """Read from the server's cache, so that the test's own polling uses up no rate limit."""
         rows = self._cache(
             "SELECT mid, title, message, actions FROM messages WHERE topic = ? AND published = ? AND tags <> '' "
@@ -158,7 +160,7 @@ class Ntfy:
             for key, title, text, actions in rows
         ]
 
-    def scheduled(self, topic="team"):
+    def scheduled(self, topic=TOPIC):
         return self.pushes(topic, delivered=False)
 
     def pass_time(self, seconds):
@@ -167,7 +169,7 @@ class Ntfy:
 
     def type(self, text):
         """As the person does in the app."""
-        return self.request(f"{self.url}/team", text, as_me=True)[0]
+        return self.request(f"{self.url}/{TOPIC}", text, as_me=True)[0]
 
     def tap(self, action):
         """Exactly the request that the button holds."""

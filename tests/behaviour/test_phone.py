@@ -2,11 +2,14 @@
 
 import json
 import os
+import re
 import signal
+import sys
 import time
+from pathlib import Path
 
 import pytest
-from servers import Ntfy
+from servers import TOPIC, Ntfy
 from support import column, kill, linux_only, local_only, result_of, rule, still_blocked, until
 
 from agent_mail.system import process
@@ -20,11 +23,11 @@ def ntfy(box, request):
     settings = {"NTFY_VISITOR_MESSAGE_DAILY_LIMIT": "2"} if kind == "limited" else {}
     server = Ntfy(box.folder, kind in ("closed", "write-only"), **settings)
     if server.token:
-        server.admin("access", "everyone", "team-answers" if kind == "closed" else "team", "write-only")
+        server.admin("access", "everyone", f"{TOPIC}-answers" if kind == "closed" else TOPIC, "write-only")
         box.ok("status")
         (box.db.parent / "ntfy-token").touch(0o600)
         (box.db.parent / "ntfy-token").write_text(server.token + "\n")
-    assert "leaves_machine" in column(box.ok("phone", "human:me", f"{server.url}/team")["notices"], "code")
+    assert "leaves_machine" in column(box.ok("phone", "human:me", f"{server.url}/{TOPIC}")["notices"], "code")
     yield server
     box.close()
     box.sql("DELETE FROM phones")  # That ends the relay.
@@ -119,9 +122,9 @@ def test_one_reminder_an_hour_covers_all_who_stay_halted(box, ntfy):
 @rule("person 5")
 @local_only
 def test_changing_the_topic_tells_the_old_one_and_bad_addresses_are_refused(box, ntfy):
-    box.ok("phone", "human:me", f"{ntfy.url}/other", "--test")
-    assert ("replaced" in ntfy.pushes()[0]["title"], len(ntfy.pushes("other"))) == (True, 1)
-    for url in ("ftp://host/t", f"{ntfy.url}/", f"{ntfy.url}/t?auth=x", "http://me:secret@127.0.0.1/t", "secret"):
+    box.ok("phone", "human:me", f"{ntfy.url}/{TOPIC}2", "--test")
+    assert ("replaced" in ntfy.pushes()[0]["title"], len(ntfy.pushes(f"{TOPIC}2"))) == (True, 1)
+    for url in ("ftp://host/t", f"{ntfy.url}/t/", f"{ntfy.url}/t?auth=x", "http://me:secret@127.0.0.1/t", "secret"):
         error = box.fails("phone", "human:me", url)
         assert (error["code"], "secret" in error["error"]) == ("invalid_value", False)
     assert box.ok("phone", "human:me", "--off")["phone"] is False
@@ -194,3 +197,39 @@ def test_a_day_that_is_used_up_is_named_and_what_waits_is_pushed_the_next(box, n
     ntfy.stop()
     ntfy.start()  # It has forgotten its counts.
     told(ntfy, "a:dev is halted")
+
+
+@rule("person 16", "person 17")
+@local_only
+@pytest.mark.parametrize("ntfy", ["closed"], indirect=True)
+def test_a_short_name_is_taken_only_while_the_server_keeps_strangers_from_reading_it(box, ntfy):
+    ntfy.admin("access", "everyone", "public", "read-only")
+    assert box.fails("phone", "human:me", f"{ntfy.url}/public")["code"] == "invalid_value"
+    assert box.ok("phone", "human:me", f"{ntfy.url}/a", "--test")["typed_answers"] is True
+    box.sql("DELETE FROM ntfy_tokens")  # As after an upgrade.
+    box.ask("a:dev", "human:me")
+    box.watch("a:idle")
+    until(lambda: [push for push in ntfy.pushes("a") if "gate?" in push["message"]], 60)
+    assert ntfy.pushes("public") == []
+
+
+@rule("person 16")
+@local_only
+def test_a_made_topic_is_printed_in_words_too_and_gets_the_pushes(box, ntfy):
+    url = box.ok("phone", "human:other", ntfy.url, "--test")["url"]
+    assert url.encode() in box.run("phone", "human:other", ntfy.url, "--text").stdout
+    assert (len(ntfy.pushes(url.rpartition("/")[2])), ntfy.pushes()) == (1, [])
+
+
+@rule("person 18")
+@local_only
+def test_a_push_about_failing_turns_has_the_kind_of_failure_and_the_log_but_no_output(box, ntfy):
+    box.ok("phone", "human:me", "--typed")
+    box.send()
+    program = [sys.executable, "-c", "raise SystemExit('token ' + 'hunter' + '2')"]
+    box.start("run", "a:dev", "--", *program, env={"AGENT_MAIL_RETURN_SECONDS": "1,1,1"})
+    push = told(ntfy, "failed with status 1")
+    assert "hunter2" in Path(re.search("output: (.*)", push["message"])[1]).read_text()
+    ntfy.type("status")
+    told(ntfy, "Last 24 hours")
+    assert "hunter2" not in json.dumps(ntfy.pushes())

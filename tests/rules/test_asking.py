@@ -189,7 +189,7 @@ def test_a_receipt_and_escalate_say_when_nothing_reaches_the_person(mail):
         == codes(send(mail, to="human:me", blocks="none"))
         == ["person_unreachable"]
     )
-    mail.phone("human:me", "http://127.0.0.1:9/topic")
+    mail.phone("human:me", "http://127.0.0.1:9")
     assert "Nothing is running" in send(mail, to="human:me", blocks="none")["notices"][0]["message"]
     mail.caller["notify"] = True
     assert "unreachable" not in send(mail, blocks="none")

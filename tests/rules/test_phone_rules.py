@@ -19,13 +19,14 @@ from agent_mail.store import alerts
 from agent_mail.system import ntfy, process
 
 ME = "human:me"
-URL = "http://127.0.0.1:9/" + "t" * 64
+URL = "http://127.0.0.1:9/" + "t0p1c7x9" * 8
 CHOICES = ["Drop it", "Keep it"]
 
 
 class Topic:
     def __init__(self, url, _token):
-        self.url, self.name = url, url.rpartition("/")[2]
+        self.url = url
+        self.server, _, self.name = url.rpartition("/")
         self.sent, self.cancelled = [], []
         self.limit, self.is_recent, self.refusal = 17280, True, None
 

@@ -360,7 +360,7 @@ def test_doctor_warns_of_work_that_would_reach_a_person_whom_nothing_alerts(mail
     assert "warnings" not in mail.doctor()
     assign(mail)
     assert (column(mail.doctor()["warnings"], "code"), mail.doctor()["ok"]) == (["person_unreachable"], True)
-    mail.phone("human:owner", "http://127.0.0.1:9/topic")
+    mail.phone("human:owner", "http://127.0.0.1:9")
     assert "pushes to the phone" in mail.doctor()["warnings"][0]["fix"]
     mail.caller["notify"] = True
     assert "warnings" not in mail.doctor()

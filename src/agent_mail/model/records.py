@@ -519,11 +519,15 @@ class Saved(_Saved, total=False):
     kept: str
 
 
-class Phone(TypedDict):
+class _Phone(TypedDict):
     person: str
     phone: bool
     typed_answers: bool
     notices: list[Notice]
+
+
+class Phone(_Phone, total=False):
+    url: str
 
 
 class Storage(TypedDict, total=False):

@@ -91,6 +91,15 @@ def update_phone(db: Database, whose: str, **values: Unpack[PhoneRow]) -> None:
     db.execute(f"UPDATE phones SET {assignments} WHERE person = :whose", {"whose": whose, **values})
 
 
+def token_servers(db: Database) -> dict[str, str]:
+    """By the digest of each ntfy token, the server that it was set up with."""
+    return {row["digest"]: row["server"] for row in db.execute("SELECT * FROM ntfy_tokens")}
+
+
+def bind_token(db: Database, digest: str, server: str) -> None:
+    db.execute("INSERT OR IGNORE INTO ntfy_tokens (digest, server) VALUES (?, ?)", (digest, server))
+
+
 def forget(db: Database, channel: str) -> None:
     """All is pushed again, and the buttons of earlier pushes stop working."""
     db.execute("DELETE FROM alerts WHERE channel = ?", (channel,))

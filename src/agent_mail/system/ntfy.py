@@ -60,6 +60,10 @@ def is_topic(url: str) -> bool:
     return parts.scheme in ("http", "https") and has_host and is_bare and has_name and not re.search(r"\s", url)
 
 
+def server_of(url: str) -> str:
+    return url.rpartition("/")[0]
+
+
 def _code(refusal: urllib.error.HTTPError) -> int:
     try:
         with refusal:
@@ -82,7 +86,7 @@ def _failure(error: Exception) -> NtfyError:
 class Topic:
     def __init__(self, url: str, token: str | None) -> None:
         self.url = url
-        self._server, _, self.name = url.rpartition("/")
+        self.server, _, self.name = url.rpartition("/")
         self._token = token
 
     def _open(
@@ -105,7 +109,7 @@ class Topic:
     def publish(self, push: dict[str, object]) -> None:
         """As JSON, so that no text stands in a header."""
         body = json.dumps({"topic": self.name, **push}, ensure_ascii=False).encode(errors="replace")
-        self._open(f"{self._server}/", body, self._authorized()).close()
+        self._open(f"{self.server}/", body, self._authorized()).close()
 
     def cancel(self, sequence_id: str) -> None:
         """Drop the scheduled message of that id."""
@@ -118,6 +122,15 @@ class Topic:
             if error.status not in (400, 401, 403):
                 raise
             return error.status == 400
+        return True
+
+    def anyone_may_read(self) -> bool:
+        try:
+            self._open(f"{self.url}/json?poll=1&since=none", None, {}).close()
+        except NtfyError as error:
+            if error.status not in (401, 403):
+                raise
+            return False
         return True
 
     def replaces_scheduled(self) -> bool:
@@ -133,7 +146,7 @@ class Topic:
     def allowance(self) -> tuple[int, int] | None:
         """How many messages a day the server takes from us, and how many are left. None if it does not say."""
         try:
-            with self._open(f"{self._server}/v1/account", None, self._authorized()) as answer:
+            with self._open(f"{self.server}/v1/account", None, self._authorized()) as answer:
                 account = json.loads(answer.read(_LONGEST_LINE))
             return int(account["limits"]["messages"]), int(account["stats"].get("messages_remaining", 0))
         except (NtfyError, OSError, ValueError, LookupError, TypeError, http.client.HTTPException):
@@ -142,7 +155,7 @@ class Topic:
     def messages(self, since: str, suffixes: list[str], wait: bool) -> Iterator[dict[str, Any]]:
         """What was published after `since`, and with `wait` what follows, until the server goes."""
         names = ",".join(self.name + suffix for suffix in suffixes)
-        url = f"{self._server}/{names}/json?since={urllib.parse.quote(since)}{'' if wait else '&poll=1'}"
+        url = f"{self.server}/{names}/json?since={urllib.parse.quote(since)}{'' if wait else '&poll=1'}"
         with self._open(url, None, self._authorized(), _SILENCE if wait else _SECONDS) as stream:
             try:
                 while line := stream.readline(_LONGEST_LINE):

@@ -127,6 +127,7 @@ COMMANDS = {
             "authorized_keys": "On the mailbox's own machine: the line that limits an ssh key to some names. "
             "`--text` shows it only with --allow.",
             "warnings": "A pause, or open work that would alert nobody, each with its fix. They leave ok true.",
+            "copies": "The copies that upgrades have saved.",
             "kept": "After a repair: the copy.",
             "repaired": "After a repair: the codes of the findings that it mended.",
             "salvaged": "After a repair of a damaged file: how many messages could be read.",
@@ -338,13 +339,20 @@ COMMANDS = {
         "Its text then leaves this machine, and an open topic is only as private as its name.",
         (
             Arg("person", "person", "human:NAME", "The person.", required=True),
-            Arg("url", "url", "URL", "The topic, such as https://ntfy.sh/LONG-RANDOM-NAME."),
+            Arg(
+                "url",
+                "url",
+                "URL",
+                "A server, such as https://ntfy.sh, on which a topic is made. Or a topic, "
+                "which must be hard to guess unless it needs a token.",
+            ),
             Arg("--off", "switch", "remove the topic"),
             Arg("--test", "switch", "send a push now"),
             Arg("--typed", "switch", "take typed answers", "Takes typed answers even on a topic that needs no token."),
         ),
         "person phone typed_answers notices",
         ("phone human:operator --off",),
+        sometimes={"url": "If only a server was given: the topic to subscribe to."},
         mutating=True,
         terse=True,
     ),

@@ -124,3 +124,5 @@ def phone(page: Page, result: r.Phone, now: int) -> None:
         return
     typed = "Typed answers are taken." if result["typed_answers"] else "Typed answers are not taken."
     page.say(f"Alerts for {result['person']} go to a phone. {typed}", "green")
+    if "url" in result:
+        page.commands("Subscribe to this topic in the ntfy app: ", [result["url"]])

@@ -11,7 +11,7 @@ import re
 
 from agent_mail.core.operations import assign, pause, questions, report, retract, send
 from agent_mail.core.phone import pushes, status, wording
-from agent_mail.core.phone.line import TAG, Line
+from agent_mail.core.phone.line import TAG, Line, is_guessable
 from agent_mail.core.session import Session
 from agent_mail.core.state.obligations import Obligations
 from agent_mail.core.views import notices
@@ -177,6 +177,8 @@ class _Message:
 
 
 def _act(session: Session, person: str, line: Line, event: Json) -> str | None:
+    if line.is_exposed:
+        return "Not sent."  # Whoever wrote it could also read the buttons of older pushes.
     said, message = str(event.get("message", "")).strip(), _Message(session, person, event)
     tap = _TAP.fullmatch(said)
     if not tap and event.get("topic") != line.topic.name:
@@ -185,7 +187,8 @@ def _act(session: Session, person: str, line: Line, event: Json) -> str | None:
         if tap:
             return message.tap(*tap.groups())
         if not line.takes_typed:
-            fix = session.word(Step("phone", person, typed=True))
+            new_topic = [line.topic.server] if is_guessable(line.topic.url) else []
+            fix = session.word(Step("phone", person, *new_topic, typed=True))
             raise _refusal(f"Anyone may write to this topic, so typed text is not trusted. To take it: {fix}")
         if event.get("attachment"):
             raise _refusal("It came as a file, as any text over 4,096 bytes does. Send it as text, in shorter parts.")

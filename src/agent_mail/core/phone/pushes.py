@@ -54,7 +54,7 @@ class Pusher:
         return reached.obligations.last_word(standing).is_unanswered
 
     def _has_buttons(self, standing: Standing | None) -> bool:
-        return bool(wording.buttons(standing)) and not self._line.blocks_taps
+        return bool(wording.buttons(standing)) and not (self._line.blocks_taps or self._line.is_exposed)
 
     def _fresh(self, reached: Reached, is_plenty: bool) -> _Next | None:
         """Each of a few with buttons goes alone. The rest, or a whole burst, is one push."""
@@ -128,6 +128,8 @@ class Pusher:
 
     def _word(self, reached: Reached, wanted: _Next) -> Push:
         """Inside the transaction that claims it."""
+        if self._line.is_exposed:
+            return Push("agent-mail: look at your inbox", wording.exposed(self._session, self._person, self._line))
         if not wanted.matters:
             return wording.fitted(wording.OWN_TITLE, "\n\n".join(wanted.replies))
         db, shown, secret = self._session.db, wanted.shown, None

@@ -12,7 +12,7 @@ import time
 
 from agent_mail.core.changes.alerts import RELAY_CLAIM, Reached
 from agent_mail.core.changes.watch import file_state
-from agent_mail.core.phone import answers
+from agent_mail.core.phone import answers, tokens
 from agent_mail.core.phone.line import Line
 from agent_mail.core.phone.pushes import Pusher
 from agent_mail.core.phone.silence import Alarm
@@ -47,7 +47,8 @@ class _Connection:
 
     def __init__(self, session: Session, phone: alerts.PhoneRow) -> None:
         person, since = phone["person"], phone["cursor"] or "all"
-        self.line = line = Line(phone["url"], session.push_token(), bool(phone["typed"]))
+        tokens.adopt(session)
+        self.line = line = Line(phone["url"], tokens.for_topic(session, phone["url"]), bool(phone["typed"]))
         self.pusher = Pusher(session, person, line)
         self.alarm = Alarm(session, line)
         self.heard: queue.SimpleQueue[Json | ntfy.NtfyError] = queue.SimpleQueue()

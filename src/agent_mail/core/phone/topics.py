@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from agent_mail.core.phone import silence
-from agent_mail.core.phone.line import ANSWERS, Line, Push
+import contextlib
+from urllib.parse import urlsplit
+
+from agent_mail.core.phone import silence, tokens, wording
+from agent_mail.core.phone.line import ANSWERS, Line, Push, is_exposed, is_guessable, new_name
 from agent_mail.core.session import Session
 from agent_mail.core.views import notices
 from agent_mail.model import limits, times
@@ -32,7 +35,7 @@ def _store(session: Session, person: str, url: str | None, typed: bool, now: int
 
 def _leave(session: Session, old: alerts.PhoneRow, now: int) -> list[Notice]:
     try:
-        line = Line(old["url"], session.push_token(), opted_in=False)
+        line = Line(old["url"], tokens.for_topic(session, old["url"]), opted_in=False)
         if old["alarm"] and silence.is_scheduled(old, now):
             line.topic.cancel(old["alarm"])
         gone = f"Questions for {old['person']} no longer come here. If you did not change that, check the mailbox."
@@ -42,11 +45,20 @@ def _leave(session: Session, old: alerts.PhoneRow, now: int) -> list[Notice]:
     return []
 
 
+def _token_elsewhere(session: Session, url: str) -> list[str]:
+    server = tokens.server(session)
+    if server in (None, ntfy.server_of(url)):
+        return []
+    return [f"The token goes only to {server}. If this server needs one, it takes a new token."]
+
+
 def _try_line(session: Session, stored: alerts.PhoneRow, result: Phone, test: bool) -> None:
     failure = None
     try:
-        line = Line(stored["url"], session.push_token(), bool(stored["typed"]))
+        line = Line(stored["url"], tokens.for_topic(session, stored["url"]), bool(stored["typed"]))
         result["typed_answers"] = line.takes_typed
+        if line.is_exposed:
+            result["notices"].append(notices.notice("weak_topic", wording.exposed(session, stored["person"], line)))
         if line.blocks_taps:
             result["notices"].append(notices.notice("buttons_blocked", _BUTTONS_BLOCKED))
         if test:
@@ -59,23 +71,39 @@ def _try_line(session: Session, stored: alerts.PhoneRow, result: Phone, test: bo
         with session.writing():
             alerts.update_phone(session.db, stored["person"], failure=failure)
         if failure:
-            raise MailError("push_failed", f"The topic is stored, but the test push failed: {failure}.")
+            message = f"The topic is stored, but the test push failed: {failure}."
+            made = {"url": result["url"]} if "url" in result else {}
+            raise MailError("push_failed", " ".join([message, *_token_elsewhere(session, stored["url"])]), **made)
 
 
-def _check(url: str | None, off: bool, test: bool) -> None:
-    limits.exclusive(off=off, test=test)
-    if off and url:
-        raise MailError("conflict", "--off removes the topic. Give it without a URL.")
-    if url is not None and not ntfy.is_topic(url):
-        raise MailError("invalid_value", "The URL must be https://HOST/TOPIC, with no password or query in it.")
+def _topic(session: Session, phones: dict[str, alerts.PhoneRow], person: str, given: str) -> str:
+    """The topic that was named, if it is safe. For a server alone, the person's safe one there or else a new one."""
+    server = given.removesuffix("/")
+    if ntfy.is_topic(made := f"{server}/{new_name()}") and not urlsplit(server).path:
+        own = phones[person]["url"] if person in phones else made
+        return own if ntfy.server_of(own) == server and not is_guessable(own) else made
+    if not ntfy.is_topic(given):
+        message = "The URL must be https://HOST or https://HOST/TOPIC, with no password or query in it."
+        raise MailError("invalid_value", message)
+    fix = session.word(Step("phone", person, ntfy.server_of(given)))
+    if any(phone["url"] == given for owner, phone in phones.items() if owner != person):
+        raise MailError("conflict", f"That topic is another person's. For one of their own: {fix}")
+    try:
+        is_unsafe = is_exposed(given, session.push_token())
+    except ntfy.NtfyError as error:
+        message = f"That topic's name is easy to guess, and whether it needs a token is unknown: {error}."
+        raise MailError("push_failed", f"Nothing was stored. {message}") from None
+    if is_unsafe:
+        message = f"That topic's name is easy to guess, and it is used with no token. For a safe one: {fix}"
+        raise MailError("invalid_value", message)
+    return given
 
 
-def phone(
-    session: Session, *, person: str, url: str | None = None, off: bool = False, test: bool = False, typed: bool = False
-) -> Phone:
-    _check(url, off, test)
+def _change(
+    session: Session, person: str, url: str | None, off: bool, test: bool, typed: bool
+) -> alerts.PhoneRow | None:
+    """Returns the phone as it is now."""
     with session.writing() as now:
-        before = alerts.phones(session.db).get(person)
         if url or off:
             _store(session, person, url, typed, now)
         elif typed:
@@ -86,16 +114,37 @@ def phone(
             session.wake("*")
         stored = alerts.phones(session.db).get(person)
     session.rest()
+    if stored and (url or test):
+        with contextlib.suppress(ntfy.NtfyError):  # The relay reports that, and `doctor` then gives the fix.
+            tokens.set_up(session, stored["url"])
+    return stored
+
+
+def phone(
+    session: Session, *, person: str, url: str | None = None, off: bool = False, test: bool = False, typed: bool = False
+) -> Phone:
+    limits.exclusive(off=off, test=test)
+    if off and url:
+        raise MailError("conflict", "--off removes the topic. Give it without a URL.")
+    with session.reading() as now:
+        phones = alerts.phones(session.db)
+    session.rest()
+    given, url = url, None if url is None else _topic(session, phones, person, url)
+    tokens.adopt(session)
+    before, stored = phones.get(person), _change(session, person, url, off=off, test=test, typed=typed)
     facts = []
     if before and (stored is None or stored["url"] != before["url"]):
         facts += _leave(session, before, now)
     if url:
         facts.append(notices.notice("leaves_machine", _LEAVES_MACHINE))
+        facts += [notices.notice("token_elsewhere", message) for message in _token_elsewhere(session, url)]
     takes_typed = bool(stored and stored["typed"])
     result: Phone = {"person": person, "phone": bool(stored), "typed_answers": takes_typed, "notices": facts}
+    if url and url != given:
+        result["url"] = url
     if test and stored is None:
         fix = session.word(Step("phone", person, "URL"))
         raise MailError("not_found", f"{person} has no phone. To give it one: {fix}")
-    if stored and (test or session.push_token()):
+    if stored:
         _try_line(session, stored, result, test)
     return result

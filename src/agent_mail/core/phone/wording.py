@@ -5,11 +5,13 @@ from __future__ import annotations
 from agent_mail.core.changes.alerts import Matter
 from agent_mail.core.phone import budget
 from agent_mail.core.phone.line import Line, Push
+from agent_mail.core.session import Session
 from agent_mail.core.state.obligations import Obligations
 from agent_mail.core.views import questions
 from agent_mail.model import names
 from agent_mail.model.ladder import Standing
 from agent_mail.model.obligations import Task
+from agent_mail.model.steps import Step
 from agent_mail.model.text import cut, one_line
 from agent_mail.store import extras, messages
 
@@ -65,6 +67,11 @@ def buttons(standing: Standing | None, length: int = _LABEL) -> dict[str, str]:
     if labels != choices:  # The number leads to the whole choice in the text.
         labels = [f"{number}. {label}" for number, label in enumerate(labels, 1)]
     return {str(number): label for number, label in enumerate(labels[:_MOST_BUTTONS], 1)}
+
+
+def exposed(session: Session, person: str, line: Line) -> str:
+    fix = session.word(Step("phone", person, line.topic.server))
+    return f"This topic's name is easy to guess, so it gets no text and takes no answers. For a safe one: {fix}"
 
 
 def _signed(sender: str, via: str | None) -> str:

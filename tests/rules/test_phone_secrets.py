@@ -1,0 +1,140 @@
+"""Which topics are taken, and where the token goes. The servers are a list of requests in memory."""
+
+import io
+import json
+
+import pytest
+from library import ask, codes, items, sql
+from support import rule
+
+from agent_mail.core.phone import answers, relay
+from agent_mail.model.errors import MailError
+from agent_mail.store import alerts
+from agent_mail.system import ntfy
+
+ME, YOU = "human:me", "human:you"
+OPEN, CLOSED, ALSO_CLOSED, DOWN = (f"http://127.0.0.1:9/{name}" for name in ("open", "closed", "closed-too", "down"))
+HOST = "http://127.0.0.1:9"
+NAME = "7f3k9q2m8x4v6b1z"
+
+
+class Servers:
+    def __init__(self):
+        self.tokens, self.pushes = set(), []
+
+    def open(self, topic, _url, body, headers, *_, **__):
+        if token := headers.get("Authorization"):
+            self.tokens.add((topic.server, token.removeprefix("Bearer ")))
+        if topic.server == DOWN:
+            raise ntfy.NtfyError("no answer from the server")
+        if topic.server in (CLOSED, ALSO_CLOSED) and not token:
+            raise ntfy.NtfyError("the server answered 403", 403)
+        if body:
+            self.pushes.append(json.loads(body))
+        return io.BytesIO()
+
+
+@pytest.fixture
+def servers(monkeypatch):
+    made = Servers()
+    monkeypatch.setattr(ntfy.Topic, "_open", lambda *given, **named: made.open(*given, **named))
+    return made
+
+
+def stored(mail, person, url):
+    """As an earlier release left it."""
+    sql(mail, "INSERT INTO phones (person, url, typed) VALUES (?, ?, 1)", person, url)
+
+
+def connect(mail, person=ME):
+    with mail.link.reading():
+        phone = alerts.phones(mail.link.db)[person]
+    connection = relay._Connection(mail.link, phone)
+    connection._listener.join()
+    return connection
+
+
+def refusal(mail, *given, **named):
+    with pytest.raises(MailError) as caught:
+        mail.phone(*given, **named)
+    return caught.value
+
+
+@rule("person 16")
+def test_a_server_alone_gets_a_made_name_which_is_the_persons_own_until_it_is_removed(mail, servers):
+    url = mail.phone(ME, HOST)["url"]
+    assert (ntfy.server_of(url), mail.phone(ME, f"{HOST}/")["url"], "url" in mail.phone(ME)) == (HOST, url, False)
+    assert (mail.phone(YOU, HOST)["url"] != url, refusal(mail, YOU, url).code) == (True, "conflict")
+    mail.phone(ME, off=True)
+    assert mail.phone(ME, HOST)["url"] != url
+
+
+@rule("person 16")
+@pytest.mark.parametrize(
+    "name", ["a", "LONG-RANDOM-NAME", "YourLongRandomTopicNameHere", "x" * 40, "agent-mail-alerts-1"]
+)
+def test_a_weak_name_is_refused_unless_the_topic_needs_a_token(mail, servers, monkeypatch, name):
+    assert f"phone {ME} {OPEN}" in refusal(mail, ME, f"{OPEN}/{name}").message
+    monkeypatch.setenv("AGENT_MAIL_NTFY_TOKEN", "tk_1")
+    assert [refusal(mail, ME, f"{server}/{name}").code for server in (OPEN, DOWN)] == ["invalid_value", "push_failed"]
+    assert (mail.phone(ME)["phone"], servers.tokens) == (False, set())
+    assert codes(mail.phone(ME, f"{CLOSED}/{name}")) == ["leaves_machine", "buttons_blocked"]
+
+
+@rule("person 16")
+def test_a_stored_weak_topic_gets_only_the_fix_and_gives_no_orders_until_it_is_replaced(mail, servers):
+    question = ask(mail, "a:dev", ME, choices=["Drop it", "Keep it"])
+    stored(mail, ME, f"{HOST}/a")
+    sql(mail, "INSERT INTO alerts (about, channel, secret) VALUES (?, ?, 'seen')", question, ME)
+    connection = connect(mail)
+    for number, text in enumerate((f"{question[:8]} 1 #seen", f"{question[:8]} yes", "a:dev go", "status")):
+        event = {"event": "message", "id": number, "time": 1, "topic": "a", "message": text}
+        answers.take(mail.link, ME, connection.line, event)
+    for _ in range(4):
+        connection.pusher.push()
+    for_question, for_orders = servers.pushes
+    assert (for_question == for_orders, for_question["actions"], items(mail, "a:dev")) == (True, [], [])
+    assert (f"phone {ME} {HOST}" in for_question["message"], "a:dev" in str(for_question)) == (True, False)
+    assert (codes(mail.phone(ME)), mail.phone(ME)["typed_answers"]) == (["weak_topic"], False)
+    mail.phone(ME, HOST)
+    connect(mail).pusher.push()
+    assert (len(servers.pushes[-1]["actions"]), "a:dev" in servers.pushes[-1]["message"]) == (2, True)
+
+
+@rule("person 17")
+def test_a_token_goes_to_no_second_persons_server_and_to_neither_end_of_a_move(mail, servers, monkeypatch):
+    monkeypatch.setenv("AGENT_MAIL_NTFY_TOKEN", "tk_1")
+    mail.phone(ME, f"{DOWN}/{NAME}")
+    mail.phone(ME, f"{CLOSED}/{NAME}", test=True)
+    assert "token_elsewhere" in codes(mail.phone(YOU, f"{OPEN}/{NAME}", test=True))
+    connect(mail), connect(mail, YOU)
+    mail.phone(ME, off=True)
+    assert f"only to {CLOSED}." in refusal(mail, ME, f"{ALSO_CLOSED}/{NAME}", test=True).message
+    mail.phone(ME, f"{CLOSED}/{NAME}")
+    monkeypatch.setenv("AGENT_MAIL_NTFY_TOKEN", "tk_2")
+    with pytest.raises(ntfy.NtfyError):
+        connect(mail)
+    mail.phone(ME, f"{ALSO_CLOSED}/{NAME}", test=True)
+    assert servers.tokens == {(CLOSED, "tk_1"), (ALSO_CLOSED, "tk_2")}
+
+
+@rule("person 17")
+@pytest.mark.parametrize("first", [lambda mail: connect(mail, YOU), lambda mail: mail.phone(ME, f"{OPEN}/{NAME}2")])
+def test_after_an_upgrade_the_token_stays_with_the_server_that_asks_for_it(mail, servers, monkeypatch, first):
+    monkeypatch.setenv("AGENT_MAIL_NTFY_TOKEN", "tk_1")
+    mail.status()
+    stored(mail, YOU, f"{OPEN}/{NAME}"), stored(mail, ME, f"{CLOSED}/a"), stored(mail, "human:far", f"{DOWN}/a")
+    first(mail)
+    connect(mail), connect(mail, YOU)
+    assert servers.tokens == {(CLOSED, "tk_1")}
+
+
+@rule("person 17")
+def test_after_an_upgrade_with_two_servers_that_ask_a_test_says_which_it_is_for(mail, servers, monkeypatch):
+    monkeypatch.setenv("AGENT_MAIL_NTFY_TOKEN", "tk_1")
+    mail.status()
+    stored(mail, YOU, f"{ALSO_CLOSED}/{NAME}"), stored(mail, ME, f"{CLOSED}/{NAME}")
+    with pytest.raises(ntfy.NtfyError):
+        connect(mail, YOU)
+    mail.phone(ME, test=True)
+    assert servers.tokens == {(CLOSED, "tk_1")}
