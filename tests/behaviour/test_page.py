@@ -5,12 +5,15 @@ import os
 import re
 import signal
 import subprocess
+import webbrowser
 from urllib.parse import urlsplit
 
 import pytest
 from browser import ME, Firefox, Page, post, serve
 from servers import free_port, listens
 from support import column, kill, linux_only, local_only, needs, posix_only, result_of, rule, slow, still_blocked, until
+
+from agent_mail.dashboard.web import browser as desktop
 
 HOSTILE = '<img src=x onerror="document.title=1"><script>alert(1)</script>\u202e'
 HOUR = 3600
@@ -438,6 +441,16 @@ def test_an_old_tab_sends_no_draft_to_a_program_that_passes_for_its_server(box, 
     page.get_by_label("Subject", exact=True).press("Control+Enter")
     page.sees("That did not go through")
     assert set(asked) == {"pulse"}
+
+
+@rule("dashboards 3")
+def test_the_file_that_the_browser_is_given_leads_to_the_page(browser, server, monkeypatch):
+    given = []
+    monkeypatch.setattr(webbrowser, "open", given.append)
+    with desktop.opened(server.url), browser.new_page() as tab:
+        tab.goto(until(lambda: given)[0], wait_until="commit")
+        tab.get_by_text("All clear").wait_for()
+        assert tab.url == server.url
 
 
 @rule("dashboards 3", "dashboards 19")

@@ -138,3 +138,13 @@ def test_after_an_upgrade_with_two_servers_that_ask_a_test_says_which_it_is_for(
         connect(mail, YOU)
     mail.phone(ME, test=True)
     assert servers.tokens == {(CLOSED, "tk_1")}
+
+
+@rule("person 18")
+def test_a_question_that_an_earlier_run_stored_is_pushed_without_the_turns_output(mail, servers):
+    mail.phone(ME, HOST)
+    body = 'The last one failed with status 1, saying "hunter2". Other mail goes on.\nThe turns\' output: turns.log'
+    ask(mail, "a:dev", ME, blocks="none", body=body)
+    connect(mail).pusher.push()
+    (push,) = servers.pushes
+    assert [text in push["message"] for text in ("status 1.", "turns.log", "hunter2")] == [True, True, False]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from agent_mail.core.changes.alerts import Matter
 from agent_mail.core.phone import budget
 from agent_mail.core.phone.line import Line, Push
@@ -20,6 +22,8 @@ _MOST_BUTTONS = 3
 _LABEL = 30
 _TITLE = 80
 _MOST_SHOWN = 20
+# A question that the `run` of 0.8.0 stored quotes the failing turn, and may be pushed long after the upgrade.
+_TURNS_OUTPUT = re.compile(r', saying ".*"(?=\. Other mail goes on)')
 # The characters for a body and for a line, from the fullest wording to the shortest.
 _DETAILS = ((1200, 200), (800, 200), (500, 200), (300, 200), (150, 200), (150, 100), (60, 60), (0, 60), (0, 30))
 # One character can take six bytes, so a single matter may need shorter lines still.
@@ -101,7 +105,7 @@ class _Paragraph:
         is_reported = isinstance(obligation, Task) and obligation.state not in ("offered", "waiting")
         report = extras.last_report(today.db, obligation.id) if is_reported else None
         if message := messages.by_id(today.db, "", report or obligation.id):
-            self.body = str(message["body"])
+            self.body = _TURNS_OUTPUT.sub("", str(message["body"]))
         if obligation.via:
             self.remarks.append(f"From {_signed(obligation.author, obligation.via)}")
         self.remarks += [f"{step.agent}: {step.note}" for step in standing.escalations if step.note][-2:]
