@@ -335,9 +335,9 @@ class Mailbox:
         """Stop an agent, a project as `project:*`, or everyone, at a safe point. With `off`, let them go on."""
         return self.call(operations.PAUSE, target=target, **options)
 
-    def cleanup(self, *, older_than: int, dry_run: bool = False) -> r.Cleaned:
-        """Delete what is older than so many days, apart from the threads of open questions and tasks."""
-        return self.call(operations.CLEANUP, older_than=older_than, dry_run=dry_run)
+    def cleanup(self, *, older_than: int, dry_run: bool = False, unread: bool = False) -> r.Cleaned:
+        """Delete what is older than so many days, apart from open work and, unless `unread`, unread direct mail."""
+        return self.call(operations.CLEANUP, older_than=older_than, dry_run=dry_run, unread=unread)
 
     def doctor(self, *, repair: bool = False) -> r.Diagnosis:
         """Check the mailbox and its open work. The command also checks the harnesses' hooks."""

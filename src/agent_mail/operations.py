@@ -875,7 +875,7 @@ CLEANUP = Operation(
     lambda: cleanup.clean,
     command="cleanup",
     required={"older_than": limits.count},
-    optional={"dry_run": limits.switch},
+    optional={"dry_run": limits.switch, "unread": limits.switch},
     actor="nobody",
     retry="safe",
     callers=(),

@@ -29,10 +29,14 @@ def is_text() -> bool:
     return _form is not None
 
 
-def _rendered(document: object, lean: bool) -> str:
+def _as_json(document: object, descriptor: int) -> str:
+    """One line for a program, so that `head` or `tail` cannot cut mail that counts as read."""
+    return render(document, 2 if os.isatty(descriptor) else None) + "\n"
+
+
+def _rendered(document: object) -> str:
     if _form is None:
-        is_compact = lean and not os.isatty(1)
-        return render(document, None if is_compact else 2) + "\n"
+        return _as_json(document, 1)
     from agent_mail.console import text
     from agent_mail.console.text import page
     from agent_mail.system import clock
@@ -54,10 +58,10 @@ def write(text: str) -> None:
         raise MailError("output_failed", f"Could not write to stdout ({error.strerror}).") from None
 
 
-def emit(document: object, changed: bool = False, lean: bool = False) -> None:
-    """`changed` says that the command has already committed something. What is `lean` is indented only for a person."""
+def emit(document: object, changed: bool = False) -> None:
+    """`changed` says that the command has already committed something."""
     try:
-        write(_rendered(document, lean))
+        write(_rendered(document))
     except MailError as error:
         if not changed:
             raise
@@ -73,7 +77,7 @@ def require_taken() -> None:
 
 def emit_error(error: MailError) -> None:
     if _form is None:
-        streams.tell(render(error.document(), 2) + "\n")
+        streams.tell(_as_json(error.document(), 2))
         return
     from agent_mail.console import text
     from agent_mail.console.text import page

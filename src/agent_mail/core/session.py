@@ -95,10 +95,10 @@ class Session:
             self.made_file |= self.home.prepare(self.trust_locks)
             self._db = db = database.open_file(self.path, self.patience)
             if db.version() != database.VERSION:
-                from agent_mail.store import migrations
+                from agent_mail.store import copies
 
                 self.writes += 1
-                migrations.upgrade(db)
+                copies.upgrade_with_copy(db, self.home.real)
             self.home.note_use()
             with db.reading():
                 is_sound = not knocks.needs_mending(db, clock.now())

@@ -101,10 +101,11 @@ def matching(db: Database, pattern: str) -> list[str]:
 def join(db: Database, agent: str, now: int) -> None:
     """The first join sets aside the broadcasts that are already more than a day old."""
     db.execute("INSERT OR IGNORE INTO agents (agent) VALUES (?)", (agent,))
+    newest = "(SELECT coalesce(max(seq), 0) FROM broadcasts)"
+    db.execute(f"UPDATE agents SET known_after = {newest} WHERE agent = ? AND left_at IS NOT NULL", (agent,))
     update(db, agent, active=1, seen=now, left_at=None, successor=None, forgotten=0)
     first = db.execute(
-        """UPDATE agents SET joined_at = ?, old_before = ?, joined_seq = (SELECT coalesce(max(seq), 0) FROM broadcasts)
-        WHERE agent = ? AND joined_at IS NULL""",
+        f"UPDATE agents SET joined_at = ?, old_before = ?, joined_seq = {newest} WHERE agent = ? AND joined_at IS NULL",
         (times.iso(now), (now - times.DAY) // times.SECOND, agent),
     ).rowcount
     if first:

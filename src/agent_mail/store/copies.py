@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import bisect
+import glob
 import os
 import re
 import sqlite3
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
@@ -21,6 +23,13 @@ _PRESENT = ("watch_sessions", "pulses", "conversations")
 _IN_ORDER_OF_ROWID = ("messages", "obligations")
 _LARGEST_ROWID = 1 << 62
 _SINGLE_STEPS = 5000
+_UPGRADE = "before-upgrade"
+
+
+def _remove(path: str) -> None:
+    for leftover in (path, f"{path}-wal", f"{path}-shm", f"{path}-journal"):
+        if os.path.exists(leftover):
+            os.unlink(leftover)
 
 
 @contextmanager
@@ -31,15 +40,46 @@ def scratch(beside: str) -> Iterator[str]:
     try:
         yield path
     finally:
-        for leftover in (path, f"{path}-wal", f"{path}-shm", f"{path}-journal"):
-            if os.path.exists(leftover):
-                os.unlink(leftover)
+        _remove(path)
 
 
 def copy(source: Database, path: str) -> None:
     """One consistent snapshot, into an empty file that is whole on its own afterwards."""
     with closing(open_file(path)) as target:
         source.backup(target)
+
+
+def upgrade_with_copy(db: Database, path: str) -> None:
+    """An upgrade is one-way, so it keeps the file as it was beside it, or else changes nothing."""
+    kept = name_to_keep(path, _UPGRADE)
+    # The lock makes one name safe, and so an upgrade that is killed again and again leaves one draft.
+    draft = f"{path}.draft"
+
+    def keep() -> None:
+        _remove(draft)
+        try:
+            os.close(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+            with closing(connect(path)) as source:
+                copy(source, draft)
+            os.replace(draft, kept)
+        finally:
+            _remove(draft)
+
+    try:
+        migrations.upgrade(db, keep)
+    except Exception:
+        _remove(kept)  # The file is as it was.
+        raise
+
+
+def name_to_keep(path: str, why: str) -> str:
+    return f"{path}.{why}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+
+
+def of_upgrades(path: str, before: int = 1 << 62) -> list[str]:
+    """The copies that upgrades saved before that time."""
+    found = glob.glob(f"{glob.escape(path)}.{_UPGRADE}-????????-??????-????")
+    return sorted(each for each in found if os.stat(each).st_mtime_ns // 1000 < before)
 
 
 def message_count(db: Database) -> int:

@@ -20,7 +20,8 @@ LONGEST_HOLD = 5 * times.MINUTE
 # An identity that the mailbox has never seen has no row, and every broadcast counts for it.
 _READER = """(SELECT :agent AS agent, coalesce(max(joined_seq), 0) AS joined_seq,
     coalesce(max(old_before), 0) AS old_before, coalesce(max(read_up_to), 0) AS read_up_to,
-    coalesce(max(broadcasts_read), 0) AS broadcasts_read FROM agents WHERE agent = :agent) AS agents"""
+    coalesce(max(known_after), 1 << 62) AS known_after, coalesce(max(broadcasts_read), 0) AS broadcasts_read
+    FROM agents WHERE agent = :agent) AS agents"""
 _WANTED = "m.sender <> :agent AND (:sender IS NULL OR m.sender = :sender)"
 _FIELDS = "SELECT m.rowid, m.id FROM"
 _UNREAD_DIRECT = f"recipient = :agent AND read_at IS NULL AND recipient <> '*' AND m.sender <> recipient AND {_WANTED}"
@@ -30,6 +31,10 @@ _FROM_A_PERSON = "sender > 'human:' AND {0}.sender < 'human;'"
 _NOT_SIGNED_BY_AN_AGENT = "NOT EXISTS (SELECT 1 FROM extras x WHERE x.id = m.id AND via IS NOT NULL)"
 _LOUD = """AND NOT EXISTS (SELECT 1 FROM extras x WHERE x.id = m.id
     AND (quiet OR hold_until BETWEEN :now + 1 AND :now + :hold))"""
+# A turn is paid for, so a broadcast starts one only for an agent that its author can have meant.
+_AUTHOR = "coalesce((SELECT via FROM extras x WHERE x.id = m.id), m.sender)"
+_MEANT_FOR_THE_READER = f"""AND b.seq > agents.known_after
+    AND ({_AUTHOR} GLOB 'human:*' OR {_AUTHOR} GLOB substr(:agent, 1, instr(:agent, ':')) || '*')"""
 
 # Each kind of mail has a query for direct mail and one for broadcasts.
 _QUERIES = {
@@ -87,13 +92,18 @@ class Mail:
     def select(
         self, kind: Kind | Literal["people"], broadcast: bool, limit: int, newest: bool = False, **loud: int
     ) -> list[int]:
-        """With `now` and `hold`, only mail that may wake: not quiet, and not held for up to `hold` longer."""
+        """With `now` and `hold`, only mail that may wake: not quiet, and not held for up to `hold` longer.
+
+        Only hooks and `run` give a `hold`, and for them the broadcasts that were not meant for the agent are quiet.
+        """
         is_unread = kind in ("unread", "people")
         order = "b.seq" if broadcast and kind != "all" else "m.rowid"
         direct, to_everyone = _QUERIES[kind]
         sql = to_everyone if broadcast else direct
         if loud:
             sql += f" {_LOUD}"
+        if broadcast and loud.get("hold"):
+            sql += f" {_MEANT_FOR_THE_READER}"
         sql += f" ORDER BY {order} DESC" if newest else f" ORDER BY {order}"
         # Stopping at the known count spares a walk over what was read since.
         most = self._unread_broadcasts if broadcast and is_unread else EVERYTHING

@@ -45,11 +45,11 @@ def run(call: Call) -> None:
     call.problems.raise_any()
     name, setting = call.args.command, environment.caller()["intervals"]
     if call.args.short:
-        output.emit(lesson.lesson(setting), lean=True)
+        output.emit(lesson.lesson(setting))
     elif not name:
         rules = manual.rules(lesson.intervals_in_force(setting))
-        output.emit({**manual.ABOUT, "storage": _storage(call), **rules, "commands": manual.overview()}, lean=True)
+        output.emit({**manual.ABOUT, "storage": _storage(call), **rules, "commands": manual.overview()})
     elif name in COMMANDS:
-        output.emit({name: manual.in_full(name)}, lean=True)
+        output.emit({name: manual.in_full(name)})
     else:
         raise MailError("unknown_command", f"Unknown command: {shown(name)}. {arguments.suggestion(name, COMMANDS)}")

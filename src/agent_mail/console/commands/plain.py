@@ -28,7 +28,7 @@ def escalate(call: Call) -> None:
 
 
 def retract(call: Call) -> None:
-    output.emit(call.box.retract(**call.options), changed=True, lean=True)
+    output.emit(call.box.retract(**call.options), changed=True)
 
 
 def open(call: Call) -> None:
@@ -40,7 +40,7 @@ def open(call: Call) -> None:
 
 
 def tasks(call: Call) -> None:
-    output.emit(call.box.tasks(**call.options), lean=True)
+    output.emit(call.box.tasks(**call.options))
 
 
 def join(call: Call) -> None:
@@ -48,7 +48,7 @@ def join(call: Call) -> None:
 
 
 def leave(call: Call) -> None:
-    output.emit(call.box.leave(**call.options), changed=True, lean=True)
+    output.emit(call.box.leave(**call.options), changed=True)
 
 
 def brief(call: Call) -> None:
@@ -60,7 +60,7 @@ def status(call: Call) -> None:
 
 
 def log(call: Call) -> None:
-    output.emit(call.box.log(**call.options), lean=True)
+    output.emit(call.box.log(**call.options))
 
 
 def pause(call: Call) -> None:

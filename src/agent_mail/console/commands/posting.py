@@ -58,7 +58,7 @@ def _withdraw(call: Call, receipt: Receipt) -> bool:
         return False
 
 
-def _finish(call: Call, receipt: Receipt, can_withdraw: bool = False, lean: bool = False) -> None:
+def _finish(call: Call, receipt: Receipt, can_withdraw: bool = False) -> None:
     """Without a receipt the caller will retry, so the mail is taken back if it still can be."""
     waits = call.args.wait or call.args.timeout is not None
     try:
@@ -67,7 +67,7 @@ def _finish(call: Call, receipt: Receipt, can_withdraw: bool = False, lean: bool
 
             taking.deliver(call, agent=receipt["sender"], after=receipt)
         else:
-            output.emit(receipt, lean=lean)
+            output.emit(receipt)
     except MailError as error:
         if receipt.get("duplicate"):
             raise
@@ -108,9 +108,9 @@ def reply(call: Call) -> None:
 
 def assign(call: Call) -> None:
     options = _options(call)
-    _finish(call, call.box.assign(**options), lean=True)
+    _finish(call, call.box.assign(**options))
 
 
 def report(call: Call) -> None:
     options = _options(call)
-    _finish(call, call.box.report(**options), lean=True)
+    _finish(call, call.box.report(**options))

@@ -34,7 +34,7 @@ def deliver(call: Call, **options: Any) -> None:
     handover = box.receive(timeout=timeout, **options)
     with handover as delivery:
         box.link.listener = None
-        output.emit(delivery, lean=True)
+        output.emit(delivery)
         if handover.holder:
             output.require_taken()
 

@@ -28,7 +28,8 @@ COMMANDS = {
     "cleanup": Command(
         "plain.cleanup",
         "Delete old mail. Nothing else does.",
-        "Spares open questions and tasks, with their threads. Also drops old watch records, and shrinks the file.",
+        "Spares unread direct mail, and open questions and tasks with their threads. Also drops old watch records and "
+        "the copies that upgrades saved, and shrinks the file.",
         (
             Arg(
                 "--older-than",
@@ -44,12 +45,15 @@ COMMANDS = {
                 "preview",
                 "Deletes nothing, and prints dry_run, would_delete, oldest, newest, messages.",
             ),
+            Arg("--unread", "switch", "unread mail too", "Also deletes direct mail that nobody has read."),
         ),
         "deleted_count oldest_deleted newest_deleted",
         ("cleanup --older-than 30",),
         sometimes={
             "kept_open": "How many old messages were spared for an open question, if any.",
-            "unread": "How many of them nobody had read, if any.",
+            "kept_unread": "How many old direct messages were spared because they are unread, if any.",
+            "unread": "How many of the deleted messages nobody had read, if any.",
+            "deleted_copies": "The copies of that age which upgrades had saved. A preview says would_delete_copies.",
             "truncated": "True when a preview lists only the first 100.",
         },
         notes={"oldest_deleted": "Absent, like newest_deleted, when nothing was that old."},

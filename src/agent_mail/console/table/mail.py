@@ -55,6 +55,8 @@ COMMANDS = {
         ("receive web:api --wait", "receive web:api"),
         sometimes={
             "next": "The command to run, when more waits or a wait has timed out.",
+            "notices": "not_your_mail: under hooks or `run`, a look at a person's mail or another live agent's marks "
+            "nothing, and does not wait.",
             "paused": "True while you are paused: only a person's mail comes.",
             "held": "Knocks that are due, and come merged once the shortest interval has passed.",
         },
@@ -190,7 +192,7 @@ COMMANDS = {
             "next": "On a knock.",
             "via": "The agent that wrote it under a person's name.",
             "meant_for": "To whom it was written, if you have inherited it.",
-            "caution": "On a task: what you must know before you begin.",
+            "caution": "On a task: what you must know before you begin. On another's mail: that nothing was marked.",
             "retracted": "In a thread, on a message that was retracted: the sender's note.",
         },
         notes={

@@ -31,6 +31,7 @@ _DOCTOR_KEYS = (
     "repaired",
     "salvaged",
     "kept",
+    "copies",
     "authorized_keys",
 )
 
@@ -96,6 +97,8 @@ def doctor(page: Page, result: r.Diagnosis, now: int) -> None:
         page.say(f"Salvaged {counted(result['salvaged'], 'message')}.")
     if "kept" in result:
         page.say(f"The file as it was is kept at {result['kept']}")
+    for path in result.get("copies", []):
+        page.say(f"The file as it was before an upgrade is kept at {path}")
     plain.rest(page, result, _DOCTOR_KEYS)
     if "authorized_keys" in result:
         page.gap()
@@ -130,3 +133,9 @@ def cleanup(page: Page, result: r.Cleaned, now: int) -> None:
         page.say(f"Nobody had read {result['unread']:,} of them.", "yellow")
     if "kept_open" in result:
         page.say(f"Open questions and tasks keep {counted(result['kept_open'], 'old message')}.")
+    if "kept_unread" in result:
+        page.say(f"Kept {counted(result['kept_unread'], 'old unread message')}. --unread deletes those too.")
+    for path in result.get("deleted_copies", []):
+        page.say(f"Deleted the copy {path}")
+    for path in result.get("would_delete_copies", []):
+        page.say(f"This would delete the copy {path}", "yellow")

@@ -171,10 +171,10 @@ def _advise(act: Act, receipt: Receipt) -> Receipt:
     return receipt
 
 
-def _under_key(act: Act, key: str, content: object, store: Callable[[], Receipt]) -> Receipt:
+def _under_key(act: Act, key: str, content: object, store: Callable[[], Receipt], *earlier: object) -> Receipt:
     from agent_mail.store import keys, obligations
 
-    first = keys.repeat(act.db, act.agent, key, content)
+    first = keys.repeat(act.db, act.agent, key, [content, *earlier])
     if first is None:
         receipt = store()
         keys.remember(act.db, act.agent, key, content, receipt)
@@ -184,8 +184,8 @@ def _under_key(act: Act, key: str, content: object, store: Callable[[], Receipt]
     return {**first, "duplicate": True}
 
 
-def once(act: Act, key: str | None, content: object, store: Callable[[], Receipt]) -> Receipt:
+def once(act: Act, key: str | None, content: object, store: Callable[[], Receipt], *earlier: object) -> Receipt:
     """Run `store`, unless this key has done so before. `content` is what a retry must repeat."""
-    receipt = store() if key is None else _under_key(act, key, content, store)
+    receipt = store() if key is None else _under_key(act, key, content, store, *earlier)
     act.show_life()
     return _advise(act, receipt)

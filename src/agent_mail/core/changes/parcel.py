@@ -12,6 +12,7 @@ from agent_mail.store import agents, knocks, messages, parts
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agent_mail.core.state.inbox import Inbox
+    from agent_mail.core.state.obligations import Knock
     from agent_mail.model.records import Delivery, Item
     from agent_mail.store.leases import Claim
 
@@ -85,12 +86,13 @@ class Parcel:
                 self._add_message(rowid, may_continue=True)
 
 
-def deliver(inbox: Inbox, budget: int, unasked: bool = False, with_rests: bool = True) -> tuple[Delivery, str | None]:
-    """Choose and lease, inside the caller's write transaction. Returns the delivery and the lease's holder.
+def choose(
+    inbox: Inbox, budget: int, unasked: bool = False, with_rests: bool = True
+) -> tuple[Delivery, list[Claim], list[Knock]]:
+    """The delivery, with the mail and the knocks that are in it.
 
     What comes `unasked`, by a hook or a wait, brings a paused agent nothing but a person's mail.
     """
-    session, agent = inbox.session, inbox.agent
     parcel, due, unread = Parcel(inbox, budget), inbox.merged_knocks(), inbox.unread()
     takes_all = not (unasked and inbox.is_paused)
     parcel.add_mail(inbox.from_people(_MOST) if unread else [])
@@ -110,10 +112,16 @@ def deliver(inbox: Inbox, budget: int, unasked: bool = False, with_rests: bool =
     delivery = _wrap(inbox, parcel, max(unread - len(parcel.claims), 0) + (0 if is_listed else 1))
     if inbox.knocks and not due:
         delivery["held"] = len(inbox.knocks)
-    if not parcel.items:
+    return delivery, list(parcel.claims.values()), due if is_listed else []
+
+
+def deliver(inbox: Inbox, budget: int, unasked: bool = False, with_rests: bool = True) -> tuple[Delivery, str | None]:
+    """Choose and lease, inside the caller's write transaction. Returns the delivery and the lease's holder."""
+    delivery, claims, due = choose(inbox, budget, unasked, with_rests)
+    if not delivery["mail"]:
         return delivery, None
-    agents.update(session.db, agent, receives=1)
-    return delivery, lease(inbox, list(parcel.claims.values()), due if is_listed else [], merged=True)
+    agents.update(inbox.session.db, inbox.agent, receives=1)
+    return delivery, lease(inbox, claims, due, merged=True)
 
 
 def _wrap(inbox: Inbox, parcel: Parcel, remaining: int) -> Delivery:

@@ -5,17 +5,12 @@ from __future__ import annotations
 import os
 import shutil
 import sqlite3
-import time
 from contextlib import closing
 
 from agent_mail.core.session import Session
 from agent_mail.model.errors import RECOVER, MailError, explain, is_busy
 from agent_mail.model.records import Saved
 from agent_mail.store import copies, db, migrations, probe, recount
-
-
-def _name_to_keep(session: Session, why: str) -> str:
-    return f"{session.home.real}.{why}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 
 
 def _is_sound(session: Session) -> bool:
@@ -35,7 +30,7 @@ def _is_sound(session: Session) -> bool:
 
 def _keep_sound(session: Session, why: str) -> str:
     """Called under the write lock, so that the copy has every message up to the change."""
-    kept = _name_to_keep(session, why)
+    kept = copies.name_to_keep(session.home.real, why)
     with copies.scratch(kept) as draft, closing(db.connect(session.path)) as source:
         copies.copy(source, draft)
         os.replace(draft, kept)
@@ -44,7 +39,7 @@ def _keep_sound(session: Session, why: str) -> str:
 
 def _rescue(session: Session, why: str) -> tuple[str, int]:
     """Keep a damaged file byte for byte with its log, and leave a sound one with all that could be read."""
-    real, kept = session.home.real, _name_to_keep(session, why)
+    real, kept = session.home.real, copies.name_to_keep(session.home.real, why)
     parts = [suffix for suffix in ("", "-wal", "-journal") if os.path.exists(real + suffix)]
     for suffix in parts:
         shutil.copy(real + suffix, kept + suffix)

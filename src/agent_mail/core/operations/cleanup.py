@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Iterator
 from sqlite3 import Row
@@ -10,7 +11,7 @@ from agent_mail.core.session import Session
 from agent_mail.model import times
 from agent_mail.model.errors import explain
 from agent_mail.model.records import Cleaned
-from agent_mail.store import broadcasts, cleanup, db
+from agent_mail.store import broadcasts, cleanup, copies, db
 from agent_mail.system import clock
 
 _PREVIEW = 100
@@ -21,13 +22,19 @@ _MOST_TO_REWRITE = 128 << 20
 
 
 class _Sweep:
-    def __init__(self, session: Session, cutoff: int, dry_run: bool) -> None:
+    def __init__(self, session: Session, cutoff: int, dry_run: bool, takes_unread: bool) -> None:
         self._session = session
         self._cutoff = cutoff
         self._dry_run = dry_run
-        self.count = self.kept = self.unread = 0
+        self._takes_unread = takes_unread
+        self.count = self.kept = self.kept_unread = self.unread = 0
+        self.copies = copies.of_upgrades(session.home.real, before=cutoff)
         self.preview: list[Row] = []
         self.ends: list[Row] = []
+
+    def _is_still_awaited(self, message: Row) -> bool:
+        """A broadcast is not, since nobody can say who has yet to read it."""
+        return message["unread"] and message["recipient"] != "*" and not self._takes_unread
 
     def _batches(self) -> Iterator[list[Row]]:
         session, spared = self._session, cleanup.Spared()
@@ -40,10 +47,12 @@ class _Sweep:
                     # Chosen again under the lock: a question may have joined a thread since.
                     old, following = cleanup.old_batch(session.db, self._cutoff, after)
                     keep = spared.now(session.db)
-                    doomed = [message for message in old if message["rowid"] not in keep]
+                    closed = [message for message in old if message["rowid"] not in keep]
+                    doomed = [message for message in closed if not self._is_still_awaited(message)]
                     if not self._dry_run:
                         cleanup.delete(session.db, doomed)
-                self.kept += len(old) - len(doomed)
+                self.kept += len(old) - len(closed)
+                self.kept_unread += len(closed) - len(doomed)
                 yield doomed
                 if not self._dry_run:
                     self._pause()
@@ -63,6 +72,8 @@ class _Sweep:
         if not self._dry_run:
             self._tidy()
             self._shrink()
+            for path in self.copies:
+                os.unlink(path)
 
     def _tidy(self) -> None:
         session = self._session
@@ -95,6 +106,10 @@ def _report(sweep: _Sweep, dry_run: bool) -> Cleaned:
     more: Cleaned = {}
     if sweep.kept:
         more["kept_open"] = sweep.kept
+    if sweep.kept_unread:
+        more["kept_unread"] = sweep.kept_unread
+    if sweep.copies:
+        more["would_delete_copies" if dry_run else "deleted_copies"] = sweep.copies
     if sweep.unread:
         more["unread"] = sweep.unread
     if not sweep.count:
@@ -108,8 +123,8 @@ def _report(sweep: _Sweep, dry_run: bool) -> Cleaned:
     return {"dry_run": True, "would_delete": sweep.count, "oldest": oldest, "newest": newest, "messages": shown, **more}
 
 
-def clean(session: Session, *, older_than: int, dry_run: bool = False) -> Cleaned:
-    sweep = _Sweep(session, max(clock.now() - older_than * times.DAY, -(1 << 62)), dry_run)
+def clean(session: Session, *, older_than: int, dry_run: bool = False, unread: bool = False) -> Cleaned:
+    sweep = _Sweep(session, max(clock.now() - older_than * times.DAY, -(1 << 62)), dry_run, unread)
     try:
         sweep.run()
     except Exception as error:

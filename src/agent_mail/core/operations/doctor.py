@@ -11,7 +11,7 @@ from agent_mail.model import times
 from agent_mail.model.errors import RECOVER, explain
 from agent_mail.model.steps import Step
 from agent_mail.model.text import counted
-from agent_mail.store import alerts, db, probe
+from agent_mail.store import alerts, copies, db, probe, recount
 from agent_mail.system import clock
 
 TYPE_CHECKING = False
@@ -50,8 +50,6 @@ def alert_findings(session: Session, connection: db.Database) -> list[Finding]:
 
 
 def _damage(session: Session) -> list[Finding]:
-    from agent_mail.store import copies
-
     with closing(db.connect(session.path)) as connection, connection.reading():
         damage = copies.damage(connection, os.path.getsize(session.path) < _LARGE)
     fix = f"{session.word(Step('doctor', repair=True))}, or {session.word(Step('restore', 'PATH'))}"
@@ -59,8 +57,6 @@ def _damage(session: Session) -> list[Finding]:
 
 
 def _content(session: Session) -> list[Finding]:
-    from agent_mail.store import copies, recount
-
     repair = session.word(Step("doctor", repair=True))
     with closing(db.connect(session.path)) as connection, connection.reading():
         if connection.is_foreign():
@@ -145,5 +141,7 @@ def doctor(session: Session, *, repair: bool = False) -> Diagnosis:
         result["findings"] += stalled
         if warnings:
             result["warnings"] = warnings
+    if kept := copies.of_upgrades(session.home.real):
+        result["copies"] = kept
     result["ok"] = not result["findings"]
     return result

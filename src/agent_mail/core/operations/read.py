@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from agent_mail.core.changes.leases import lease
 from agent_mail.core.changes.record import note_empty_look
-from agent_mail.core.state import liveness, visibility
+from agent_mail.core.state import liveness, onlooker, visibility
 from agent_mail.core.state.inbox import Inbox
 from agent_mail.model import limits, names, text
 from agent_mail.model.steps import Step
@@ -59,7 +59,7 @@ class _Batch:
             self.mail.append(message)
 
     def _add(self, row: Message, budget: int | None) -> bool:
-        size = text.size([[row]], 2) if budget else 0
+        size = text.size([row]) if budget else 0
         if budget and self.rows and self._spent + size > budget:
             return False
         self._spent += size
@@ -146,6 +146,9 @@ def read(
     limits.exclusive(unacked=unacked, all=all)
     limits.exclusive(unacked=unacked, thread=thread)
     marks = mark_read and not thread
+    caution = onlooker.caution(session, agent) if marks else None
+    if caution:
+        marks = ack = False
 
     def choose(now: int) -> _Batch:
         inbox = Inbox(session, agent, now, sender, with_knocks=not (unacked or thread))
@@ -157,7 +160,13 @@ def read(
         return _inbox(inbox, "all" if all else "unread", limit or _USUAL_LIMIT, newest, budget if marks else None)
 
     def result(batch: _Batch) -> object:
-        return _envelope(batch, offers_ack=marks and not ack) if envelope else batch.rows
+        if caution:
+            for row in batch.rows:
+                row["caution"] = [caution, *row.get("caution", [])]
+        if not envelope:
+            return batch.rows
+        wrapped = _envelope(batch, offers_ack=marks and not ack)
+        return {**wrapped, "next": []} if caution else wrapped
 
     with session.reading() as now:  # A read that changes nothing never waits for the write lock.
         batch = choose(now)

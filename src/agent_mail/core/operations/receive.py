@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from agent_mail.core.changes import leases, parcel
 from agent_mail.core.changes.record import note_empty_look
-from agent_mail.core.state import visibility
+from agent_mail.core.state import onlooker, visibility
 from agent_mail.core.state.inbox import Inbox
 from agent_mail.core.views import delivery as items
-from agent_mail.model import limits
+from agent_mail.model import limits, text
 from agent_mail.model.errors import MailError
 from agent_mail.model.steps import Step
 from agent_mail.model.text import counted
@@ -16,7 +16,7 @@ from agent_mail.store import agents, messages, parts
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agent_mail.core.session import Session
-    from agent_mail.model.records import Delivery, Handover, Item, Message
+    from agent_mail.model.records import Delivery, Handover, Item, Message, Notice
 
 
 def _long_message(session: Session, agent: str, given: str, start: int, now: int) -> Message:
@@ -31,22 +31,23 @@ def _long_message(session: Session, agent: str, given: str, start: int, now: int
     return message
 
 
-def _part(session: Session, agent: str, part: str, budget: int) -> Handover:
+def _part(session: Session, agent: str, part: str, budget: int, marks: bool) -> Handover:
     given, _, offset = part.partition("@")
     start, holder = int(offset), None
     with session.writing() as now:
         message = _long_message(session, agent, given, start, now)
-        leases.acted_on(session, agent, message["id"], now)  # It has this command from the part before.
+        if marks:
+            leases.acted_on(session, agent, message["id"], now)  # It has this command from the part before.
         short_id = messages.short_id(session.db, message["id"])
         item: Item = {"id": short_id, "from": message["sender"], "subject": message["subject"], "body": message["body"]}
         if "via" in message:
             item["via"] = message["via"]
         inbox = Inbox(session, agent, now, with_knocks=False)
         item, seen_to = items.fit(session, agent, item, parcel.Parcel(inbox, budget).room, start)
-        if start <= parts.begun(session.db, agent).get(message["id"], -1):
+        if marks and start <= parts.begun(session.db, agent).get(message["id"], -1):
             holder = leases.lease(inbox, [{"item": message["id"], "seen_to": seen_to}], [])
         delivery: Delivery = {"mail": [item], "remaining": Inbox(session, agent, now, with_knocks=False).unread()}
-    if delivery["remaining"] and "more" not in item:
+    if marks and delivery["remaining"] and "more" not in item:
         delivery["next"] = [session.word(Step("receive", agent))]
     return {"result": delivery, "holder": holder}
 
@@ -70,6 +71,15 @@ def _wait(session: Session, agent: str, seconds: float, budget: int) -> Handover
     return Watch(session, agent).run(look, seconds, settle)
 
 
+def _look_on(session: Session, agent: str, caution: str, budget: int) -> Handover:
+    """It never waits, since a watch under that name would pass for its reader's."""
+    notice: Notice = {"code": "not_your_mail", "message": caution}
+    with session.reading() as now:
+        delivery, _, _ = parcel.choose(Inbox(session, agent, now), budget - text.cost({"notices": [notice]}))
+    delivery.pop("next", None)  # The same command would only show the same mail.
+    return {"result": {**delivery, "notices": [notice]}, "holder": None}
+
+
 def receive(
     session: Session,
     *,
@@ -80,8 +90,11 @@ def receive(
     budget: int = limits.DELIVERY_BYTES,
 ) -> Handover:
     limits.exclusive(wait=wait, part=part)
+    caution = onlooker.caution(session, agent)
     if part:
-        return _part(session, agent, part, budget)
+        return _part(session, agent, part, budget, marks=not caution)
+    if caution:
+        return _look_on(session, agent, caution, budget)
     if wait:
         return _wait(session, agent, timeout, budget)
     with session.reading() as now:  # An empty inbox never waits for the write lock.

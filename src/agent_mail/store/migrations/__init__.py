@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+from collections.abc import Callable
 
 from agent_mail.model.errors import MailError
 from agent_mail.store import recount
@@ -25,8 +26,11 @@ def _run(db: Database, script: str) -> None:
             statement = ""
 
 
-def upgrade(db: Database) -> None:
-    """Bring an empty file, or a mailbox of any earlier format, to this one in one transaction."""
+def upgrade(db: Database, first: Callable[[], None] | None = None) -> None:
+    """Bring an empty file, or a mailbox of any earlier format, to this one in one transaction.
+
+    `first` runs under the write lock, before a file that holds mail is changed.
+    """
     if sqlite3.sqlite_version_info < (3, 25):
         message = f"This Python has SQLite {sqlite3.sqlite_version}, and agent-mail needs 3.25 or newer."
         raise MailError("no_runtime", message)
@@ -42,6 +46,8 @@ def upgrade(db: Database) -> None:
         # Another process may have done it while this one waited for the lock.
         if (version := db.value("PRAGMA user_version")) == VERSION:
             return
+        if first and db.holds_mail():
+            first()
         tables = db.column("SELECT name FROM sqlite_master")
         for script in _SCRIPTS[max([version, *(_SIGNS.get(name, 0) for name in tables)]) :]:
             _run(db, script)
