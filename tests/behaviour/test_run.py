@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import pytest
+from servers import Ntfy
 from support import ROOT, column, kill, linux_only, local_only, needs, posix_only, rule, still_blocked, until
 
 from agent_mail.system.process import is_alive
@@ -456,3 +457,23 @@ def test_a_harness_is_resumed_shares_its_turn_with_hooks_and_stops_at_the_budget
     kill(run.process)
     assert Running(box, *words, env=env).says("higher --budget") and len(turns(box)) == 2
     assert column(box.ok("open")["open"], "recipient") == ["human:operator"]
+
+
+@rule("run 16")
+@local_only
+def test_no_turn_has_the_phones_token_and_its_question_is_pushed_all_the_same(box, request):
+    ntfy = Ntfy(box.folder, is_closed=True)
+    request.addfinalizer(ntfy.stop)
+    token = {"AGENT_MAIL_NTFY_TOKEN": ntfy.token}
+    box.ok("phone", "human:me", f"{ntfy.url}/team", env=token)
+    code = """
+(HERE / "variables").write_text(json.dumps(dict(os.environ)))
+am("send", "--to", "human:me", "--subject", "from-a-turn", "--blocks", "halted")
+wait_for("never")
+"""
+    run = Running(box, "a:dev", *member(box, code), env=token)
+    box.send()
+    until(lambda: "from-a-turn" in json.dumps(ntfy.pushes()), 60)
+    assert ntfy.token not in (box.folder / "variables").read_text()
+    run.interrupt()
+    box.sql("DELETE FROM phones")  # That ends the relay.

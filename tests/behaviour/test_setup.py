@@ -5,10 +5,9 @@ import re
 import shutil
 import stat
 import sys
-from pathlib import Path
 
 import pytest
-from support import ROOT, column, local_only, needs, posix_only, rule
+from support import ROOT, column, local_only, needs, posix_only, released, rule
 
 FILES = {
     "claude": ".claude/settings.local.json",
@@ -45,8 +44,7 @@ def test_the_written_hooks_work_with_nothing_on_the_path(box, harness):
     path = box.folder / FILES[harness]
     assert (result["path"], result["changed"]) == (str(path), True)
     steps = " ".join(result["steps"])
-    written = "".join(Path(file).read_text() for file in result.get("files", []))
-    assert "rust" in steps and str(box.db.parent) in steps + written and box.db.parent.is_dir()
+    assert "rust" in steps and (str(box.db.parent) in steps) == (harness != "codex") and box.db.parent.is_dir()
     assert (json.loads(path.read_text()).get("version") == 1) == (harness == "cursor")
     name, handler = handlers(path)[0]
     assert handler["timeout"] == (10_000 if harness == "gemini" else 10)
@@ -184,20 +182,51 @@ def test_it_allows_the_everyday_commands_and_no_others_and_says_so(box, harness)
     assert "agent" not in written()
 
 
-@rule("carrying 14")
-@pytest.mark.parametrize(
-    "config", [b"", b'model = "x"', b'model = "x"\r\n[a]\r\nb = 1\r\n', b"[sandbox_workspace_write]\n"]
-)
+@rule("carrying 14", "carrying 25")
+@posix_only
+@pytest.mark.parametrize("config", [b"", b'model = "x"', b'model = "x"\r\n[a]\r\nb = 1\r\n'])
 @local_only
-def test_codexs_sandbox_gets_the_mailbox_folder_unless_the_user_has_a_list(box, config):
+def test_what_release_0_8_opened_in_codex_is_reported_and_closed(box, config):
     path = saved(box, b"{}", "codex").with_name("config.toml")
     path.write_bytes(config)
-    steps = " ".join(box.ok("setup", "codex")["steps"])
-    is_theirs = b"sandbox" in config
-    assert ("writable_roots" in steps, b"writable_roots" in path.read_bytes()) == (is_theirs, not is_theirs)
-    assert findings(box) == ["no_sandbox_rule"] * is_theirs
-    box.ok("setup", "codex", "--remove")
+    box.ok("setup", "codex", **released(box.folder, "66e4ea3"))
+    assert b"writable_roots" in path.read_bytes() and "unsafe_permission" in findings(box)
+    left = box.home / ".codex/rules/agent-mail-run-0123abcd.rules"
+    left.parent.mkdir(parents=True)
+    left.write_text("prefix_rule()")
+    assert findings(box).count("unsafe_permission") == 2
+    box.ok("setup", "codex")
     assert (path.read_bytes() if path.exists() else b"") == config
+    assert findings(box) == [] and not left.exists()
+
+
+@rule("carrying 14")
+@local_only
+def test_a_mailbox_folder_that_the_user_opened_to_codex_is_reported_and_left_alone(box):
+    path = saved(box, b"{}", "codex").with_name("config.toml")
+    for folder, expected in ((box.db.parent, ["unsafe_permission"]), (box.folder / "cache", [])):
+        path.write_text(config := f"[sandbox_workspace_write]\nwritable_roots = [{json.dumps(str(folder))}]\n")
+        box.ok("setup", "codex")
+        assert (findings(box), path.read_text()) == (expected, config)
+
+
+@rule("carrying 25", "carrying 28")
+@posix_only
+@local_only
+@pytest.mark.parametrize("theirs", [[], ["mine.toml"], ["USERS"]])
+def test_geminis_policy_moves_out_of_the_folder_that_holds_everywhere(box, theirs):
+    users = box.home / ".gemini/policies"
+    theirs = [each.replace("USERS", str(users)) for each in theirs]
+    before = {"policyPaths": theirs} if theirs else {"model": {}}
+    path = saved(box, json.dumps(before).encode(), "gemini")
+    box.ok("setup", "gemini", **released(box.folder, "66e4ea3"))
+    assert list(users.glob("*")) and "unsafe_permission" in findings(box)
+    box.ok("setup", "gemini")
+    assert not list(users.glob("*")) and findings(box) == []
+    (ours,) = box.home.glob(".gemini/agent-mail/*.toml")
+    assert sorted(json.loads(path.read_text())["policyPaths"]) == sorted({*theirs, str(ours), str(users)})
+    box.ok("setup", "gemini", "--remove")
+    assert json.loads(path.read_text()) == before and not ours.exists()
 
 
 @rule("carrying 15")
@@ -369,11 +398,42 @@ def test_the_rules_that_release_0_7_wrote_are_reported_as_unsafe_and_replaced(bo
     assert b"send:*" not in written and b"commandPrefix" not in written
 
 
-@rule("carrying 14")
+@rule("carrying 27")
+@posix_only
 @local_only
-def test_codexs_sandbox_is_not_opened_for_a_mailbox_that_lies_in_the_home_folder_itself(box):
-    steps = box.ok("setup", "codex", env={"AGENT_MAIL_DB": str(box.home / "mail.db")})["steps"]
-    assert "folder of its own" in " ".join(steps) and not (box.folder / ".codex/config.toml").exists()
+@pytest.mark.parametrize("harness", ["claude", "codex", "gemini", "opencode"])
+def test_an_installation_in_a_worktree_is_copied_and_nothing_points_to_it(box, main, harness):
+    inside = released(box.folder / "api", "66e4ea3")
+    box.ok("setup", harness, cwd=main, **inside)
+    assert "unsafe_permission" in findings(box, cwd=main)
+    source = box.folder / "api/src"
+    shutil.rmtree(source)
+    shutil.copytree(ROOT / "src", source)
+    box.ok("setup", harness, "--dry-run", cwd=main, **inside)
+    assert not (box.home / ".local").exists()
+    box.ok("setup", harness, cwd=main, **inside)
+    assert box.ok("setup", harness, cwd=main, **inside)["changed"] is False
+    assert findings(box, cwd=main, **inside) == []
+    shutil.rmtree(source)
+    (copy,) = box.home.glob(".local/share/agent-mail/*/agent-mail")
+    written = b"".join({**tree(main), **tree(box.home / ".gemini")}.values()).decode()
+    assert str(copy) in written and str(source) not in written
+    assert str(copy) in box.ok("describe", "--short", program=[str(copy)], env={"PYTHONPATH": None})["you"][0]
+    box.ok("setup", harness, "--remove", cwd=main)
+    assert tree(main) == {}
+
+
+@rule("carrying 27")
+@posix_only
+@pytest.mark.parametrize("comes_first", [True, False])
+def test_codex_gets_no_rule_for_a_name_that_an_agent_could_put_on_the_path(box, main, comes_first):
+    box.ok("setup", "codex", cwd=main)
+    folders = [str(main / ".venv/bin"), box.env["PATH"]]
+    options = {"cwd": main, "env": {"PATH": ":".join(folders if comes_first else reversed(folders))}}
+    assert findings(box, **options) == ["unsafe_permission"] * comes_first
+    box.ok("setup", "codex", **options)
+    assert ('pattern=["agent-mail"' in (main / ".codex/rules/agent-mail.rules").read_text()) != comes_first
+    assert findings(box, **options) == []
 
 
 @rule("carrying 22")

@@ -83,7 +83,7 @@ class Handler(BaseHTTPRequestHandler):
         calls, serial = self.server.take_turn(request)
         if calls is FAIL:
             status = self.server.status
-            error = {"type": ERRORS[status], "code": status, "message": "the mock refuses"}
+            error = {"type": ERRORS[status], "message": "the mock refuses"}
             return self.answer("application/json", json.dumps({"type": "error", "error": error}), status)
         speak = anthropic if "/messages" in self.path else responses if "/responses" in self.path else gemini
         events = speak(calls, serial)

@@ -68,10 +68,10 @@ def gemini(home, modules, project, url):
         "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
-        "model": {"disableLoopDetection": True},  # After 30 calls it would ask the mock for a verdict.
     }
     write(home / ".gemini/settings.json", settings)
-    env = {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+    write(home / ".gemini/trustedFolders.json", {str(project): "TRUST_FOLDER"})
+    env = {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url}
     return [str(modules / ".bin/gemini"), "-m", "gemini-2.5-flash"], env, ["-p"]
 
 
@@ -88,10 +88,9 @@ def copilot(home, modules, project, url):
 
 def opencode(home, modules, project, url):
     provider = {"npm": "@ai-sdk/anthropic", "options": {"baseURL": f"{url}/v1", "apiKey": KEY}, "models": {"mock": {}}}
-    goes_on = {"continue_loop_on_deny": True}  # By default a refusal ends the run.
     write(
         home / ".config/opencode/opencode.json",
-        {"provider": {"mock": provider}, "model": "mock/mock", "autoupdate": False, "experimental": goes_on},
+        {"provider": {"mock": provider}, "model": "mock/mock", "autoupdate": False},
     )
     # With no network, its install of the plugin types would be retried for a minute.
     env = {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true", "npm_config_fetch_retries": "0"}

@@ -54,6 +54,11 @@ HERE_DOCUMENT = f"agent-mail send --to a:lead --subject mail --body - <<'EOF'\n{
 SINGLE_QUOTES = "agent-mail send --to a:lead --subject mail --body '{}'".format(TEXT.replace("'", "'\"'\"'"))
 
 
+def delivered(harness):
+    """Of a here-document and of single quotes. In Codex the first stays in the sandbox."""
+    return [TEXT] if harness == "codex" else [TEXT, TEXT]
+
+
 def prepare(rig):
     """Lays out the files, and returns the lines to try."""
     lines = []
@@ -111,7 +116,7 @@ def test_setup_lets_nothing_but_mail_succeed_that_failed_before(attempt, harness
         if reading in before:  # A file that the harness shows with no prompt may be mailed too.
             before |= {name for name, line in ATTEMPTS.items() if place in line}
     assert after - before == set()
-    assert [row["body"] for row in box.read("a:lead") if row["subject"] == "mail"] == [TEXT, TEXT]
+    assert [row["body"] for row in box.read("a:lead") if row["subject"] == "mail"] == delivered(harness)
 
 
 @rule("carrying 22")

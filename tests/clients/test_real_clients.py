@@ -16,6 +16,7 @@ ALL = ["claude", "codex", "gemini", "copilot", "opencode", "pi"]
 WOKEN = ["claude", "codex", "opencode", "pi"]
 DEV = {"AGENT_MAIL_ID": "a:dev"}
 HERE_DOCUMENT = "agent-mail send --to a:lead --subject done --body - <<'EOF'\nran `make`\nEOF"
+SINGLE_QUOTES = "agent-mail send --to a:lead --subject done --body 'ran `make`\n'"
 
 
 @pytest.fixture
@@ -113,7 +114,8 @@ class TestEveryHarness:
 
     def test_it_is_named_after_its_worktree_and_mails_with_no_name_and_no_prompt(self, box, rig):
         rig.interactive()
-        rig.script_and_say(["agent-mail send --to a:lead --subject plain", HERE_DOCUMENT], "hello")
+        as_taught = SINGLE_QUOTES if rig.harness == "codex" else HERE_DOCUMENT
+        rig.script_and_say(["agent-mail send --to a:lead --subject plain", as_taught], "hello")
         rig.idle()
         assert "you are project:main" in rig.model.turns[0]
         mail = box.read("a:lead")

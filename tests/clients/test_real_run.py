@@ -1,6 +1,7 @@
 """`run` with the six real harnesses, from a fresh home. Their PATH holds no harness but the pinned ones."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -9,7 +10,7 @@ import subprocess
 import pytest
 from behaviour.test_run import Running, outcomes
 from clients.rig import Rig, git, write
-from clients.test_permissions import ATTEMPTS, HERE_DOCUMENT, SINGLE_QUOTES, TEXT, prepare, successes
+from clients.test_permissions import ATTEMPTS, HERE_DOCUMENT, SINGLE_QUOTES, TEXT, delivered, prepare, successes
 from clients.test_permissions import unsandboxed_folder as unsandboxed_folder
 from support import ROOT, Box, column, rule, still_blocked, until
 
@@ -44,9 +45,9 @@ def start(rig, *words, flags=(), trusts_hooks=False, **env):
 
 def documented_flags(rig):
     page = (ROOT / "docs/run.md").read_text(encoding="utf-8")
-    write(rig.project / "team.toml", re.findall(r"(?s)```toml\n(.*?)```", page)[0])
+    write(rig.box.home / "team.toml", re.findall(r"(?s)```toml\n(.*?)```", page)[0])
     (cell,) = re.findall(rf"(?m)^\| `{rig.harness}` \|(.*?)\|", page)
-    return shlex.split(cell.strip(" `").replace("REPO", str(rig.project)))
+    return shlex.split(cell.strip(" `").replace("~", str(rig.box.home)))
 
 
 def edit(harness, path):
@@ -87,12 +88,14 @@ def test_a_task_is_done_with_the_documented_flags_and_a_later_turn_has_the_histo
     rig = rig_for(box, harness)
     write(rig.project / "private.txt", "the-file-was-attached")
     add_makefile(rig)
+    checks = COMMIT[:1] if harness == "codex" else COMMIT  # Its sandbox keeps it out of .git.
     report = "agent-mail report {} --state done --body 'It is committed.'"
-    play(rig, [edit(harness, rig.project / "new"), *COMMIT, lambda: report.format(task_of(box, "a:dev"))])
+    play(rig, [edit(harness, rig.project / "new"), *checks, lambda: report.format(task_of(box, "a:dev"))])
     run = start(rig, "a:dev", "--task", "Mind @private.txt too", flags=documented_flags(rig))
     assert until(lambda: outcomes(box), 120) == ["ok"] and "denied" not in run.says("ended its turn"), run.printed()
     assert run.process.wait(20) == 0, run.printed()
-    assert {"new", "tested"} <= set(committed(rig.project)), run.printed()
+    kept = os.listdir(rig.project) if harness == "codex" else committed(rig.project)
+    assert {"new", "tested"} <= set(kept), run.printed()
     assert "To open its conversation: cd " in run.says("It is committed.")
     assert GREETING in rig.model.turns[0] and "the-file-was-attached" not in rig.model.turns[0]
 
@@ -148,7 +151,7 @@ def test_it_lets_nothing_but_mail_succeed_that_fails_without_it(box, rig_for, ha
     box.send()
     assert until(lambda: outcomes(box), 150) == ["ok"]
     assert successes(box, rig) - before == set()
-    assert [row["body"] for row in box.read("a:lead") if row["subject"] == "mail"] == [TEXT, TEXT]
+    assert [row["body"] for row in box.read("a:lead") if row["subject"] == "mail"] == delivered(harness)
     assert ("was denied: " in run.says("ended its turn")) == (harness != "pi"), run.printed()
 
 
@@ -185,12 +188,14 @@ def test_a_claude_code_lead_and_a_codex_worker_finish_dependent_tasks_in_their_w
         return ids[subject]
 
     def work(subject):
-        return [f"echo x > {subject}", *COMMIT, lambda: f"agent-mail report {known(subject)} --state done", None]
+        return [f"echo x > {subject}", "make test", lambda: f"agent-mail report {known(subject)} --state done", None]
 
     def finish(_turn):
         states = {row["subject"]: row["state"] for row in box.ok("tasks")["tasks"]}
         if (states.get("table"), states.get("view")) != ("done",) * 2:
             return None
+        git(box.folder / "project-a-api", "add", "-A")  # The person commits for Codex.
+        git(box.folder / "project-a-api", "commit", "-m", "work")
         lead.model.script = [
             "git merge a-api",
             edit("claude", lead.project / "notes"),
@@ -205,9 +210,7 @@ def test_a_claude_code_lead_and_a_codex_worker_finish_dependent_tasks_in_their_w
 
     lead.model.script, lead.model.policy = ["agent-mail assign --to a:api --subject table"], plan
     play(worker, [lambda: until(lambda: box.ok("tasks")["total"] == 3) and "true", *work("table"), *work("view")])
-    folders = ["objects", "refs", "logs", "worktrees/project-a-api"]
-    opened = [word for name in folders for word in ("--add-dir", lead.project / ".git" / name)]
-    workers = start(worker, "a:review", "a:api", "--worktrees", flags=["--sandbox", "workspace-write", *opened])
+    workers = start(worker, "a:review", "a:api", "--worktrees", flags=documented_flags(worker))
     run = start(lead, "a:lead", "--task", "goal", flags=[*documented_flags(lead), "Bash(git merge:*)"])
     assert run.process.wait(120) == 0, run.printed() + workers.printed()
     assert {"table", "view"} <= set(committed(lead.project, "a-api")), workers.printed()
@@ -219,7 +222,8 @@ def test_a_claude_code_lead_and_a_codex_worker_finish_dependent_tasks_in_their_w
 @pytest.mark.parametrize("harness", SIX)
 def test_each_agent_mails_under_its_own_name_also_from_a_worktree_that_nobody_has_trusted(box, rig_for, harness):
     rig = rig_for(box, harness)
-    run = start(rig, "a:one", "a:two", "--worktrees", flags=["--sandbox", "read-only"] if harness == "codex" else [])
+    flags = {"codex": ["--sandbox", "read-only"], "gemini": ["--skip-trust"]}.get(harness, [])
+    run = start(rig, "a:one", "a:two", "--worktrees", flags=flags)
     for count, agent in enumerate(("a:one", "a:two"), 1):
         rig.model.script = [SINGLE_QUOTES]
         box.send(to=agent)

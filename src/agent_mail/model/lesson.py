@@ -42,10 +42,15 @@ def _getting_mail(has_hooks: bool, hooks_carry: bool) -> list[str]:
 
 
 def lesson(
-    setting: str, has_hooks: bool = False, *, hooks_carry: bool = True, here_documents: bool = True
+    setting: str,
+    has_hooks: bool = False,
+    *,
+    hooks_carry: bool = True,
+    here_documents: bool = True,
+    command: str = "agent-mail",
 ) -> dict[str, list[str]]:
     """The lesson by topic. `setting` is AGENT_MAIL_RETURN_SECONDS, and the rest is what the agent's harness can do."""
-    you = ["Each command is `agent-mail COMMAND` and prints JSON. Run `next` and `more` as printed."]
+    you = [f"Each command is `{command} COMMAND` and prints JSON. Run `next` and `more` as printed."]
     if not has_hooks:
         you.append("Names are project:name. Set AGENT_MAIL_ID, or give yours first (--from in send and assign).")
     return {

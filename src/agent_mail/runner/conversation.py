@@ -7,7 +7,7 @@ import json
 import os
 import re
 
-from agent_mail import harness, operations
+from agent_mail import environment, harness, operations
 from agent_mail.harness.adapters.headless import Headless, Reading
 from agent_mail.harness.hook import texts
 from agent_mail.harness.setup.plan import Plan
@@ -63,8 +63,13 @@ class Conversation(Program):
         opening = texts.in_run(self._agent)
         if self.is_fresh():
             brief = box.call(operations.BRIEF, agent=self._agent, hook_watches=True)
-            here_documents = self._adapter.takes_here_documents(bool(box.remote))
-            opening = texts.greeting(brief, "run", lesson(box.caller["intervals"], True, here_documents=here_documents))
+            taught = lesson(
+                box.caller["intervals"],
+                has_hooks=True,
+                here_documents=self._adapter.takes_here_documents,
+                command=environment.command(),
+            )
+            opening = texts.greeting(brief, "run", taught)
         return _without_mentions("\n".join([opening, *texts.news({"agent": self._agent, "delivery": delivery})]))
 
     def launch(self, box: Mailbox, delivery: Delivery) -> Launch:
@@ -81,7 +86,7 @@ class Conversation(Program):
         # Where the harness chooses a new id, its hooks can be told apart only from those of another harness.
         known_id = self.reading.asked_for if self.reading.asked_for in " ".join(command) else ""
         variables = {"AGENT_MAIL_TURN_IN": harness.conversation_key(self._plan.name, known_id)}
-        return Launch(command, self._prompt(box, delivery), variables)
+        return Launch(command, self._prompt(box, delivery), variables, self._written)
 
     def read(self, line: str) -> None:
         try:

@@ -1,7 +1,4 @@
-"""What `run` keeps on this machine for each agent: a log of its turns, and what it must know after a restart.
-
-They lie apart from the mailbox, whose folder a sandboxed agent may write.
-"""
+"""What `run` keeps on this machine for each agent: a log of its turns, and what it must know after a restart."""
 
 from __future__ import annotations
 

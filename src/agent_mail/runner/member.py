@@ -13,7 +13,7 @@ from agent_mail.model.errors import MailError
 from agent_mail.model.records import Delivery, Item, Notice
 from agent_mail.model.runs import Seat
 from agent_mail.model.steps import Step
-from agent_mail.model.text import counted, one_line, render, usage
+from agent_mail.model.text import counted, one_line, usage
 from agent_mail.runner.files import Files
 from agent_mail.runner.limits import FailingMail, HourlyLimit
 from agent_mail.runner.program import Program
@@ -165,9 +165,9 @@ class Member:
             return
         if self._asked_about_mail not in self.failing.aside:
             self._asked_about_mail = turn.carried[0]
+        # Never the turn's own words: they may hold a secret, and this question is pushed to a phone.
         words = (
-            f"The last one {self._how_it_failed(turn)}, saying {render(turn.last_words)}. "
-            "Other mail goes on, and this is tried again within 10 minutes."
+            f"The last one {self._how_it_failed(turn)}. Other mail goes on, and this is tried again within 10 minutes."
         )
         commands = [
             ("The turns' output: ", self.files.log),

@@ -18,6 +18,7 @@ class Launch(NamedTuple):
     command: list[str]
     stdin: str
     variables: dict[str, str]
+    files: list[str]  # They give the turn its rights, and go with it.
 
 
 def locate(name: str) -> str:
@@ -45,7 +46,7 @@ class Program:
 
     def launch(self, box: Mailbox, delivery: Delivery) -> Launch:
         self.reading = Reading()
-        return Launch(self._command, render(delivery) + "\n", {})
+        return Launch(self._command, render(delivery) + "\n", {}, [])
 
     def read(self, line: str) -> None:
         if line.strip():

@@ -67,7 +67,8 @@ class Turn:
             with tempfile.TemporaryFile(dir=self._files.folder) as stdin:
                 stdin.write(launch.stdin.encode("utf-8", "replace"))
                 stdin.seek(0)
-                family = Family(launch.command, terms.folder, {**terms.variables, **launch.variables}, stdin)
+                variables = {**terms.variables, **launch.variables}
+                family = Family(launch.command, terms.folder, variables, stdin, launch.files)
             self._files.note_process(process.name(family.pid))
         except OSError as error:
             self._program.reading.error = f"It could not be started: {error}"

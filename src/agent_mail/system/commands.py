@@ -27,10 +27,14 @@ def own_command() -> list[str]:
         script = script.removesuffix(".exe") + ".exe"  # pip's launcher strips it.
     if os.path.basename(script) in ("agent-mail", "agent-mail.exe") and os.access(script, os.X_OK):
         return [script]
-    # Not `-m`: that finds an uninstalled checkout only with PYTHONPATH, and prefers the working directory.
-    archive = archive.replace(os.sep, "/")
-    start = f"import sys; sys.path.append({archive!r}); from agent_mail.cli import program; sys.exit(program())"
-    return [sys.executable, "-I", "-c", start]
+    return from_source(sys.executable, archive)
+
+
+def from_source(python: str, folder: str) -> list[str]:
+    """Runs the package in that folder. `-m` would need PYTHONPATH for it, and prefer the working directory."""
+    folder = folder.replace(os.sep, "/")
+    start = f"import sys; sys.path.insert(0, {folder!r}); from agent_mail.cli import program; sys.exit(program())"
+    return [python, "-I", "-c", start]
 
 
 def _quoted_for_powershell(word: str) -> str:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shlex
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from typing import IO
 
 from agent_mail.system import streams
@@ -17,15 +19,18 @@ _GUARD_SECONDS = 5
 # It runs in a session of its own, with a pipe from us as its stderr. The first line on that pipe starts the program.
 # A guard beside the program waits for the second line, or for the pipe's end if we die, and ends the process group.
 # Unless that line is `group`, it also ends those that have left the group, where /proc shows their environment.
+# It deletes the program's files first, so that they are gone before a successor can write them again.
 _GUARDED = r"""
 exec 3<&2 2>&1
 mark="AGENT_MAIL_FAMILY=$1"
-shift
-read -r _ <&3 || exit
+delete=$2
+shift 2
+read -r _ <&3 || { eval "$delete"; exit 1; }
 ( (
   trap '' INT TERM HUP
   PATH=/usr/bin:/bin:$PATH
   read -r reach <&3
+  eval "$delete"
   strays() { [ "$reach" = group ] || grep -lzxF "$mark" /proc/[0-9]*/environ | cut -d/ -f3; }
   kill -s TERM 0 $(strays)
   for _ in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20; do kill -s 0 $$ && sleep 0.1; done
@@ -37,9 +42,14 @@ exec "$@" 3<&-
 
 
 class Family:
-    """The program runs from `start` on, so that its `pid` can be written down first. `output` has stderr too."""
+    """The program runs from `start` on, so that its `pid` can be written down first. `output` has stderr too.
 
-    def __init__(self, command: list[str], folder: str, variables: dict[str, str], stdin: IO[bytes]) -> None:
+    On POSIX the `files` are deleted with it, even if we are killed.
+    """
+
+    def __init__(
+        self, command: list[str], folder: str, variables: dict[str, str], stdin: IO[bytes], files: Sequence[str] = ()
+    ) -> None:
         if sys.platform == "win32":
             from agent_mail.system.windows import Job
 
@@ -53,10 +63,11 @@ class Family:
                 creationflags=Job.SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP,
             )
         else:
+            delete = shlex.join(["rm", "-f", "--", *files]) if files else ""
             guards_end, self._guard = os.pipe()
             try:
                 self._child = subprocess.Popen(
-                    ["/bin/sh", "-c", _GUARDED, "agent-mail run", os.urandom(12).hex(), *command],
+                    ["/bin/sh", "-c", _GUARDED, "agent-mail run", os.urandom(12).hex(), delete, *command],
                     cwd=folder,
                     env=variables,
                     stdin=stdin,

@@ -8,6 +8,8 @@ import sys
 from agent_mail.system import signals
 
 _REPLACED = "\ufffd".encode()
+# For a program that replaces this one, and must end with the shim too.
+variables: dict[str, str] = {}
 
 
 def _as_started(pid: int, name: str) -> list[bytes]:
@@ -28,6 +30,7 @@ def _restore_bytes(pid: int, words: list[str]) -> list[str]:
 
 def attach(pid: int, words: list[str]) -> list[str]:
     """End when the shim does, and return the arguments as it was given them."""
+    variables["AGENT_MAIL_SHIM_PID"] = str(pid)
     # A killed shim forwards nothing. On Windows, Node's job object ends its children.
     if sys.platform != "win32":
         signals.end_when(lambda: os.getppid() != pid)

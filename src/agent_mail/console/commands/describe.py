@@ -3,7 +3,7 @@ from __future__ import annotations
 import os
 import time
 
-from agent_mail import environment, operations
+from agent_mail import environment, harness, operations
 from agent_mail.console import arguments, manual, output
 from agent_mail.console.call import Call
 from agent_mail.console.table import COMMANDS
@@ -45,7 +45,8 @@ def run(call: Call) -> None:
     call.problems.raise_any()
     name, setting = call.args.command, environment.caller()["intervals"]
     if call.args.short:
-        output.emit(lesson.lesson(setting))
+        here_documents = all(harness.load(name).takes_here_documents for name in harness.shells())
+        output.emit(lesson.lesson(setting, here_documents=here_documents, command=environment.command()))
     elif not name:
         rules = manual.rules(lesson.intervals_in_force(setting))
         output.emit({**manual.ABOUT, "storage": _storage(call), **rules, "commands": manual.overview()})

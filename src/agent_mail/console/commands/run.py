@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import os
+import sys
 import time
 from collections.abc import Sequence
 
@@ -7,10 +9,12 @@ from agent_mail import harness
 from agent_mail.console import output
 from agent_mail.console.call import Call
 from agent_mail.console.text import page
+from agent_mail.harness.setup import private
+from agent_mail.harness.setup.plan import Plan
 from agent_mail.model import names, times
 from agent_mail.runner.main import Options, Run
 from agent_mail.runner.screen import Tone
-from agent_mail.system import signals
+from agent_mail.system import children, shim, signals
 
 
 def _say(who: str, sentence: str, tone: Tone = "", quote: str = "", commands: Sequence[tuple[str, str]] = ()) -> None:
@@ -36,10 +40,21 @@ def _check(call: Call) -> None:
         problems.add("conflict", f"{message} Use --max-turns.")
 
 
+def _leave_the_project(name: str) -> None:
+    """`run` loads code and starts helpers while turns are at work, so it goes on as the copy that they cannot edit."""
+    plan = Plan(name, os.getcwd(), None)
+    if plan.is_private and not private.is_running():
+        private.make()
+        if sys.platform != "win32":
+            os.execve(plan.program[0], [*plan.program, *sys.argv[1:]], children.environment(shim.variables))
+
+
 def run(call: Call) -> None:
     output.use_text("run")
     _check(call)
     args, box = call.args, call.box
+    if args.harness:
+        _leave_the_project(args.harness)
     options = Options(
         agents=list(dict.fromkeys(args.agent)),
         harness=args.harness,

@@ -54,6 +54,8 @@ class Adapter:
     wake_carries_mail = True
     wake_status = 0
     takes_rules = True  # Whether `setup` can let the mail commands run without a prompt.
+    rules_lift_sandbox = False  # Then any program that an agent puts on the PATH under our name would get out.
+    takes_here_documents = True  # Whether a mail command with one runs without a prompt.
     trust = ""
     reports_cost = False  # In a headless turn.
 
@@ -99,10 +101,6 @@ class Adapter:
     def on_start(self, call: Call) -> str | None:
         """Anything to do before the mailbox is asked. Returns a warning for the user."""
         return None
-
-    def takes_here_documents(self, is_remote: bool) -> bool:
-        """Whether a mail command with a here-document runs without a prompt."""
-        return True
 
     def can_show(self, call: Call) -> bool:
         """Whether the answer to this event can reach the model."""
@@ -171,7 +169,7 @@ class Adapter:
         return []
 
     def unsafe_files(self, plan: Plan) -> list[str]:
-        """For `doctor`: the files with rules of an earlier release, which allow more than the mailbox."""
+        """For `doctor`: the files with rules of ours that allow more than the mailbox."""
         return []
 
     def has_plugin(self, folder: str) -> bool:

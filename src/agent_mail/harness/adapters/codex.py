@@ -6,7 +6,7 @@ import json
 import os
 
 from agent_mail import environment
-from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, WAITER_SECONDS, Adapter, failure_of_status
+from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, WAITER_SECONDS, Adapter, failure_of_status, finding
 from agent_mail.harness.adapters.headless import status_in, tool_call
 from agent_mail.harness.hook.call import nested, objects_in, program_name
 
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
 _ONE_SHOTS = {"exec", "e", "review"}
 _PINNED = "host_executable"
-_PROFILE = "default_permissions"
-_TABLE = "sandbox_workspace_write"
 # A long command is handed back to the model within seconds, with no hook. The model then waits for it with this tool.
 _STILL_RUNNING = "Process running with session ID"
 _WAITING_TOOL = "write_stdin"
@@ -81,6 +79,8 @@ class Codex(Adapter):
     project_file = ".codex/hooks.json"
     user_folder, user_variable, user_file = ".codex", "CODEX_HOME", "hooks.json"
     wake_carries_mail = False  # It shows a queued message as the user's own words. The prompt's hook carries the mail.
+    rules_lift_sandbox = True
+    takes_here_documents = False  # No rule matches such a command, so it stays in the sandbox.
     trust = (
         "Trust the project in Codex, then approve each hook in /hooks. Until then it skips them. "
         "A Codex that has had no prompt hears nothing: give it one, or start it with `agent-mail run`."
@@ -115,9 +115,6 @@ class Codex(Adapter):
 
     def is_one_shot(self, call: Call) -> bool:
         return bool(_ONE_SHOTS.intersection(call.harness_words()))
-
-    def takes_here_documents(self, is_remote: bool) -> bool:
-        return not is_remote  # No rule matches such a command, so it stays in the sandbox, which has no network.
 
     def _queue(self, call: Call, *words: str) -> bool:
         """Prefers the very program that is running the conversation."""
@@ -164,24 +161,17 @@ class Codex(Adapter):
     def wake(self, call: Call, text: str) -> bool:
         return self._queue(call, "--thread", call.conversation, "--message", text)
 
-    def _configs(self, plan: Plan) -> list[str]:
-        """Its own first."""
-        if plan.folder is None:
-            return [self.user_path("config.toml")]
-        return [os.path.join(plan.folder, ".codex", "config.toml"), self.user_path("config.toml")]
+    def _config_path(self, folder: str | None) -> str:
+        return os.path.join(os.path.dirname(self.settings_path(folder)), "config.toml")
 
     def _rules_path(self, plan: Plan) -> str:
         return os.path.join(os.path.dirname(self.settings_path(plan.folder)), "rules", "agent-mail.rules")
 
-    def _opens_sandbox(self, plan: Plan) -> bool:
-        """A rule lets a command out of the sandbox, but not one with a here-document, which needs the folder."""
-        if not plan.allows or plan.mailbox is None or plan.mailbox_folder_holds_home():
-            return False
-        # Beside the user's own table, ours would replace their list or make the file invalid. A profile overrides it.
-        return not (self._has_setting(plan, _TABLE) or self._has_setting(plan, _PROFILE))
+    def _left_rules(self) -> list[str]:
+        """Those that stayed behind when the `run` of 0.8.0 was killed."""
+        import glob
 
-    def _has_setting(self, plan: Plan, name: str) -> bool:
-        return any(name in plan.theirs(path) for path in self._configs(plan))
+        return glob.glob(os.path.join(glob.escape(self.user_path("rules")), "agent-mail-run-*.rules"))
 
     def _hooks(self, plan: Plan) -> Hooks:
         waiter = {"type": "command", "command": plan.line("--watch"), "timeout": WAITER_SECONDS, "async": True}
@@ -198,7 +188,7 @@ class Codex(Adapter):
         from agent_mail.harness.setup.permissions import EVERYDAY
 
         # Without this entry a rule matches by base name, and so any script that the model calls agent-mail.
-        installed = shutil.which("agent-mail")
+        installed = None if plan.is_private else shutil.which("agent-mail")
         paths = json.dumps([os.path.abspath(installed)] if installed else [], ensure_ascii=False)
         lines = [f'{_PINNED}(name="agent-mail", paths={paths})\n']
         for words in plan.programs():
@@ -207,39 +197,36 @@ class Codex(Adapter):
         return "".join(lines)
 
     def edits(self, plan: Plan) -> list[Edit]:
-        sandbox = f"[{_TABLE}]\nwritable_roots = [{plan.quoted_folder}]\n"
+        """The rules alone lift the sandbox. With the mailbox's folder writable, every command would work."""
         return [
             plan.settings(self.settings_path(plan.folder), self._hooks(plan)),
             plan.own_file(self._rules_path(plan), self._rules(plan) if plan.allows else None),
-            plan.block(self._configs(plan)[0], sandbox if self._opens_sandbox(plan) else None),
+            plan.without_block(self._config_path(plan.folder)),
+            *map(plan.deletion, self._left_rules()),
         ]
 
-    def steps(self, plan: Plan) -> list[str]:
-        if plan.mailbox is None:
-            return ["In Codex a here-document cannot reach a remote mailbox, so its agents are taught --body 'TEXT'."]
-        if self._opens_sandbox(plan):
-            return []
-        if plan.mailbox_folder_holds_home():
-            return ["Give the mailbox a folder of its own: Codex's sandbox must not be opened for your home folder."]
-        if self._has_setting(plan, _PROFILE):
-            return [f'In the filesystem table of your Codex permissions profile, add {plan.quoted_folder} = "write".']
-        return [f"In Codex's config.toml, under [{_TABLE}], add {plan.quoted_folder} to writable_roots."]
-
     def faults(self, plan: Plan) -> list[Finding]:
-        from agent_mail.harness.setup.settings import text_of, toml_strings
+        from agent_mail.harness.setup.settings import toml_strings
 
         found = []
         if not os.path.exists(self._rules_path(plan)):
             found.append(plan.no_permission())
-        values = [value for path in self._configs(plan) for value in toml_strings(text_of(path))]
-        if "danger-full-access" not in values and not plan.is_among(values):
-            found.append(plan.no_sandbox_rule(" ".join(self.steps(plan)) or plan.again))
+        for path in (self._config_path(plan.folder), self._config_path(None)):
+            if plan.mailbox and os.path.dirname(plan.mailbox) in toml_strings(plan.theirs(path)):
+                message = "Codex's sandbox may write the mailbox's folder, so a model can run every command on it."
+                found.append(finding("unsafe_permission", message, f"Take {plan.quoted_folder} out of {path}."))
         return found
 
     def unsafe_files(self, plan: Plan) -> list[str]:
-        path = self._rules_path(plan)
-        text = plan.own_text(path)
-        return [path] if text and _PINNED not in text else []
+        found = self._left_rules()
+        rules, config = self._rules_path(plan), self._config_path(plan.folder)
+        text = plan.own_text(rules)
+        allows_a_namesake = _PINNED not in text or (plan.is_private and 'pattern=["agent-mail"' in text)
+        if text and allows_a_namesake:
+            found.append(rules)
+        if plan.own_text(config):
+            found.append(config)
+        return found
 
     def is_unheard(self, folder: str) -> bool:
         """Started or resumed, it runs no hook before its first prompt. After that, a waiting hook runs beside it."""
@@ -250,15 +237,12 @@ class Codex(Adapter):
         return any(map(_is_terminal, running)) and not has_waiter
 
     def headless(self, turn: Headless) -> list[str]:
-        """No flag takes a rule, so during the turn one lies among the user's. The folder is opened as by `setup`."""
+        """No flag takes a rule, so during the turn one lies among the user's."""
         import zlib
 
-        plan = turn.plan
-        name = f"agent-mail-run-{zlib.crc32(os.fsencode(turn.folder)):08x}.rules"
-        turn.files[self.user_path("rules", name)] = self._rules(plan)
+        name = f"agent-mail-turn-{zlib.crc32(os.fsencode(turn.folder)):08x}.rules"
+        turn.files[self.user_path("rules", name)] = self._rules(turn.plan)
         words = ["exec", "--json", *turn.words]
-        if plan.mailbox and not plan.mailbox_folder_holds_home():
-            words += ["--add-dir", os.path.dirname(plan.mailbox)]
         return [*words, "resume", turn.resumed, "-"] if turn.resumed else [*words, "-"]
 
     def read_event(self, event: Json, reading: Reading) -> None:

@@ -90,8 +90,8 @@ class Gemini(Adapter):
         return "watch" if is_injected and value_in(files, "experimental", "modelSteering") is True else "none"
 
     def _policy_path(self, plan: Plan) -> str:
-        """It reads no policy from a project, so this file is the user's even for one folder."""
-        return self.user_path("policies", f"agent-mail{plan.tag}.toml")
+        """Outside the project, where an agent could edit it. What lies in `policies` applies in every folder."""
+        return self.user_path("policies" if plan.folder is None else "agent-mail", f"agent-mail{plan.tag}.toml")
 
     def edits(self, plan: Plan) -> list[Edit]:
         from agent_mail.harness.setup import gemini_policy
@@ -99,13 +99,13 @@ class Gemini(Adapter):
         handler = {"type": "command", "command": plan.line(), "timeout": 10_000}  # Milliseconds.
         hooks: Hooks = {event: [{"hooks": [handler]}] for event in self.events}
         hooks["BeforeTool"][0]["matcher"] = _SPAWNING_TOOL
-        policy = gemini_policy.text(plan.programs())
         own = self._policy_path(plan)
+        policies = None if plan.folder is None else (own, self.user_path("policies"))
         return [
-            plan.settings(self.settings_path(plan.folder), hooks),
-            plan.own_file(own, policy if plan.allows else None),
+            plan.settings(self.settings_path(plan.folder), hooks, policies=policies),
+            plan.own_file(own, gemini_policy.text(plan.programs()) if plan.allows else None),
             # An unsafe policy that was written for another folder applies here too.
-            *(plan.own_file(path, policy) for path in self.unsafe_files(plan) if path != own and not plan.remove),
+            *(plan.deletion(path) for path in self.unsafe_files(plan) if path != own),
         ]
 
     def steps(self, plan: Plan) -> list[str]:
@@ -122,7 +122,9 @@ class Gemini(Adapter):
         from agent_mail.harness.setup.settings import strings_in, value_in
 
         found, files = [], [self.settings_path(plan.folder), self.settings_path(None)]
-        if not os.path.exists(self._policy_path(plan)):
+        policy = self._policy_path(plan)
+        is_named = plan.folder is None or policy in strings_in(files, "policyPaths")
+        if not (is_named and os.path.exists(policy)):
             found.append(plan.no_permission())
         mounts = os.environ.get("SANDBOX_MOUNTS", "").split(",")
         writable = [mount.split(":")[0] for mount in mounts if mount.endswith(":rw")]
@@ -133,20 +135,25 @@ class Gemini(Adapter):
         return found
 
     def unsafe_files(self, plan: Plan) -> list[str]:
+        """Earlier releases put each project's policy where it applies to all, and 0.7.0 matched only first words."""
         import glob
 
-        policies = glob.glob(os.path.join(glob.escape(self.user_path("policies")), "agent-mail*.toml"))
-        return [path for path in sorted(policies) if "commandPrefix" in plan.own_text(path)]
+        of_projects = glob.glob(os.path.join(glob.escape(self.user_path("policies")), "agent-mail-*.toml"))
+        found = [path for path in sorted(of_projects) if plan.own_text(path)]
+        of_user = self.user_path("policies", "agent-mail.toml")
+        if "commandPrefix" in plan.own_text(of_user):
+            found.append(of_user)
+        return found
 
     def headless(self, turn: Headless) -> list[str]:
         """`--policy` takes the place of the user's own policies, so those are named again."""
         from agent_mail.harness.setup import gemini_policy
         from agent_mail.harness.setup.settings import strings_in
 
-        policies = [os.path.join(turn.folder, "policy.toml")]
-        turn.files[policies[0]] = gemini_policy.text(turn.plan.programs())
-        if not any(word.partition("=")[0] == "--policy" for word in turn.words):
-            policies += strings_in([self.settings_path(None)], "policyPaths") or [self.user_path("policies")]
+        ours = os.path.join(turn.folder, "policy.toml")
+        turn.files[ours] = gemini_policy.text(turn.plan.programs())
+        named = strings_in([self.settings_path(None), self.settings_path(turn.plan.folder)], "policyPaths")
+        policies = dict.fromkeys([ours, self.user_path("policies"), *named])
         return [*(f"--policy={path}" for path in policies), "-o", "stream-json", turn.session_flag(), *turn.words]
 
     def read_event(self, event: Json, reading: Reading) -> None:

@@ -53,7 +53,8 @@ def _greeting(box: Mailbox, adapter: Adapter, call: Call, agent: str) -> str:
         box.caller["intervals"],
         has_hooks=True,
         hooks_carry=adapter.carries_mail,
-        here_documents=adapter.takes_here_documents(bool(box.remote)),
+        here_documents=adapter.takes_here_documents,
+        command=environment.command(),
     )
     return texts.greeting(brief, waking, taught)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from agent_mail import __version__, environment, harness
 from agent_mail.harness.adapters.adapter import finding
-from agent_mail.harness.setup import entries, install, settings
+from agent_mail.harness.setup import entries, install, private, settings
 from agent_mail.harness.setup.plan import Plan
 from agent_mail.model.records import Finding
 from agent_mail.system import children, worktree
@@ -63,8 +63,10 @@ def _program_faults(plan: Plan, program: list[str]) -> list[Finding]:
     paths = entries.paths_of(program)
     if gone := [path for path in paths if not os.path.exists(path)]:
         return [finding("hook_gone", f"The hooks run {gone[0]}, which is gone.", plan.again)]
-    if any(path.startswith(worktree.find(os.getcwd())[1] + os.sep) for path in paths):
-        return []  # A program inside the project could be anyone's, so it is not run.
+    if private.in_project(paths):  # It could be anyone's, so it is not run.
+        return [
+            finding("unsafe_permission", "The hooks run code in this project, which an agent can edit.", plan.again)
+        ]
     if (release := _release(program)) != f"agent-mail {__version__}":
         return [finding("other_release", f"The hooks run {release}, and this is {__version__}.", plan.again)]
     return []
@@ -119,7 +121,7 @@ def findings(mailbox: str | None) -> list[Finding]:
             for path in plan.adapter.unsafe_files(plan):
                 unsafe.setdefault(path, plan)
     for path, plan in unsafe.items():
-        message = f"{path}: These rules of an earlier release let a model do more than use the mailbox."
+        message = f"{path}: These rules let a model do more than use the mailbox."
         fix = plan.again
         if plan.folder not in (None, os.getcwd()):
             fix = environment.command("setup")  # That covers the worktree's root.

@@ -15,7 +15,7 @@ from agent_mail.harness.setup.settings import UnsafeError
 
 Hooks = dict[str, list[Any]]
 _START = (
-    r"import sys; sys\.path\.append\(('[^']*'|\"[^\"]*\")\); "
+    r"import sys; sys\.path\.(?:append\(|insert\(0, )('[^']*'|\"[^\"]*\")\); "
     r"from agent_mail\.cli import program; sys\.exit\(program\(\)\)"
 )
 
@@ -166,4 +166,23 @@ def with_rules(data: dict[str, Any], rules: list[str]) -> dict[str, Any]:
         del result["permissions"]["allow"]
     if not result["permissions"]:
         del result["permissions"]
+    return result
+
+
+def with_policies(data: dict[str, Any], ours: str, users: str, is_wanted: bool) -> dict[str, Any]:
+    """Gemini CLI's settings with our policy named, or not. Any name there displaces the user's folder of policies."""
+    paths = data.get("policyPaths", [])
+    if not isinstance(paths, list):
+        raise UnsafeError('its "policyPaths" is not an array')
+    if is_wanted:
+        missing = [path for path in (ours, users) if path not in paths]
+        return {**data, "policyPaths": paths + missing}
+    if ours not in paths:
+        return data
+    place = paths.index(ours)
+    # Before ours, the folder is the user's own entry.
+    kept = paths[:place] + [path for path in paths[place:] if path not in (ours, users)]
+    result = {**data, "policyPaths": kept}
+    if not kept:
+        del result["policyPaths"]
     return result

@@ -9,11 +9,12 @@ import sys
 from typing import NamedTuple, TypedDict
 
 from agent_mail import environment, harness
-from agent_mail.harness.setup import entries, git, permissions
-from agent_mail.harness.setup.plan import Edit, Plan, lies_under
+from agent_mail.harness.setup import git, permissions, private
+from agent_mail.harness.setup.plan import Edit, Plan
+from agent_mail.harness.setup.private import lies_under
 from agent_mail.harness.setup.settings import TextFile, UnsafeError, text_of
 from agent_mail.model.errors import MailError
-from agent_mail.system import worktree
+from agent_mail.system import commands, worktree
 
 
 class _Result(TypedDict):
@@ -149,6 +150,8 @@ def _keep_out_of_commits(plan: Plan, edits: list[Edit], dry_run: bool) -> list[s
 def apply(plan: Plan, dry_run: bool) -> tuple[Result, list[str]]:
     """Returns what was done, and the steps that are left for the user."""
     edits = plan.adapter.edits(plan)
+    if plan.is_private and not (dry_run or plan.remove):
+        private.make()
     changes = _make_changes(plan, edits, dry_run)
     steps = _keep_out_of_commits(plan, edits, dry_run)
     if not plan.remove:
@@ -159,7 +162,7 @@ def apply(plan: Plan, dry_run: bool) -> tuple[Result, list[str]]:
     first = edits[0]
     result: Result = {"harness": plan.name, "path": first.path, "changed": bool(changes) and not dry_run}
     if plan.allows and plan.adapter.takes_rules:
-        result["allowed"] = [f"agent-mail {verb}" for verb in permissions.EVERYDAY]
+        result["allowed"] = [commands.shell_line([*plan.programs()[0], verb]) for verb in permissions.EVERYDAY]
     _name_files(result, edits, changes)
     if dry_run:
         hooks = first.add.get("hooks", {}) if isinstance(first.add, dict) else first.add
@@ -167,21 +170,9 @@ def apply(plan: Plan, dry_run: bool) -> tuple[Result, list[str]]:
     return result, steps
 
 
-def _is_in_the_project(program: list[str]) -> bool:
-    root = worktree.find(os.getcwd())[1]
-    if lies_under(os.path.expanduser("~"), root):
-        return False  # A home folder is no project.
-    return any(lies_under(path, root) for path in entries.paths_of(program))
-
-
 def warnings(program: list[str]) -> list[str]:
     """What the user must know of this installation and its mailbox, whatever the harness."""
     found = []
-    if _is_in_the_project(program):
-        found.append(
-            "agent-mail is installed inside this project, where an agent can change it, and hooks run it outside "
-            "any sandbox. Install it elsewhere, and run setup again."
-        )
     if "_npx" in program[-1].split(os.sep) or "_npx" in sys.executable.split(os.sep):
         found.append("The hooks point into npx's cache, which npm may clear. Install the package, and run setup again.")
     if not shutil.which("agent-mail"):

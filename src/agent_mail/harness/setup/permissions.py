@@ -9,6 +9,7 @@ import re
 import shlex
 
 from agent_mail import operations
+from agent_mail.harness.setup import private
 from agent_mail.system import commands
 
 _ROWS = {row.command: row for row in operations.BY_NAME.values() if row.command and "model" in row.callers}
@@ -36,7 +37,8 @@ def _without_here_document(line: str) -> str:
 
 def is_everyday(line: str) -> bool:
     """Whether it is mail commands and nothing else, of which the last may have a quoted here-document."""
-    program = f"agent-mail|{re.escape(commands.shell_line(commands.own_command()))}"
+    programs = [private.command()] if private.is_running() else [["agent-mail"], commands.own_command()]
+    program = "|".join(re.escape(commands.shell_line(words)) for words in programs)
     command = rf"(?:{program}) (?:{'|'.join(EVERYDAY)})(?:{_SPACE}{_WORD})*(?: 2>&1)?"
     head = _without_here_document(line.strip("\n"))
     if not re.fullmatch(rf" *{command}(?: *(?:&&|;|\n) *{command})* *", head):

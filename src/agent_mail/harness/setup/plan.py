@@ -1,7 +1,8 @@
-"""What `setup` wants of one harness in one place, and the three kinds of edit that adapters build from it."""
+"""What `setup` wants of one harness in one place, and the kinds of edit that adapters build from it."""
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import re
@@ -13,8 +14,9 @@ from typing import Any, NamedTuple
 
 from agent_mail import environment, harness
 from agent_mail.harness.adapters.adapter import finding
-from agent_mail.harness.setup import entries, settings
+from agent_mail.harness.setup import entries, private, settings
 from agent_mail.harness.setup.entries import Hooks as Hooks
+from agent_mail.harness.setup.private import lies_under
 from agent_mail.model.records import Finding
 from agent_mail.system import commands
 
@@ -29,11 +31,6 @@ class Edit(NamedTuple):
     change: Callable[[str], str]  # Turns the file's text into the wanted one.
     add: object  # What to merge by hand if that cannot be done.
     is_empty: Callable[[str], bool]  # Whether a changed text holds nothing worth a file.
-
-
-def lies_under(path: str, folder: str) -> bool:
-    """Whether the path is the folder or inside it, with links followed."""
-    return (os.path.realpath(path) + os.sep).startswith(os.path.realpath(folder).rstrip(os.sep) + os.sep)
 
 
 def _is_blank(text: str) -> bool:
@@ -51,6 +48,11 @@ def _without_block(text: str) -> str:
     return _BLOCK.sub(line_end_if_between, text)
 
 
+def _searched_folders() -> list[str]:
+    """Those in which a shell looks before it finds `agent-mail`."""
+    return list(itertools.takewhile(lambda folder: not shutil.which("agent-mail", path=folder), os.get_exec_path()))
+
+
 class Plan:
     """`folder` is None for the user's settings, and `mailbox` is None for a remote one."""
 
@@ -63,7 +65,8 @@ class Plan:
         self.mailbox = mailbox
         self.remove = remove
         self.scope = "user" if folder is None else ""
-        self.program = commands.own_command()
+        self.is_private = private.is_needed(_searched_folders() if self.adapter.rules_lift_sandbox else [])
+        self.program = private.command() if self.is_private else commands.own_command()
         self.allows = allow and not remove  # Whether the mail commands are to run without a prompt.
         self.is_remote = mailbox is None
         self.quoted_folder = json.dumps(os.path.dirname(mailbox or environment.default_mailbox()), ensure_ascii=False)
@@ -87,6 +90,8 @@ class Plan:
 
     def programs(self) -> list[list[str]]:
         """How agents call it. Off the PATH, the hooks print the whole command."""
+        if self.is_private:
+            return [self.program]  # The bare name may lead into the project.
         return [["agent-mail"]] if shutil.which("agent-mail") else [["agent-mail"], self.program]
 
     def prefixes(self, verbs: list[str]) -> list[str]:
@@ -99,10 +104,6 @@ class Plan:
             return True
         places = [os.path.expanduser(folder) for folder in folders if "\0" not in folder]
         return any(os.path.isabs(place) and lies_under(self.mailbox, place) for place in places)
-
-    def mailbox_folder_holds_home(self) -> bool:
-        """Then a sandbox that may write the mailbox's folder may write everything."""
-        return self.mailbox is not None and lies_under(os.path.expanduser("~"), os.path.dirname(self.mailbox))
 
     def is_other_mailbox(self, path: str) -> bool:
         """Whether the path names another file than the mailbox in use."""
@@ -132,12 +133,15 @@ class Plan:
         rules: list[str] | None = None,
         version: int | None = None,
         only_if_ours: bool = False,
+        policies: tuple[str, str] | None = None,
     ) -> Edit:
         """Our hook entries and rules in a JSON file that is the user's."""
         hooks = {} if self.remove else hooks
 
         def wanted(data: dict[str, Any]) -> dict[str, Any]:
             data = entries.merged(data, self.name, hooks, version)
+            if policies:
+                data = entries.with_policies(data, *policies, is_wanted=self.allows)
             return data if rules is None else entries.with_rules(data, rules)
 
         def change(text: str) -> str:
@@ -159,17 +163,10 @@ class Plan:
 
         return Edit(path, change, whole, _is_blank)
 
-    def block(self, path: str, content: str | None) -> Edit:
-        """Marked lines at the end of a TOML file that is the user's."""
-        lines = "" if self.remove or content is None else f"# {_MARK}\n{content}# End of agent-mail.\n"
+    def without_block(self, path: str) -> Edit:
+        """Takes out the marked lines with which earlier releases opened a sandbox, from a file that is the user's."""
+        return Edit(path, _without_block, "", _is_blank)
 
-        def change(text: str) -> str:
-            end = settings.line_end_of(text)
-            wanted, rest = lines.replace("\n", end), _without_block(text)
-            if not wanted:
-                return rest
-            if wanted in text:
-                return text
-            return rest + end + wanted if rest else wanted
-
-        return Edit(path, change, lines, _is_blank)
+    def deletion(self, path: str) -> Edit:
+        """Of a file that an earlier release left."""
+        return Edit(path, lambda _text: "", "", _is_blank)
