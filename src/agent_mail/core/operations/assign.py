@@ -195,4 +195,5 @@ def assign(
         said.append(after_resolved)
     with session.writing() as now:
         act = Act(session, now, sender)
-        return once(act, content.get("key"), said, store)
+        as_typed = ["assign", to or [], *said[2:6], after or [], due, paths or [], *said[9:]]
+        return once(act, content.get("key"), said, store, as_typed)
