@@ -182,18 +182,6 @@ class Claude(Adapter):
             return PROMPT_ANSWERED
         return None
 
-    def on_start(self, call: Call) -> str | None:
-        """Tell the shell that a hook will watch, so that even the first `join` offers no watch."""
-        if not call.delivers and (path := os.environ.get("CLAUDE_ENV_FILE")) and self.waking(call) == "hook":
-            import shlex
-
-            try:
-                with open(path, "a", encoding="utf-8") as file:
-                    file.write(f"export AGENT_MAIL_WATCHED={shlex.quote(call.key)}\n")
-            except OSError:
-                pass  # That first `join` then offers a watch that is not needed, and no more.
-        return None
-
     def approval(self, call: Call) -> Json | None:
         from agent_mail.harness.setup import permissions
 

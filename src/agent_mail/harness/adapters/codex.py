@@ -101,7 +101,7 @@ class Codex(Adapter):
         # It would hold the wake of an announcing hook until the turn is over, and by then that is stale.
         event: HookEvent = {**super().details(call, kind), "retires_waiter": True}
         event["paused"] = call.name == "Interrupt"  # It then starts no queued turn until the user has spoken.
-        if kind == "start" and call.delivers:
+        if kind == "start":
             event["mid_turn"] = True  # It sends this event only as a turn begins.
             event["continues"] = self._terminal(call) is not None
         return event
@@ -110,8 +110,7 @@ class Codex(Adapter):
         return {"interrupted": True}  # An API error has no hook.
 
     def host(self, call: Call) -> int:
-        terminal = self._terminal(call) if call.delivers else None
-        return terminal or super().host(call)
+        return self._terminal(call) or super().host(call)
 
     def is_one_shot(self, call: Call) -> bool:
         return bool(_ONE_SHOTS.intersection(call.harness_words()))

@@ -39,15 +39,13 @@ class Cursor(Adapter):
     trust = "Trust the workspace in Cursor. Until then it skips hooks."
 
     def kind(self, call: Call) -> HookKind | None:
-        if call.name in _MUTE_EVENTS and not call.delivers:
-            return None  # The entries of 0.6.0 would use up their news on it.
         if call.name == "stop" and call.text("status") in ("aborted", "error"):
             return "failure"
         return super().kind(call)
 
     def details(self, call: Call, kind: HookKind) -> HookEvent:
         event = super().details(call, kind)
-        if kind == "stop" and call.delivers:
+        if kind == "stop":
             # Mail that is only announced stays unread. This gives its follow-ups the cap that a watched stop has.
             event["watched"] = True
         return event

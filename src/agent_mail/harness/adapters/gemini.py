@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 
 from agent_mail.harness.adapters.adapter import Adapter
 from agent_mail.harness.adapters.headless import tool_call
 from agent_mail.harness.hook.call import nested
-from agent_mail.model import names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,22 +18,10 @@ if TYPE_CHECKING:
     from agent_mail.harness.setup.plan import Edit, Hooks, Plan
     from agent_mail.model.records import Finding, HookEvent, HookKind, Json
 
-_OWN_CALL = r"agent.mail\S* +(join|watch) +['\"]?([a-z0-9-]+:[a-z0-9-]+)([^;&|\n]*)"
 # A sub-agent's tool calls look like its parent's, so they are told apart by lying inside this tool's call.
 _SPAWNING_TOOL = "invoke_agent"
 # In a headless turn, a tool that would need a prompt is not there at all.
 _REFUSALS = ("policy_violation", "tool_not_registered")
-
-
-def _own_call(line: str) -> HookEvent:
-    """Its shells get no conversation id, so the entries of 0.6.0 take the name from the command that just ran."""
-    if "join" not in line and "watch" not in line:
-        return {}  # Spares most calls the compiling of the pattern.
-    found = re.search(_OWN_CALL, line)
-    if not found or not names.is_identity(found[2]):
-        return {}
-    verb, agent, flags = found.groups()
-    return {"ran": verb, "ran_as": agent, "ran_with": "coordinator" if "coordinator" in flags else ""}
 
 
 class Gemini(Adapter):
@@ -65,18 +51,15 @@ class Gemini(Adapter):
             return None  # It announces an automatic compression before every request, needed or not.
         if kind == "spawn" and call.text("tool_name") != _SPAWNING_TOOL:
             return None
-        if kind == "stop" and call.delivers and call.text("prompt_response") == "[no response text]":
+        if kind == "stop" and call.text("prompt_response") == "[no response text]":
             return "failure"
         return kind
 
     def details(self, call: Call, kind: HookKind) -> HookEvent:
-        event: HookEvent = {
+        return {
             "continues": call.text("source") in ("clear", "resume"),
             "spawned": call.text("tool_name") == _SPAWNING_TOOL,
         }
-        if kind == "tool" and not call.delivers:
-            event.update(_own_call(call.text("tool_input", "command")))
-        return event
 
     def is_one_shot(self, call: Call) -> bool:
         return call.has_prompt_flag() or call.is_piped()
