@@ -485,6 +485,7 @@ class Cleaned(TypedDict, total=False):
     unread: int
     kept_unread: int
     deleted_copies: list[str]
+    would_delete_copies: list[str]
 
 
 class Finding(TypedDict):

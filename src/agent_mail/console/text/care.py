@@ -116,7 +116,7 @@ def restore(page: Page, result: r.Saved, now: int) -> None:
         page.say(f"What it held before is kept at {result['kept']}")
 
 
-def cleanup(page: Page, result: r.Cleaned, now: int) -> None:
+def _deleted_mail(page: Page, result: r.Cleaned, now: int) -> None:
     if "would_delete" in result:
         span = f"from {words.ago(result['oldest'], now)} to {words.ago(result['newest'], now)}"
         page.say(f"This would delete {counted(result['would_delete'], 'message')}, {span}.", "yellow")
@@ -129,6 +129,10 @@ def cleanup(page: Page, result: r.Cleaned, now: int) -> None:
         page.say(f"Deleted {counted(result['deleted_count'], 'message')}, {span}.", "green")
     else:
         page.say("There is no mail to delete.")
+
+
+def cleanup(page: Page, result: r.Cleaned, now: int) -> None:
+    _deleted_mail(page, result, now)
     if "unread" in result:
         page.say(f"Nobody had read {result['unread']:,} of them.", "yellow")
     if "kept_open" in result:
