@@ -33,6 +33,7 @@ for module in pkgutil.walk_packages(agent_mail.__path__, "agent_mail."):
 os.geteuid() or os.setuid(65534)"""
 RELEASE_0_6 = "9ea0ee0"
 RELEASE_0_7 = "51d9b33"
+RELEASE_0_8 = "66e4ea3"
 MISSING_ID = "11111111-2222-4333-8444-555555555555"
 
 

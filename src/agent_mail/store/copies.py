@@ -53,7 +53,7 @@ def upgrade_with_copy(db: Database, path: str) -> None:
     """An upgrade is one-way, so it keeps the file as it was beside it, or else changes nothing."""
     kept = name_to_keep(path, _UPGRADE)
     # The lock makes one name safe, and so an upgrade that is killed again and again leaves one draft.
-    draft = f"{path}.draft"
+    draft = f"{path}.{_UPGRADE}-draft"
 
     def keep() -> None:
         _remove(draft)
