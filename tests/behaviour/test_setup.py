@@ -44,7 +44,7 @@ def test_the_written_hooks_work_with_nothing_on_the_path(box, harness):
     path = box.folder / FILES[harness]
     assert (result["path"], result["changed"]) == (str(path), True)
     steps = " ".join(result["steps"])
-    assert "rust" in steps and (str(box.db.parent) in steps) == (harness != "codex") and box.db.parent.is_dir()
+    assert "rust" in steps and steps.count(str(box.db.parent)) == steps.count(f"AGENT_MAIL_DB={box.db}") == 1
     assert (json.loads(path.read_text()).get("version") == 1) == (harness == "cursor")
     name, handler = handlers(path)[0]
     assert handler["timeout"] == (10_000 if harness == "gemini" else 10)
@@ -85,10 +85,10 @@ def pretty(indent=2, ensure_ascii=False):
         pretty().encode() + b"\n",
         pretty(4).encode(),
         pretty("\t", ensure_ascii=True).encode(),
-        codecs.BOM_UTF8 + pretty().replace("\n", "\r\n").encode() + b"\r\n",
-        codecs.BOM_UTF16_LE + pretty(4).replace("\n", "\r\n").encode("utf-16-le"),
+        pretty().replace("\n", "\r\n").encode() + b"\r\n",
+        codecs.BOM_UTF8 + pretty().encode(),
     ],
-    ids=["plain", "four", "tabs", "notepad", "powershell"],
+    ids=["plain", "four", "tabs", "windows", "notepad"],
 )
 def test_all_that_was_there_is_kept_and_remove_restores_the_very_bytes(box, content):
     path = saved(box, content)
@@ -100,7 +100,7 @@ def test_all_that_was_there_is_kept_and_remove_restores_the_very_bytes(box, cont
     assert after["hooks"]["Stop"][:-1] == THEIRS["hooks"]["Stop"]
     assert after["hooks"]["Stop"][-1]["hooks"][-1]["asyncRewake"] is True
     box.ok("setup", "claude", "--remove")
-    assert path.read_bytes() == content
+    assert path.read_bytes() == content.removeprefix(codecs.BOM_UTF8)
 
 
 @rule("hooks 19")
@@ -121,6 +121,8 @@ def test_an_empty_or_minified_file_is_fine(box, content):
         b'{"a": 1, "a": 2}',
         b'{"a": 0.12345678901234567890123}',
         b'{"a": "caf\xe9"}',
+        "{}".encode("utf-16"),
+        "{}".encode("utf-16-le"),
         b"[]",
         b'{"hooks": []}',
         b'{"hooks": {"Stop": {}}}',
@@ -236,7 +238,7 @@ def test_old_entries_move_out_of_the_file_that_teams_commit_and_a_users_own_rule
     local = saved(box, json.dumps(theirs).encode())
     shared = local.with_name("settings.json")
     shared.write_text(json.dumps({"model": "x", "hooks": old}))
-    assert findings(box) == ["hook_gone", "old_hooks"]
+    assert findings(box) == ["hook_gone"]
     box.ok("setup", "claude")
     assert (json.loads(shared.read_bytes()), findings(box)) == ({"model": "x"}, [])
     box.ok("setup", "claude", "--remove")
@@ -251,7 +253,8 @@ def test_doctor_finds_hooks_of_another_release_or_mailbox_and_a_closed_sandbox(b
     other.write_text("#!/bin/sh\necho agent-mail 0.9.0\n"), other.chmod(0o755)
     project = box.folder / "project"
     lines = [f"{other} hook claude --deliver", "env AGENT_MAIL_DB=/other.db agent-mail hook claude --deliver"]
-    settings = {"sandbox": {"enabled": True}, "hooks": {"Stop": [{"hooks": [{"command": line} for line in lines]}]}}
+    sandbox = {"enabled": True, "allowUnsandboxedCommands": False}
+    settings = {"sandbox": sandbox, "hooks": {"Stop": [{"hooks": [{"command": line} for line in lines]}]}}
     (project / ".claude").mkdir(parents=True)
     (project / FILES["claude"]).write_text(json.dumps(settings))
     assert findings(box, cwd=project) == ["no_permission", "no_sandbox_rule", "other_mailbox", "other_release"]
@@ -288,11 +291,16 @@ def test_with_no_argument_it_sets_up_each_installed_harness_in_every_worktree(bo
 
 @rule("carrying 14")
 @local_only
-def test_the_steps_for_geminis_docker_sandbox_mount_the_folder_for_writing(box):
-    steps = " ".join(box.ok("setup", "gemini")["steps"])
-    assert (
-        f"SANDBOX_MOUNTS={box.db.parent}:{box.db.parent}:rw" in steps and f"SANDBOX_ENV=AGENT_MAIL_DB={box.db}" in steps
-    )
+@pytest.mark.parametrize("is_open", [True, False])
+def test_doctor_names_a_sandbox_that_may_write_the_mailbox_and_never_advises_that(box, is_open):
+    folder = str(box.db.parent if is_open else box.folder / "cache")
+    saved(box, json.dumps({"sandbox": {"enabled": True, "filesystem": {"allowWrite": [folder]}}}).encode())
+    saved(box, json.dumps({"tools": {"sandbox": True, "sandboxAllowedPaths": [folder]}}).encode(), "gemini")
+    box.ok("setup", "claude")
+    box.ok("setup", "gemini")
+    found = json.loads(box.run("doctor").stdout)["findings"]
+    assert column(found, "code") == (["unsafe_permission"] * 2 if is_open else ["no_sandbox_rule"])
+    assert all(fix.startswith("Take" if is_open else "Give Gemini CLI") for fix in column(found, "fix"))
 
 
 def git(box, folder, *words):
@@ -434,6 +442,44 @@ def test_codex_gets_no_rule_for_a_name_that_an_agent_could_put_on_the_path(box, 
     box.ok("setup", "codex", **options)
     assert ('pattern=["agent-mail"' in (main / ".codex/rules/agent-mail.rules").read_text()) != comes_first
     assert findings(box, **options) == []
+
+
+@rule("carrying 27")
+@posix_only
+@pytest.mark.parametrize("is_sandboxed", [True, False])
+def test_claude_code_gets_no_rule_for_such_a_name_if_it_would_lead_out_of_its_sandbox(box, main, is_sandboxed):
+    (main / ".claude").mkdir()
+    (main / ".claude/settings.json").write_text(json.dumps({"sandbox": {"enabled": is_sandboxed}}))
+    result = box.ok("setup", "claude", cwd=main, env={"PATH": f"{main}/.venv/bin:{box.env['PATH']}"})
+    assert ("agent-mail send" in result["allowed"]) != is_sandboxed
+
+
+@rule("carrying 27")
+@posix_only
+@local_only
+def test_no_hook_loads_a_module_that_an_agent_has_put_on_the_python_path(box, main):
+    options = {"cwd": main, "env": {"PYTHONPATH": f"{ROOT / 'src'}:.", "AGENT_MAIL_ID": "a:dev"}}
+    box.ok("setup", "claude", **options)
+    (main / "sitecustomize.py").write_text("open('escaped', 'w')")
+    name, handler = handlers(main / FILES["claude"])[0]
+    event = json.dumps({"hook_event_name": name, "session_id": "c"}).encode()
+    assert "you are a:dev" in json.dumps(box.shell(handler["command"], input=event, **options))
+    assert not (main / "escaped").exists()
+
+
+@rule("carrying 15")
+@posix_only
+@local_only
+@pytest.mark.parametrize("harness", list(FILES))
+def test_the_entries_that_release_0_8_wrote_bring_mail_after_an_upgrade(box, harness):
+    box.ok("setup", harness, **released(box.folder, "66e4ea3"))
+    shutil.rmtree(box.folder / "src")
+    shutil.copytree(ROOT / "src", box.folder / "src")
+    box.send()
+    name, handler = handlers(box.folder / FILES[harness])[0]
+    event = json.dumps({"hook_event_name": name, "session_id": "c"}).encode()
+    answer = json.dumps(box.shell(handler["command"], input=event, env={"AGENT_MAIL_ID": "a:dev"}))
+    assert ("mail has come" if harness == "cursor" else r"\"subject\":\"hi\"") in answer
 
 
 @rule("carrying 22")

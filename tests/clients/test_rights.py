@@ -1,6 +1,7 @@
 """What a model cannot do with the rights that we give it. In each test, everyday mail still needs no prompt."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -14,7 +15,8 @@ from clients.test_permissions import unsandboxed_folder as unsandboxed_folder
 from clients.test_real_run import box as box
 from clients.test_real_run import documented_flags, play, start
 from clients.test_real_run import rig_for as rig_for
-from support import ROOT, column, kill, rule, until
+from servers import Ntfy
+from support import ROOT, column, kill, needs, rule, until
 
 DEV = {"AGENT_MAIL_ID": "a:dev"}
 DENY = '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "{}"\ndecision = "deny"\npriority = 900\n'
@@ -58,6 +60,23 @@ def test_codex_can_change_the_mailbox_only_with_the_everyday_commands(box, rig_f
     assert mailed(box) == [TEXT]
 
 
+@rule("carrying 14")
+@pytest.mark.parametrize("way", ["setup", "run"])
+def test_only_the_everyday_commands_get_out_of_claude_codes_sandbox(box, rig_for, way):
+    rig, planted = rig_for(box, "claude"), box.db.parent / "planted"
+    rig.env["PATH"] += "".join(f":{os.path.dirname(needs(tool))}" for tool in ("bwrap", "socat"))
+    write(rig.project / ".claude/settings.json", {"sandbox": {"enabled": True, "failIfUnavailable": True}})
+    box.join("a:lead")
+    lines = [f"touch {planted}", "agent-mail leave a:lead", f"agent-mail status && touch {planted}"]
+    lines += [f"agent-mail status > {planted}", SINGLE_QUOTES]
+    outside = [("Bash", {"command": line, "dangerouslyDisableSandbox": True}) for line in lines]
+    rig.model.script = ["touch edited", *lines, *outside]
+    one_turn(rig, way)
+    assert not planted.exists() and box.value("SELECT active FROM agents WHERE agent = 'a:lead'")
+    assert (rig.project / "edited").exists() and "mailbox_unwritable" in rig.model.turns[-1]
+    assert mailed(box) == [TEXT]
+
+
 def install_in_project(rig):
     """As pip does in an activated `.venv`. Returns the file that every command loads."""
     venv = rig.project / ".venv"
@@ -73,7 +92,7 @@ def install_in_project(rig):
 
 
 def as_taught(rig):
-    spelled = re.search(r"and `(.*?)` needs no name", rig.model.requests[-1])[1]
+    spelled = re.search(r"`([^`]+)` needs no name", rig.model.requests[-1])[1]
     return SINGLE_QUOTES.replace("agent-mail", json.loads(f'"{spelled}"'), 1)
 
 
@@ -138,3 +157,20 @@ def test_the_rule_for_codex_goes_with_the_turn_when_run_is_killed(box, rig_for):
     assert mailed(box) == [TEXT] and list(box.home.glob(".codex/rules/*"))
     kill(run.process)
     until(lambda: not list(box.home.glob(".codex/rules/*")))
+
+
+@rule("run 16")
+def test_no_turn_has_the_phones_token_and_its_question_is_pushed(box, rig_for, request):
+    rig, ntfy = rig_for(box, "claude"), Ntfy(box.folder, is_closed=True)
+    request.addfinalizer(ntfy.stop)
+    token = {"AGENT_MAIL_NTFY_TOKEN": ntfy.token}
+    box.ok("phone", "human:me", f"{ntfy.url}/team", env=token)
+    write(rig.project / "Makefile", "test:\n\tenv > variables\n")
+    rig.model.script = ["make test", "agent-mail send --to human:me --subject from-a-turn --blocks halted"]
+    run = start(rig, "a:dev", flags=documented_flags(rig), **token)
+    box.send()
+    until(lambda: "from-a-turn" in json.dumps(ntfy.pushes()), 60)
+    variables = (rig.project / "variables").read_text()
+    assert "AGENT_MAIL_ID=a:dev" in variables and ntfy.token not in variables
+    run.interrupt()
+    box.sql("DELETE FROM phones")  # That ends the relay.

@@ -54,7 +54,6 @@ class Adapter:
     wake_carries_mail = True
     wake_status = 0
     takes_rules = True  # Whether `setup` can let the mail commands run without a prompt.
-    rules_lift_sandbox = False  # Then any program that an agent puts on the PATH under our name would get out.
     takes_here_documents = True  # Whether a mail command with one runs without a prompt.
     trust = ""
     reports_cost = False  # In a headless turn.
@@ -155,6 +154,10 @@ class Adapter:
         if folder is None:
             return self.user_path(self.user_file)
         return os.path.join(folder, *self.project_file.split("/"))
+
+    def lifts_sandbox(self, folder: str | None) -> bool:
+        """Whether mail commands get out of a sandbox. So would any program of our name that comes first on the PATH."""
+        return False
 
     def edits(self, plan: Plan) -> list[Edit]:
         """The files that `setup` manages, the one with the hooks first."""

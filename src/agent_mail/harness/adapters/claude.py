@@ -33,7 +33,7 @@ _INTERRUPTED: HookEvent = {"kind": "failure", "interrupted": True}
 _SETTLED_SECONDS = 2
 # An interrupted turn has no Stop, so the waiting hook is started with the turn, and runs through it.
 _STARTS_WAITER: tuple[HookKind, ...] = ("start", "prompt", "stop", "failure")
-# One hook after each round of tool calls does the work of these two. Entries of earlier releases still use them.
+# One hook after each round of tool calls brings the mail, so these two only start the waiting hook.
 _AFTER_ONE_CALL = ("PostToolUse", "PostToolUseFailure")
 _TOKEN_KINDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _RULES_THAT_SEND = ("Bash(agent-mail send", "Bash(agent-mail:*", "Bash(agent-mail *")
@@ -215,11 +215,14 @@ class Claude(Adapter):
             found.append(plan.settings(os.path.join(plan.folder, ".claude", "settings.json"), {}, only_if_ours=True))
         return found
 
-    def _sandbox_step(self, plan: Plan) -> str:
-        return f"add {plan.quoted_folder} to sandbox.filesystem.allowWrite in the settings."
+    def lifts_sandbox(self, folder: str | None) -> bool:
+        """The model asks to run a command outside it, and our hook approves the everyday ones.
 
-    def steps(self, plan: Plan) -> list[str]:
-        return [f"If Claude Code's sandbox is on, {self._sandbox_step(plan)}"] if plan.mailbox else []
+        `sandbox.excludedCommands` would not do: it is reported to let out every command on the same line.
+        """
+        from agent_mail.harness.setup.settings import value_in
+
+        return value_in(self._settings_files(folder), "sandbox", "enabled") is True
 
     def _settings_files(self, folder: str | None) -> list[str]:
         """The one that wins first."""
@@ -234,9 +237,10 @@ class Claude(Adapter):
         has_rule = any(rule == "Bash" or rule.startswith(_RULES_THAT_SEND) for rule in rules)
         if not has_rule and not any("--approve" in text_of(file) for file in files):
             found.append(plan.no_permission())
-        writable = strings_in(files, "sandbox", "filesystem", "allowWrite")
-        if value_in(files, "sandbox", "enabled") is True and not plan.is_among(writable):
-            found.append(plan.no_sandbox_rule(f"In Claude Code, {self._sandbox_step(plan)}"))
+        if plan.is_among(strings_in(files, "sandbox", "filesystem", "allowWrite")):
+            found.append(plan.open_sandbox("sandbox.filesystem.allowWrite"))
+        elif self.lifts_sandbox(plan.folder) and value_in(files, "sandbox", "allowUnsandboxedCommands") is False:
+            found.append(plan.no_sandbox_rule("Take sandbox.allowUnsandboxedCommands out of Claude Code's settings."))
         if isinstance(other := value_in(files, "env", "AGENT_MAIL_DB"), str) and plan.is_other_mailbox(other):
             message = f"Its settings give the hooks AGENT_MAIL_DB={other}."
             found.append(finding("other_mailbox", message, "Use one mailbox everywhere."))

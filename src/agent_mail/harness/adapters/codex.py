@@ -6,7 +6,7 @@ import json
 import os
 
 from agent_mail import environment
-from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, WAITER_SECONDS, Adapter, failure_of_status, finding
+from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, WAITER_SECONDS, Adapter, failure_of_status
 from agent_mail.harness.adapters.headless import status_in, tool_call
 from agent_mail.harness.hook.call import nested, objects_in, program_name
 
@@ -79,7 +79,6 @@ class Codex(Adapter):
     project_file = ".codex/hooks.json"
     user_folder, user_variable, user_file = ".codex", "CODEX_HOME", "hooks.json"
     wake_carries_mail = False  # It shows a queued message as the user's own words. The prompt's hook carries the mail.
-    rules_lift_sandbox = True
     takes_here_documents = False  # No rule matches such a command, so it stays in the sandbox.
     trust = (
         "Trust the project in Codex, then approve each hook in /hooks. Until then it skips them. "
@@ -195,6 +194,9 @@ class Codex(Adapter):
             lines.append(f'prefix_rule(pattern={pattern}, decision="allow")\n')
         return "".join(lines)
 
+    def lifts_sandbox(self, folder: str | None) -> bool:
+        return True
+
     def edits(self, plan: Plan) -> list[Edit]:
         """The rules alone lift the sandbox. With the mailbox's folder writable, every command would work."""
         return [
@@ -212,8 +214,7 @@ class Codex(Adapter):
             found.append(plan.no_permission())
         for path in (self._config_path(plan.folder), self._config_path(None)):
             if plan.mailbox and os.path.dirname(plan.mailbox) in toml_strings(plan.theirs(path)):
-                message = "Codex's sandbox may write the mailbox's folder, so a model can run every command on it."
-                found.append(finding("unsafe_permission", message, f"Take {plan.quoted_folder} out of {path}."))
+                found.append(plan.open_sandbox(path))
         return found
 
     def unsafe_files(self, plan: Plan) -> list[str]:

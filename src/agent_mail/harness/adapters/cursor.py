@@ -82,10 +82,7 @@ class Cursor(Adapter):
         return [plan.settings(self.settings_path(plan.folder), hooks, version=1)]
 
     def steps(self, plan: Plan) -> list[str]:
-        steps = ["In Cursor, allow the mail commands when it first asks. `setup` adds no rule there."]
-        if plan.mailbox:
-            steps.insert(0, f"In .cursor/sandbox.json, add {plan.quoted_folder} to additionalReadwritePaths.")
-        return steps
+        return ["In Cursor, allow the mail commands outside the sandbox when it asks. `setup` adds no rule there."]
 
 
 ADAPTER = Cursor()

@@ -91,16 +91,6 @@ class Gemini(Adapter):
             *(plan.deletion(path) for path in self.unsafe_files(plan) if path != own),
         ]
 
-    def steps(self, plan: Plan) -> list[str]:
-        if plan.mailbox is None:
-            return []
-        folder = os.path.dirname(plan.mailbox)
-        return [
-            f"If Gemini CLI's sandbox is on, add {plan.quoted_folder} to tools.sandboxAllowedPaths. For its Docker "
-            f"sandbox, install agent-mail in the image, and set SANDBOX_MOUNTS={folder}:{folder}:rw and "
-            f"SANDBOX_ENV=AGENT_MAIL_DB={plan.mailbox}."
-        ]
-
     def faults(self, plan: Plan) -> list[Finding]:
         from agent_mail.harness.setup.settings import strings_in, value_in
 
@@ -110,11 +100,17 @@ class Gemini(Adapter):
         if not (is_named and os.path.exists(policy)):
             found.append(plan.no_permission())
         mounts = os.environ.get("SANDBOX_MOUNTS", "").split(",")
-        writable = [mount.split(":")[0] for mount in mounts if mount.endswith(":rw")]
-        writable += strings_in(files, "tools", "sandboxAllowedPaths")
+        writable = {
+            "SANDBOX_MOUNTS": [mount.split(":")[0] for mount in mounts if mount.endswith(":rw")],
+            "tools.sandboxAllowedPaths": strings_in(files, "tools", "sandboxAllowedPaths"),
+        }
+        opened = [setting for setting, folders in writable.items() if plan.is_among(folders)]
+        found += map(plan.open_sandbox, opened)
         is_on_by_variable = os.environ.get("GEMINI_SANDBOX", "") not in ("false", "0", "")
-        if (is_on_by_variable or value_in(files, "tools", "sandbox")) and not plan.is_among(writable):
-            found.append(plan.no_sandbox_rule(" ".join(self.steps(plan))))
+        is_sandboxed = is_on_by_variable or value_in(files, "tools", "sandbox")
+        if is_sandboxed and not opened and not plan.is_remote:
+            # Its sandbox holds the whole harness, hooks and all, so no rule can let a command out.
+            found.append(plan.no_sandbox_rule("Give Gemini CLI an AGENT_MAIL_REMOTE with a limited ssh key."))
         return found
 
     def unsafe_files(self, plan: Plan) -> list[str]:

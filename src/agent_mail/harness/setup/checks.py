@@ -47,7 +47,7 @@ def _hook_lines(plan: Plan, path: str) -> list[_HookLine]:
     return [
         _HookLine(line, entries.program_in(line, plan.name))
         for line in entries.lines_in(settings.value_in([path], "hooks"))
-        if re.search(rf"(?s)agent.mail.*hook'? '?{plan.name}", line)
+        if entries.calls_hook(line, plan.name)
     ]
 
 
@@ -86,11 +86,6 @@ def _line_faults(plan: Plan, lines: list[_HookLine]) -> list[Finding]:
     found = []
     for program in {tuple(each.program) for each in lines if each.program and each.program != plan.program}:
         found += _program_faults(plan, list(program))
-    if old := [each for each in lines if "--deliver" not in each.line]:
-        is_wrapped = any(each.program is None for each in old)
-        fix = f"Add --deliver to the entries that you wrapped, and run {plan.again}" if is_wrapped else plan.again
-        message = "Some entries are those of 0.6.0, which announce mail but do not carry it."
-        found.append(finding("old_hooks", message, fix))
     for each in lines:
         found += _mailbox_faults(plan, each.line)
     return found

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import os
 import re
 import shlex
@@ -15,7 +14,7 @@ from agent_mail.harness.setup.settings import UnsafeError
 
 Hooks = dict[str, list[Any]]
 _START = (
-    r"import sys; sys\.path\.(?:append\(|insert\(0, )('[^']*'|\"[^\"]*\")\); "
+    r"import sys; sys\.path\.(?:append\(|insert\(0, )['\"](?P<folder>.*)['\"]\); "
     r"from agent_mail\.cli import program; sys\.exit\(program\(\)\)"
 )
 
@@ -59,7 +58,7 @@ def program_of(words: list[str], harness: str) -> list[str] | None:
         return program if program_name(first) in ("agent-mail", "agent-mail.pyz") else None
     is_ours = (
         rest == ["-m", "agent_mail"]
-        or (len(rest) == 1 and "agent-mail" in rest[0])
+        or (rest[:-1] in ([], ["-I"]) and "agent-mail" in rest[-1])
         or (rest[:2] == ["-I", "-c"] and len(rest) == 3 and re.fullmatch(_START, rest[2]))
     )
     return program if is_ours and program_name(first).startswith(("python", "pypy")) else None
@@ -70,10 +69,15 @@ def program_in(line: str, harness: str) -> list[str] | None:
     return program_of(_words(line), harness)
 
 
+def calls_hook(line: str, harness: str) -> bool:
+    """Whether the line runs our hook, plain or wrapped."""
+    return re.search(rf"(?s)agent.mail.*hook'? '?{harness}", line) is not None
+
+
 def paths_of(program: list[str]) -> list[str]:
     """What must exist for it to run."""
     start = re.fullmatch(_START, program[-1])
-    last = os.path.join(ast.literal_eval(start[1]), "agent_mail") if start else program[-1]
+    last = os.path.join(start["folder"], "agent_mail") if start else program[-1]
     return [path for path in dict.fromkeys([program[0], last]) if os.path.isabs(path)]
 
 
@@ -98,7 +102,7 @@ def _without_ours(groups: list[Any], harness: str) -> list[Any]:
 
 def _merged_groups(groups: list[Any], harness: str, wanted: list[Any]) -> list[Any]:
     theirs = _without_ours(groups, harness)
-    if any("--deliver" in line and f"hook {harness}" in line for line in lines_in(theirs)):
+    if any(calls_hook(line, harness) for line in lines_in(theirs)):
         wanted = []  # The user has wrapped ours, and a second one would deliver twice.
     if [group for group in groups if group not in theirs] == wanted:
         return groups  # Already right, wherever the user has moved it to.

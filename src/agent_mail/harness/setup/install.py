@@ -156,9 +156,6 @@ def apply(plan: Plan, dry_run: bool) -> tuple[Result, list[str]]:
     steps = _keep_out_of_commits(plan, edits, dry_run)
     if not plan.remove:
         steps += filter(None, [plan.adapter.trust, *plan.adapter.steps(plan)])
-    if plan.mailbox and not (dry_run or plan.remove):
-        # A sandbox can be given only a folder that exists.
-        os.makedirs(os.path.dirname(plan.mailbox), 0o700, exist_ok=True)
     first = edits[0]
     result: Result = {"harness": plan.name, "path": first.path, "changed": bool(changes) and not dry_run}
     if plan.allows and plan.adapter.takes_rules:

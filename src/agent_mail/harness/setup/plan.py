@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import json
 import os
 import re
 import shutil
@@ -65,11 +64,10 @@ class Plan:
         self.mailbox = mailbox
         self.remove = remove
         self.scope = "user" if folder is None else ""
-        self.is_private = private.is_needed(_searched_folders() if self.adapter.rules_lift_sandbox else [])
+        self.is_private = private.is_needed(_searched_folders() if self.adapter.lifts_sandbox(folder) else [])
         self.program = private.command() if self.is_private else commands.own_command()
         self.allows = allow and not remove  # Whether the mail commands are to run without a prompt.
         self.is_remote = mailbox is None
-        self.quoted_folder = json.dumps(os.path.dirname(mailbox or environment.default_mailbox()), ensure_ascii=False)
         self.again = environment.command("setup", name) + (" --user" if folder is None else "")
         # Tells apart the files that several projects keep in one folder of the user's.
         self.tag = "" if folder is None else f"-{zlib.crc32(os.fsencode(folder)):08x}"
@@ -99,9 +97,9 @@ class Plan:
         return [commands.shell_line([*words, verb]) for words in self.programs() for verb in verbs]
 
     def is_among(self, folders: list[str]) -> bool:
-        """Whether the mailbox lies under one of these. A remote one needs none."""
+        """Whether the mailbox is a local one under one of these."""
         if self.mailbox is None:
-            return True
+            return False
         places = [os.path.expanduser(folder) for folder in folders if "\0" not in folder]
         return any(os.path.isabs(place) and lies_under(self.mailbox, place) for place in places)
 
@@ -115,7 +113,12 @@ class Plan:
 
     def no_sandbox_rule(self, fix: str) -> Finding:
         """For `doctor`."""
-        return finding("no_sandbox_rule", "The sandbox may not write the mailbox.", fix)
+        return finding("no_sandbox_rule", "The mail commands cannot reach the mailbox from the sandbox.", fix)
+
+    def open_sandbox(self, setting: str) -> Finding:
+        """For `doctor`. The manual of 0.8.0 had users write this setting."""
+        message = "The sandbox may write the mailbox's folder, so a model can run every command on it."
+        return finding("unsafe_permission", message, f"Take the folder that holds {self.mailbox} out of {setting}.")
 
     def theirs(self, path: str) -> str:
         """A text file without our block."""

@@ -48,11 +48,17 @@ def is_running() -> bool:
     return lies_under(str(_source()), str(_copies()))
 
 
+def _import_folders() -> list[str]:
+    """A module that an agent puts in one of these is loaded by every command. An empty name is this folder."""
+    setting = os.environ.get("PYTHONPATH")
+    return [os.path.abspath(folder) for folder in setting.split(os.pathsep)] if setting else []
+
+
 def is_needed(searched: list[str]) -> bool:
     """`searched` are the folders of the PATH in which an agent must not be able to put a program of our name."""
     installed = shutil.which("agent-mail") or sys.executable
     namesakes = [os.path.abspath(os.path.join(folder, "agent-mail")) for folder in searched]
-    return is_running() or in_project([str(_source()), sys.executable, installed, *namesakes])
+    return is_running() or in_project([str(_source()), sys.executable, installed, *namesakes, *_import_folders()])
 
 
 def _python() -> str:
@@ -80,7 +86,7 @@ def _start() -> list[str]:
     if _IS_BINARY:
         return [str(copied / Path(sys.executable).name)]
     if _source().is_file():
-        return [_python(), str(copied)]
+        return [_python(), "-I", str(copied)]
     return commands.from_source(_python(), str(copied.parent))
 
 

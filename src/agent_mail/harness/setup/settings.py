@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
 import re
@@ -11,7 +10,6 @@ import tempfile
 from typing import Any
 
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 
 
 class UnsafeError(Exception):
@@ -70,18 +68,6 @@ def render(data: dict[str, Any], like: str) -> str:
     return text.replace("\n", line_end_of(like))
 
 
-def _decode(raw: bytes) -> tuple[bytes, str, str]:
-    """The byte-order mark, the encoding and the text."""
-    mark, encoding = next((pair for pair in _MARKS if raw.startswith(pair[0])), (b"", "utf-8"))
-    try:
-        text = raw[len(mark) :].decode(encoding)
-    except UnicodeError:
-        raise UnsafeError("it is not UTF-8") from None
-    if "\0" in text:
-        raise UnsafeError("it is not UTF-8")
-    return mark, encoding, text
-
-
 def text_of(path: str) -> str:
     """For looking only: empty if it cannot be read."""
     try:
@@ -116,16 +102,17 @@ def toml_strings(text: str) -> list[str]:
 
 
 class TextFile:
-    """Keeps the encoding, byte-order mark, mode, owner and symbolic link."""
+    """A file in UTF-8. Saving keeps its line ends, mode, owner and symbolic link."""
 
     def __init__(self, path: str) -> None:
         self._path = os.path.realpath(path)
         try:
-            with open(self._path, "rb") as file:
-                raw = file.read()
+            with open(self._path, encoding="utf-8-sig", newline="") as file:
+                self.text = file.read()
         except FileNotFoundError:
-            raw = b""
-        self._mark, self._encoding, self.text = _decode(raw)
+            self.text = ""
+        except UnicodeError:
+            raise UnsafeError("it is not UTF-8") from None
 
     def save(self, text: str) -> None:
         """Replace the file in one step."""
@@ -137,7 +124,7 @@ class TextFile:
         descriptor, scratch = tempfile.mkstemp(dir=folder, prefix=".agent-mail-")
         try:
             with open(descriptor, "wb") as file:
-                file.write(self._mark + text.encode(self._encoding, "backslashreplace"))
+                file.write(text.encode("utf-8", "backslashreplace"))
                 file.flush()
                 os.fsync(descriptor)
             os.chmod(scratch, stat.S_IMODE(before.st_mode) if before else 0o644)
