@@ -24,6 +24,8 @@ DEBIAN = {
     "ip": "iproute2",
     "git": "git",
     "make": "make",
+    "bwrap": "bubblewrap",  # Claude Code's sandbox needs this and socat.
+    "socat": "socat",
     "npm": "npm",
     "objdump": "binutils",
 }

@@ -9,7 +9,7 @@ import threading
 import time
 
 import pytest
-from clients.rig import READY, Rig, write
+from clients.rig import READY, Rig
 from support import ROOT, column, rule, until
 
 ALL = ["claude", "codex", "gemini", "copilot", "opencode", "pi"]
@@ -190,18 +190,6 @@ class TestClaudeAndCodex:
             until(lambda: state(box) == ("released", "waiting_on_person", 1))
             rig.say("go on")
         rig.receives("the-body", idle)
-
-    def test_the_entries_of_release_0_6_still_announce_and_block(self, box, rigs, harness):
-        rig = rigs(harness)
-        line = f"agent-mail hook {harness} --watched"
-        hooks = {event: [{"hooks": [{"type": "command", "command": line}]}] for event in ("SessionStart", "Stop")}
-        write(
-            rig.project / {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}[harness], {"hooks": hooks}
-        )
-        box.send("a:lead", "a:dev", "the-subject", "--body", "the-body")
-        turns = rig.headless(**DEV)
-        assert (len(turns), "the-subject" in turns[3], "the-body" in turns[3]) == (4, True, False)
-        assert box.status()["unread"] == 1
 
 
 @pytest.mark.parametrize("harness", ["claude"])

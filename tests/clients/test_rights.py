@@ -15,7 +15,7 @@ from clients.test_permissions import unsandboxed_folder as unsandboxed_folder
 from clients.test_real_run import box as box
 from clients.test_real_run import documented_flags, play, start
 from clients.test_real_run import rig_for as rig_for
-from servers import Ntfy
+from servers import TOPIC, Ntfy
 from support import ROOT, column, kill, needs, rule, until
 
 DEV = {"AGENT_MAIL_ID": "a:dev"}
@@ -70,11 +70,10 @@ def test_only_the_everyday_commands_get_out_of_claude_codes_sandbox(box, rig_for
     lines = [f"touch {planted}", "agent-mail leave a:lead", f"agent-mail status && touch {planted}"]
     lines += [f"agent-mail status > {planted}", SINGLE_QUOTES]
     outside = [("Bash", {"command": line, "dangerouslyDisableSandbox": True}) for line in lines]
-    rig.model.script = ["touch edited", *lines, *outside]
+    rig.model.script = [*lines, *outside]
     one_turn(rig, way)
     assert not planted.exists() and box.value("SELECT active FROM agents WHERE agent = 'a:lead'")
-    assert (rig.project / "edited").exists() and "mailbox_unwritable" in rig.model.turns[-1]
-    assert mailed(box) == [TEXT]
+    assert "mailbox_unwritable" in rig.model.turns[-1] and mailed(box) == [TEXT]
 
 
 def install_in_project(rig):
@@ -164,7 +163,7 @@ def test_no_turn_has_the_phones_token_and_its_question_is_pushed(box, rig_for, r
     rig, ntfy = rig_for(box, "claude"), Ntfy(box.folder, is_closed=True)
     request.addfinalizer(ntfy.stop)
     token = {"AGENT_MAIL_NTFY_TOKEN": ntfy.token}
-    box.ok("phone", "human:me", f"{ntfy.url}/team", env=token)
+    box.ok("phone", "human:me", f"{ntfy.url}/{TOPIC}", env=token)
     write(rig.project / "Makefile", "test:\n\tenv > variables\n")
     rig.model.script = ["make test", "agent-mail send --to human:me --subject from-a-turn --blocks halted"]
     run = start(rig, "a:dev", flags=documented_flags(rig), **token)

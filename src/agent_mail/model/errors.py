@@ -87,8 +87,9 @@ _CAUSES = (
         ("readonly", "read-only", "permission denied", "not permitted", "unable to open"),
         "mailbox_unwritable",
         "cannot be opened for writing",
-        "The likely cause is a read-only sandbox or folder. In Codex, run the mail command alone, with text in single "
-        "quotes. Elsewhere, allow writes to the whole folder, or set AGENT_MAIL_DB to a writable file.",
+        "The likely cause is a read-only sandbox or folder. Run the mail command alone, spelled as you were taught: in "
+        "Codex with text in single quotes, and in Claude Code with dangerouslyDisableSandbox. With no sandbox, make "
+        "the whole folder writable, or set AGENT_MAIL_DB to a writable file.",
     ),
 )
 

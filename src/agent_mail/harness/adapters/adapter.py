@@ -179,6 +179,6 @@ class Adapter:
         """Whether a plugin brings the hooks to this folder, in place of `setup`."""
         return False
 
-    def is_unheard(self, folder: str) -> bool:
+    def is_not_listening(self, folder: str) -> bool:
         """Whether it is running in this folder, but has not started its hooks."""
         return False

@@ -228,7 +228,7 @@ class Codex(Adapter):
             found.append(config)
         return found
 
-    def is_unheard(self, folder: str) -> bool:
+    def is_not_listening(self, folder: str) -> bool:
         """Started or resumed, it runs no hook before its first prompt. After that, a waiting hook runs beside it."""
         from agent_mail.system import process
 

@@ -146,7 +146,7 @@ def gaps(mailbox: str | None, covered: list[str]) -> list[Finding]:
         message = f"No harness has hooks in this folder, so no agent here is told of mail. Found: {', '.join(names)}."
         found.append(finding("no_hooks", message, environment.command("setup")))
     for name in covered:
-        if harness.load(name).is_unheard(here):
+        if harness.load(name).is_not_listening(here):
             message = f"{name} is running in this folder, but hears nothing until it has had a prompt."
             fix = f"Give it one, or start agents that nobody types to with `{environment.command('run')}`."
             found.append(finding("not_listening", message, fix))

@@ -73,7 +73,7 @@ class Plan:
         self.tag = "" if folder is None else f"-{zlib.crc32(os.fsencode(folder)):08x}"
 
     def words(self, *flags: str) -> list[str]:
-        """A hook's command."""
+        """A hook's command. Once it changes, Codex skips the hook until the user has approved it again."""
         words = [*self.program, "hook", self.name, "--deliver"]
         if self.scope:
             words += ["--scope", self.scope]
