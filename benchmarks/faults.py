@@ -105,7 +105,7 @@ class Supervisor:
         if action == "receive":
             return ["receive", agent, *dice.choice([[], ["--wait", "--timeout", "1"]])]
         if action == "cleanup":
-            return ["cleanup", "--older-than", "1"]
+            return ["cleanup", "--older-than", "1", "--unread"]
         if action == "resolve":
             with contextlib.suppress(IndexError):  # Another thread may take the last one first.
                 return ["resolve", *self.questions.pop(0)]

@@ -17,11 +17,11 @@ TEXT = "naïve 日本語 🎉"
     "env",
     [{}, {"PYTHONIOENCODING": "ascii"}, {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}],
 )
-def test_output_is_indented_unescaped_utf8_in_any_locale(box, env):
+def test_output_is_unescaped_utf8_in_any_locale(box, env):
     done = box.run("send", "--from", "a:x", "--to", "a:y", "--subject", TEXT, env=env)
     receipt = json.loads(done.stdout)
     assert receipt["subject"] == TEXT
-    assert done.stdout == json.dumps(receipt, indent=2, ensure_ascii=False).encode() + b"\n"
+    assert done.stdout == json.dumps(receipt, separators=(",", ":"), ensure_ascii=False).encode() + b"\n"
     assert (done.returncode, done.stderr) == (0, b"")
 
 

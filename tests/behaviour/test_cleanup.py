@@ -58,7 +58,7 @@ def test_a_broadcast_after_a_full_cleanup_is_still_delivered(box):
 def test_age_is_an_instant_whatever_the_zones(box):
     box.plant(created=ago(-8, hours=8), subject="young")
     box.plant(created=ago(14, hours=25))
-    assert box.ok("cleanup", "--older-than", "1", env={"TZ": "JST-9"})["deleted_count"] == 1
+    assert box.ok("cleanup", "--older-than", "1", "--unread", env={"TZ": "JST-9"})["deleted_count"] == 1
     assert column(box.read()) == ["young"]
 
 
@@ -72,9 +72,9 @@ def test_300000_messages_go_in_batches_with_a_bounded_preview(box):
         SELECT printf('%08x-0000-4000-8000-000000000000', i), 'a:lead', 'a:dev', 's', ? FROM n""",
         ago(days=9),
     )
-    preview = box.ok("cleanup", "--older-than", "1", "--dry-run")
+    preview = box.ok("cleanup", "--older-than", "1", "--unread", "--dry-run")
     assert (preview["would_delete"], len(preview["messages"]), preview["truncated"]) == (300_000, 100, True)
-    cleanup = box.start("cleanup", "--older-than", "1")
+    cleanup = box.start("cleanup", "--older-than", "1", "--unread")
     until(lambda: 0 < box.value("SELECT messages FROM totals") < 300_000)
     box.send(subject="meanwhile")
     assert result_of(cleanup)["deleted_count"] == 300_000

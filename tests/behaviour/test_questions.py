@@ -270,11 +270,11 @@ def test_cleanup_spares_an_open_question_and_its_whole_thread(box):
     box.send(subject="apart")
     box.pass_time(3 * 86400)
     assert box.ok("cleanup", "--older-than", "1", "--dry-run")["kept_open"] == 3
-    result = box.ok("cleanup", "--older-than", "1")
+    result = box.ok("cleanup", "--older-than", "1", "--unread")
     assert (result["deleted_count"], result["kept_open"]) == (1, 3)
     assert len(box.read("a:dev", "--thread", question)) == 3
     box.ok("resolve", "a:dev", question)
-    assert box.ok("cleanup", "--older-than", "1")["deleted_count"] == 3
+    assert box.ok("cleanup", "--older-than", "1", "--unread")["deleted_count"] == 3
     assert box.value("SELECT count(*) FROM obligations") == 0
 
 

@@ -74,7 +74,7 @@ def test_mail_stays_unread_when_the_pipes_reader_leaves_without_it(box, verb):
 
 @rule("delivery 8")
 def test_inside_a_harness_read_stops_at_the_budget_unless_it_is_given_a_limit(box):
-    box.plant(20, body="x" * 2400)
+    box.plant(20, body="x" * 2600)
     for variable in ("CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI"):
         done = box.run("read", "a:dev", env={variable: "1"})
         assert (len(json.loads(done.stdout)), len(done.stdout) <= 8000) == (2, True)

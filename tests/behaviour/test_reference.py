@@ -47,7 +47,9 @@ def test_every_layout_upgrades_whole_under_many_processes_at_once(old_mailbox):
             ("a:lead", 0, 0),
         ]
     assert {name: box.sql(f"SELECT * FROM {name}") for name in shared} == before
-    assert box.value("PRAGMA user_version") == 3
+    assert box.value("PRAGMA user_version") == 4
+    (copy,) = box.ok("doctor")["copies"]
+    assert box.ok("describe", env={"AGENT_MAIL_DB": copy})["storage"]["schema_version"] == 0
     assert column(box.read("a:dev", "--limit", "999"))[:2] == ["unread broadcast", "unread 0"]
 
 

@@ -199,8 +199,8 @@ def test_cleanup_counts_the_unread_and_gives_the_space_back(mail, clock, from_an
     clock.passes(3 * 86400)
     mail.join("a:new")
     before = dump(mail)
-    assert (mail.cleanup(older_than=1, dry_run=True)["unread"], dump(mail)) == (10, before)
-    assert mail.cleanup(older_than=1)["unread"] == 10
+    assert (mail.cleanup(older_than=1, dry_run=True, unread=True)["unread"], dump(mail)) == (10, before)
+    assert mail.cleanup(older_than=1, unread=True)["unread"] == 10
     assert os.path.getsize(mail.link.path) < 500_000
     assert column(send(mail, to="a:*")["copies"], "recipient") == ["a:new"]
 

@@ -129,7 +129,7 @@ def test_mail_is_unread_again_if_the_block_raises(mail):
 
 @rule("delivery 8")
 def test_a_budget_ends_a_read_at_the_last_whole_message_but_never_at_none(mail):
-    for length in (20_000, 2400, 2400, 2400, 2400):
+    for length in (20_000, 2600, 2600, 2600, 2600):
         send(mail, body="x" * length)
     assert [len(read(mail, budget=8000)) for _ in range(4)] == [1, 2, 2, 0]
     for sender in ("a:lead", "a:lead", "human:me"):

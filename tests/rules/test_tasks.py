@@ -324,7 +324,7 @@ def test_cleanup_spares_open_tasks_and_the_reports_that_they_wait_for(mail, cloc
     mail.report("a:qa", first, state="done", body="result")
     mail.resolve("a:lead", first, assign(mail))
     clock.passes(3 * 86400)
-    assert mail.cleanup(older_than=1)["deleted_count"] == 1
+    assert mail.cleanup(older_than=1, unread=True)["deleted_count"] == 1
     mail.report("a:qa", second, state="done")
     assert "result" in column(items(mail), "body")
 

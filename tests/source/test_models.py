@@ -62,8 +62,11 @@ def mail_step(box, model, dice):
         box.join(agent)
         model.join(agent)
     elif action == "cleanup" and dice.random() < 0.4:
-        assert box.ok("cleanup", "--older-than", "2")["deleted_count"] == sum(m["old"] for m in model.mail)
-        model.mail = [m for m in model.mail if not m["old"]]
+        old = [m for m in model.mail if m["old"]]
+        unread = [m for m in old if m["to"] not in ("*", m["from"]) and (m["to"], m["id"]) not in model.read]
+        cleaned = box.ok("cleanup", "--older-than", "2")
+        assert (cleaned["deleted_count"], cleaned.get("kept_unread", 0)) == (len(old) - len(unread), len(unread))
+        model.mail = [m for m in model.mail if not m["old"] or m in unread]
 
 
 @rule("mailbox 37")

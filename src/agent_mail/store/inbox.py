@@ -90,9 +90,15 @@ class Mail:
         return [rowid for rowid, message_id in rows if message_id not in hidden][:limit]
 
     def select(
-        self, kind: Kind | Literal["people"], broadcast: bool, limit: int, newest: bool = False, **loud: int
+        self,
+        kind: Kind | Literal["people"],
+        broadcast: bool,
+        limit: int,
+        newest: bool = False,
+        now: int | None = None,
+        hold: int = 0,
     ) -> list[int]:
-        """With `now` and `hold`, only mail that may wake: not quiet, and not held for up to `hold` longer.
+        """With `now`, only mail that may wake: not quiet, and not held for up to `hold` longer.
 
         Only hooks and `run` give a `hold`, and for them the broadcasts that were not meant for the agent are quiet.
         """
@@ -100,14 +106,14 @@ class Mail:
         order = "b.seq" if broadcast and kind != "all" else "m.rowid"
         direct, to_everyone = _QUERIES[kind]
         sql = to_everyone if broadcast else direct
-        if loud:
+        if now is not None:
             sql += f" {_LOUD}"
-        if broadcast and loud.get("hold"):
+        if broadcast and hold:
             sql += f" {_MEANT_FOR_THE_READER}"
         sql += f" ORDER BY {order} DESC" if newest else f" ORDER BY {order}"
         # Stopping at the known count spares a walk over what was read since.
         most = self._unread_broadcasts if broadcast and is_unread else EVERYTHING
-        return self._rows(sql, limit, most, is_unread, **loud)
+        return self._rows(sql, limit, most, is_unread, now=now, hold=hold)
 
     def choose(self, kind: Kind, limit: int, newest: bool = False) -> list[int]:
         """In order. Unread direct mail wins under a limit."""
@@ -115,9 +121,16 @@ class Mail:
         room = limit - len(direct) if kind == "unread" else limit
         return sorted(sorted(direct + self.select(kind, True, room, newest), reverse=newest)[:limit])
 
-    def ends(self, each: int, newest: bool, kind: Literal["unread", "people"] = "unread", **loud: int) -> list[int]:
+    def ends(
+        self,
+        each: int,
+        newest: bool,
+        kind: Literal["unread", "people"] = "unread",
+        now: int | None = None,
+        hold: int = 0,
+    ) -> list[int]:
         """The oldest or newest few of the direct mail and of the broadcasts, so that neither hides the other."""
-        return [rowid for broadcast in (False, True) for rowid in self.select(kind, broadcast, each, newest, **loud)]
+        return [rowid for broadcast in (False, True) for rowid in self.select(kind, broadcast, each, newest, now, hold)]
 
     def questions(self, limit: int) -> list[int]:
         """Unread open questions, worst first."""
