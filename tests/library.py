@@ -78,7 +78,7 @@ class Conversation:
     """A harness's conversation, as the events that its hooks send."""
 
     def __init__(self, mail, key="c1", agent="a:dev", **always):
-        self.mail, self.always = mail, {"key": key, "agent": agent, "delivers": True, "budget": 7800, **always}
+        self.mail, self.always = mail, {"key": key, "agent": agent, "budget": 7800, **always}
 
     def __call__(self, kind, **more):
         """The subjects that the answer carries."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import sys
 
@@ -72,7 +71,7 @@ def caller() -> Caller:
         "command": command(),
         "identity": identity(),
         "conversations": [],
-        "watched": os.environ.get("AGENT_MAIL_WATCHED"),
+        "watched": None,
         "intervals": os.environ.get("AGENT_MAIL_RETURN_SECONDS") or DEFAULT_INTERVALS,
         "notify": bool(os.environ.get("AGENT_MAIL_NOTIFY")),
         "spelled": os.environ.get("AGENT_MAIL_DB") or None,
@@ -82,15 +81,14 @@ def caller() -> Caller:
 def push_token(mailbox_path: str) -> str | None:
     """From the variable, else from the file `ntfy-token` beside the mailbox, which must be private."""
     path = os.path.join(os.path.dirname(mailbox_path), "ntfy-token")
-    token = os.environ.get("AGENT_MAIL_NTFY_TOKEN")
+    token = os.environ.get("AGENT_MAIL_NTFY_TOKEN", "")
     if not token and os.path.exists(path):
         if sys.platform != "win32" and os.stat(path).st_mode & 0o077:
             raise MailError("invalid_setting", f"Others can read {path}. Run: chmod 600 {path}")
-        with open(path, "rb") as file:
-            raw = file.read(4096)
-        is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        token = raw.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
-    token = (token or "").strip()
-    if token and not (token.isascii() and token.isprintable() and " " not in token):
-        raise MailError("invalid_setting", "The ntfy access token must be one word of ASCII, such as tk_abc123.")
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            token = file.read(4096)
+    token = token.strip()
+    if not all("!" <= character <= "~" for character in token):
+        message = "The ntfy access token must be one word of ASCII, such as tk_abc123. Save its file as UTF-8."
+        raise MailError("invalid_setting", message)
     return token or None

@@ -33,7 +33,7 @@ def payload(name, **more):
 
 
 def said(box, name, *flags, harness="claude", env=DEV, **more):
-    answer = box.ok("hook", harness, "--deliver", *flags, input=payload(name, **more), env=env)
+    answer = box.ok("hook", harness, *flags, input=payload(name, **more), env=env)
     assert "systemMessage" not in answer
     answer = answer.get("hookSpecificOutput", answer)
     return "".join(value for key, value in answer.items() if key not in ("decision", "hookEventName"))
@@ -48,10 +48,10 @@ def carried(text):
 def waiter(box, name="Stop", env=DEV, **more):
     (box.folder / "event").write_bytes(payload(name, **more))
     with open(box.folder / "event", "rb") as stdin:
-        return box.armed("a:dev", "hook", "claude", "--deliver", "--watch", stdin=stdin, env=env)
+        return box.armed("a:dev", "hook", "claude", "--watch", stdin=stdin, env=env)
 
 
-@rule("carrying 1")
+@rule("carrying 1", "carrying 6")
 @pytest.mark.parametrize("harness", list(EVENTS))
 def test_each_answer_carries_mail_within_the_cap_and_all_of_it_arrives_once(box, harness):
     box.plant(20, body="x" * 2400)
@@ -155,22 +155,33 @@ def test_wider_entries_stand_back_where_a_folder_has_its_own(box):
 
 
 @rule("carrying 5")
-@pytest.mark.parametrize("flags", [[], ["--deliver"]])
-def test_copilot_running_claudes_waiter_is_not_kept_waiting(box, flags):
+def test_copilot_running_claudes_waiter_is_not_kept_waiting(box):
     env = {**DEV, "COPILOT_CLI": "1", "COPILOT_PROJECT_DIR": str(box.folder)}
-    assert box.ok("hook", "claude", "--watch", *flags, input=payload("Stop"), env=env) == {}
+    assert box.ok("hook", "claude", "--watch", input=payload("Stop"), env=env) == {}
 
 
-@rule("carrying 6")
-def test_an_env_file_in_a_missing_folder_costs_no_brief(box):
-    env = {**DEV, "CLAUDE_ENV_FILE": str(box.folder / "missing" / "env")}
-    assert "you are a:dev" in str(box.ok("hook", "claude", "--watched", input=payload("SessionStart"), env=env))
+@rule("carrying 11")
+@pytest.mark.parametrize(
+    ("settings", "stands_back"),
+    [
+        ({"hooks": {"Stop": [{"hooks": [{"command": "/bin/agent-mail hook claude"}]}]}}, True),
+        ({"hooks": {"Stop": [{"hooks": [{"command": "& 'C:/agent-mail.exe' 'hook' 'claude'"}]}]}}, True),
+        ({"permissions": {"allow": ["Bash(agent-mail hook claude:*)"]}}, False),
+        ({"note": "agent-mail", "hooks": {"Stop": [{"hooks": [{"command": "other hook claude"}]}]}}, False),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_wider_entries_stand_back_only_for_a_call_of_our_hook(box, settings, stands_back, encoding):
+    box.send()
+    (box.folder / ".claude").mkdir()
+    (box.folder / ".claude/settings.local.json").write_text(json.dumps(settings), encoding=encoding)
+    assert carried(said(box, "Stop", "--scope", "plugin")) == ([] if stands_back else ["hi"])
 
 
 @rule("carrying 5")
 def test_a_hook_answers_once_its_payload_is_whole_though_stdin_stays_open(box):
     box.send()
-    hook = box.start("hook", "claude", "--deliver", stdin=subprocess.PIPE, env=DEV)
+    hook = box.start("hook", "claude", stdin=subprocess.PIPE, env=DEV)
     hook.stdin.write(payload("Stop"))
     hook.stdin.flush()
     assert (hook.wait(30), b'"block"' in hook.stdout.read()) == (0, True)
@@ -184,7 +195,7 @@ def fake_harness(box, *words):
         (box.folder / "codex").write_text("#!/bin/sh\n")
         (box.folder / "codex").chmod(0o755)
     (box.folder / "event").write_bytes(payload("Stop"))
-    hook = [*box.program, "hook", "codex", "--deliver", "--watch"]
+    hook = [*box.program, "hook", "codex", "--watch"]
     code = f"import subprocess; subprocess.run({hook!r}, stdin=open('event'), stdout=subprocess.DEVNULL)"
     env = {**DEV, "PATH": f"{box.folder}{os.pathsep}{box.env['PATH']}"}
     return box.start(
@@ -257,7 +268,7 @@ def test_a_hook_approves_one_everyday_command_and_nothing_beside_it(box, line, i
     assert is_everyday(line) is is_allowed
     assert is_allowed or not gemini_allows(line)
     given = json.dumps({"sessionId": "c", "toolName": "bash", "toolInput": {"command": line}}).encode()
-    answer = box.ok("hook", "copilot", "--deliver", "--event", "permissionRequest", "--approve", input=given)
+    answer = box.ok("hook", "copilot", "--event", "permissionRequest", "--approve", input=given)
     assert answer == ({"behavior": "allow"} if is_allowed else {})
 
 
@@ -288,7 +299,7 @@ def test_no_line_that_is_approved_makes_the_real_shell_do_more_than_run_mail_com
 @rule("carrying 8")
 @posix_only
 def test_a_gemini_shell_is_known_by_its_process(box):
-    script = "agent-mail hook gemini --deliver <event >/dev/null; GEMINI_CLI=1 agent-mail brief"
+    script = "agent-mail hook gemini <event >/dev/null; GEMINI_CLI=1 agent-mail brief"
     (box.folder / "event").write_bytes(payload("SessionStart"))
     code = f"import os; os.system({script!r})"
     assert box.ok("-c", code, program=[sys.executable])["agent"].endswith(":main")
@@ -335,7 +346,7 @@ def test_what_only_bears_a_persons_name_is_fenced_as_a_peers(mark):
 @rule("carrying 19")
 def test_cursor_is_told_of_mail_but_never_shown_it_and_none_becomes_read(box):
     def cursor(name, **more):
-        return box.ok("hook", "cursor", "--deliver", input=payload(name, **more), env=DEV)
+        return box.ok("hook", "cursor", input=payload(name, **more), env=DEV)
 
     assert "Hooks say when mail has come" in cursor("sessionStart")["additional_context"]
     box.send("a:lead", "a:dev", "the-subject", "--body", "the-body")
@@ -348,13 +359,6 @@ def test_cursor_is_told_of_mail_but_never_shown_it_and_none_becomes_read(box):
     assert cursor("postToolUse") == {}
 
 
-@rule("carrying 19")
-def test_cursors_entries_of_release_0_6_put_no_subject_in_the_users_mouth(box):
-    box.send(subject="the-subject")
-    text = box.ok("hook", "cursor", input=payload("stop"), env=DEV)["followup_message"]
-    assert "1 waiting" in text and "the-subject" not in text
-
-
 @rule("carrying 10")
 @linux_only
 @pytest.mark.parametrize(
@@ -362,7 +366,7 @@ def test_cursors_entries_of_release_0_6_put_no_subject_in_the_users_mouth(box):
 )
 def test_a_run_of_one_prompt_takes_no_name(box, harness, words, is_piped):
     (box.folder / "event").write_bytes(payload("SessionStart" if harness == "gemini" else "sessionStart"))
-    hook = [*box.program, "hook", harness, "--deliver"]
+    hook = [*box.program, "hook", harness]
     (box.folder / harness).write_text(f"import subprocess; subprocess.run({hook!r}, stdin=open('event'))")
     assert box.ok(harness, *words, program=[sys.executable], input=b"go" if is_piped else None) == {}
     still_open = box.start(harness, program=[sys.executable], stdin=subprocess.PIPE)

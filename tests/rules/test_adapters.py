@@ -53,11 +53,11 @@ def job(command, status="running"):
         ("pi", "failure", {"interrupted": False, "status": None}, []),
     ],
 )
-def test_an_event_says_how_the_turn_ended_but_the_waiting_hook_keeps_none_of_it(name, event, payload, expected):
+def test_an_event_says_how_the_turn_ended_but_the_waiting_hook_keeps_none_of_it(mail, name, event, payload, expected):
     adapter = harness.load(name)
     for flag, flags in (("--watched", expected), ("--watch", [])):
         call = call_of(name, flag, hook_event_name=event, **payload)
-        assert flags_in(events.build(adapter, call, adapter.kind(call), None)) == flags
+        assert flags_in(events.build(adapter, call, adapter.kind(call), mail)) == flags
 
 
 def claude_said(role, text, **more):

@@ -49,7 +49,7 @@ class Options(NamedTuple):
 def _variables(box: Mailbox, event: HookEvent, agent: str) -> dict[str, str]:
     """Ours, less the phone's token and what would make a turn seem to run inside whatever started `run`."""
     inherited = {name for shell in harness.HARNESSES.values() for name in (shell.variable, shell.marker)}
-    inherited |= {"AGENT_MAIL_WATCHED", "AGENT_MAIL_TURN_IN", "AGENT_MAIL_NTFY_TOKEN"}
+    inherited |= {"AGENT_MAIL_TURN_IN", "AGENT_MAIL_NTFY_TOKEN"}
     variables = {name: value for name, value in children.environment().items() if name not in inherited}
     variables |= {"AGENT_MAIL_ID": agent, "AGENT_MAIL_TURN": names.seat(event["key"], agent)}
     if not box.remote:

@@ -18,18 +18,25 @@ if TYPE_CHECKING:
 def rival(session: Session, key: str, agent: str, now: int) -> Conversation | None:
     """Another live conversation that holds the name."""
     holder = conversations.holder(session.db, agent)
-    return holder if holder and holder["id"] != key and liveness.is_live(session, holder, now) else None
+    if holder is None or holder["id"] == key:
+        return None
+    return holder if liveness.is_live(session, holder, now) else None
 
 
 def where(conversation: Conversation) -> str:
-    return conversation["id"] + (f" in {conversation['worktree']}" if conversation["worktree"] else "")
+    if conversation["worktree"]:
+        return f"{conversation['id']} in {conversation['worktree']}"
+    return conversation["id"]
 
 
-def _let_go(session: Session, conversation: Conversation | None, now: int) -> None:
-    if conversation and (agent := conversation["agent"]):
-        give_back(session, agent, leases.of(session.db, agent, conversation["id"]))
-        conversations.update(session.db, conversation["id"], now, holds=0, waiter=None, told="")
-        session.wake(agent)
+def let_go(session: Session, conversation: Conversation | None, now: int) -> None:
+    """It no longer takes the mail of its name, and gives back what it carries."""
+    if conversation is None or conversation["agent"] is None:
+        return
+    agent, key = conversation["agent"], conversation["id"]
+    give_back(session, agent, leases.of(session.db, agent, key))
+    conversations.update(session.db, key, now, holds=0, waiter=None, told="")
+    session.wake(agent)
 
 
 def hold(session: Session, key: str, agent: str, now: int) -> None:
@@ -37,11 +44,12 @@ def hold(session: Session, key: str, agent: str, now: int) -> None:
     own, holder = conversations.get(db, key), conversations.holder(db, agent)
     if holder and holder["id"] == key:
         return
-    _let_go(session, holder, now)
+    let_go(session, holder, now)
     if own["agent"] != agent:
-        _let_go(session, own, now)
-    watched_for = agent if own["watched_for"] else None
-    conversations.update(db, key, now, agent=agent, holds=1, wanted=None, told="", watched_for=watched_for)
+        let_go(session, own, now)
+    conversations.update(db, key, now, agent=agent, holds=1, wanted=None, told="")
+    if own["watched_for"]:
+        conversations.update(db, key, now, watched_for=agent)
 
 
 def rename(session: Session, conversation: Conversation, agent: str, now: int, by_force: bool = False) -> None:
@@ -50,7 +58,7 @@ def rename(session: Session, conversation: Conversation, agent: str, now: int, b
     if by_force or not rival(session, key, agent, now):
         hold(session, key, agent, now)
     else:
-        _let_go(session, conversation, now)
+        let_go(session, conversation, now)
     conversations.update(db, key, now, agent=agent, wanted=None, made=0)
     if conversation["made"] and before and before != agent:
         from agent_mail.core.changes.succession import retire
@@ -61,15 +69,23 @@ def rename(session: Session, conversation: Conversation, agent: str, now: int, b
         conversations.name_worktree(db, conversations.repository_of(db, worktree), worktree, agent)
 
 
-def _takes_over(session: Session, conversation: Conversation, agent: str, how: str, names_coordinator: bool) -> bool:
-    """A lead that runs `join` for a worker keeps its own hooks, or gets them back when it acts as itself."""
+def _takes_name(session: Session, conversation: Conversation, agent: str, how: str, names_coordinator: bool) -> bool:
+    """A lead that runs `join` for a worker keeps its own name, or gets it back when it acts as itself."""
+    current = conversation["agent"]
+    if current is None or current == agent:
+        return True
     from agent_mail.model.ladder import chain
 
-    current, coordinators = conversation["agent"] or "", agents.coordinators(session.db)
-    if agent in chain(current, coordinators):
-        return not conversation["activity"] or how == "join"
-    is_open_to_it = conversation["made"] or not names_coordinator
-    return how == "join" and bool(is_open_to_it) and current not in chain(agent, coordinators)
+    coordinators = agents.coordinators(session.db)
+    is_its_coordinator = agent in chain(current, coordinators)
+    if how == "watch":
+        return is_its_coordinator and conversation["activity"] is None
+    if is_its_coordinator:
+        return True
+    if current in chain(agent, coordinators):
+        return False
+    enrols_another = names_coordinator and not conversation["made"]
+    return not enrols_another
 
 
 def _callers(session: Session, keys: list[str], agent: str) -> list[Conversation]:
@@ -83,9 +99,8 @@ def _callers(session: Session, keys: list[str], agent: str) -> list[Conversation
 
 def _give_name(session: Session, conversation: Conversation, agent: str, how: str, now: int) -> None:
     db, key = session.db, conversation["id"]
-    if not conversation["activity"]:
-        told = conversation["told"] if conversation["agent"] == agent else ""
-        conversations.update(db, key, now, agent=agent, told=told)
+    if conversation["activity"] is None:  # It has no hooks.
+        conversations.update(db, key, now, agent=agent)
     elif how == "join":
         # A sub-agent's shell has its parent's id. The event that ends this tool call shows who ran it.
         conversations.update(db, key, now, wanted=agent)
@@ -97,11 +112,11 @@ def _about_binding(session: Session, conversation: Conversation, agent: str, now
         fix = session.word(Step("join", agent, take_over=True))
         message = f"The hooks of {where(other)} take the mail of {agent}. To take it here: {fix}"
         return [{"code": "name_held", "message": message}]
-    if before and before != agent and not conversation["made"]:
-        undo = session.word(Step("join", before))
-        message = f"This conversation's hooks now serve {agent}, no longer {before}. To undo: {undo}"
-        return [{"code": "hooks_identity", "message": message}]
-    return []
+    if before is None or before == agent or conversation["made"]:
+        return []
+    undo = session.word(Step("join", before))
+    message = f"This conversation's hooks now serve {agent}, no longer {before}. To undo: {undo}"
+    return [{"code": "hooks_identity", "message": message}]
 
 
 def bind(
@@ -115,16 +130,14 @@ def bind(
 ) -> list[Notice]:
     """Record what `how` (join or watch) tells about the calling conversation."""
     if take_over and not keys:
-        _let_go(session, conversations.holder(session.db, agent), now)
+        let_go(session, conversations.holder(session.db, agent), now)
     if session.caller["identity"] not in (None, agent):
         return []
     facts: list[Notice] = []
     for conversation in _callers(session, keys, agent):
         if take_over:
             rename(session, conversation, agent, now, by_force=True)
-        elif conversation["agent"] in (None, agent) or _takes_over(
-            session, conversation, agent, how, names_coordinator
-        ):
+        elif _takes_name(session, conversation, agent, how, names_coordinator):
             _give_name(session, conversation, agent, how, now)
         else:
             continue
@@ -132,7 +145,7 @@ def bind(
     return facts
 
 
-def _for_folder(session: Session, event: HookEvent, now: int) -> tuple[str | None, bool]:
+def _for_folder(session: Session, event: HookEvent, now: int) -> tuple[str | None, int]:
     """The folder's best name that is free, and whether that was made from the folder."""
     from agent_mail.core.changes.folders import Folder
 
@@ -140,8 +153,9 @@ def _for_folder(session: Session, event: HookEvent, now: int) -> tuple[str | Non
     if event.get("only_if_used") and not folder.is_used():
         return None, False
     for name in folder.candidates():
-        is_gone = agents.get(session.db, name).get("left_at")
-        if session.may_be(name) and not (is_gone or rival(session, event["key"], name, now)):
+        if not session.may_be(name) or agents.get(session.db, name).get("left_at"):
+            continue
+        if not rival(session, event["key"], name, now):
             folder.settle(name)
             Act(session, now, name).join()
             return name, name in folder.made
@@ -153,51 +167,68 @@ def _end_predecessor(session: Session, event: HookEvent, now: int) -> Conversati
     if not (event.get("continues") and "process" in event):
         return None
     before = conversations.last_in(session.db, event["process"], event["key"])
-    if before and before["activity"] != "ended":
-        conversations.update(session.db, before["id"], now, activity="ended", waiter=None)
-        session.wake(before["agent"] or "")
+    if before is None or before["activity"] == "ended":
+        return before
+    conversations.update(session.db, before["id"], now, activity="ended", waiter=None)
+    if before["agent"]:
+        session.wake(before["agent"])
     return before
 
 
 def _choose_name(session: Session, event: HookEvent, own: Conversation, now: int) -> tuple[str | None, int]:
     """The name, and whether it was made from a folder."""
     before = _end_predecessor(session, event, now)
-    agent, made = event.get("agent") or own["agent"], own["made"]
-    if agent is None and before:
-        agent, made = before["agent"], before["made"]
-    if agent is None and event.get("may_name") and "worktree" in event:
-        agent, made = _for_folder(session, event, now)
-    return agent if agent and session.may_be(agent) else None, made
+    if agent := event.get("agent") or own["agent"]:
+        return agent, own["made"]
+    if before and before["agent"]:
+        return before["agent"], before["made"]
+    if event.get("may_name") and "worktree" in event:
+        return _for_folder(session, event, now)
+    return None, False
 
 
 def _note_place(session: Session, event: HookEvent, own: Conversation, agent: str | None, now: int) -> None:
     db, key = session.db, event["key"]
-    if "process" in event and (event["kind"] == "start" or not own["process"]):
+    needs_process = event["kind"] == "start" or not own["process"]
+    if needs_process and "process" in event:
         conversations.update(db, key, now, process=event["process"], started=now)
-    if "worktree" in event:
-        conversations.update(db, key, now, worktree=event["worktree"])
-        if agent and conversations.worktree_name(db, event["worktree"]) is None and not event.get("agent"):
-            conversations.name_worktree(db, event["repository"], event["worktree"], agent)
+    if "worktree" not in event:
+        return
+    conversations.update(db, key, now, worktree=event["worktree"])
+    if agent is None or event.get("agent"):
+        return  # A name that the harness was started with says nothing about the folder.
+    if conversations.worktree_name(db, event["worktree"]) is None:
+        conversations.name_worktree(db, event["repository"], event["worktree"], agent)
+
+
+def _confirm_join(session: Session, event: HookEvent, now: int) -> None:
+    """Take the name that its shell has joined as, once an event shows that no sub-agent ran that `join`."""
+    own = conversations.get(session.db, event["key"])
+    if own["wanted"] is None or event.get("keeps_name"):
+        return
+    if event.get("agent"):
+        conversations.update(session.db, own["id"], now, wanted=None)
+    else:
+        rename(session, own, own["wanted"], now)
 
 
 def identify(session: Session, event: HookEvent, now: int) -> Conversation:
     """Give the event's conversation its name, and let it hold that name if no other live one does."""
     db, key = session.db, event["key"]
+    _confirm_join(session, event, now)
     own = conversations.get(db, key)
-    if own["wanted"] and not (event.get("agent") or event.get("keeps_name")):
-        rename(session, own, own["wanted"], now)
-        own = conversations.get(db, key)
     agent, made = _choose_name(session, event, own, now)
+    if agent and not session.may_be(agent):
+        agent = None
     may_join_later = event.get("may_name") and not event.get("only_if_used")
-    if agent is None and not (may_join_later or own["activity"]):
+    if not any((agent, may_join_later, own["activity"])):
         return {**own, "agent": None}
     if agent and not rival(session, key, agent, now):
         hold(session, key, agent, now)
         if not agents.get(db, agent).get("joined_at"):
             Act(session, now, agent).join()
     elif own["agent"] != agent:
-        _let_go(session, own, now)
-    wanted = own["wanted"] if event.get("keeps_name") else None
-    conversations.update(db, key, now, agent=agent, made=made, wanted=wanted)
+        let_go(session, own, now)
+    conversations.update(db, key, now, agent=agent, made=made, wanted=own["wanted"])
     _note_place(session, event, own, agent, now)
     return conversations.get(db, key)

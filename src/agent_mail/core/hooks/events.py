@@ -1,15 +1,10 @@
-"""What a harness's event means for its conversation's mail.
-
-A hook's answer carries mail into the conversation under a lease. The mail becomes read at the first event
-which shows that the model has taken a turn since. After a failure, an interrupt or an end, it comes again.
-"""
+"""Answering a harness's event. Most events follow a tool call and change nothing, so those take no write lock."""
 
 from __future__ import annotations
 
 from agent_mail.core.state.inbox import Inbox
 from agent_mail.model import limits, times
 from agent_mail.model.errors import MailError
-from agent_mail.model.fates import fate
 from agent_mail.store import conversations, leases
 
 TYPE_CHECKING = False
@@ -17,6 +12,8 @@ if TYPE_CHECKING:
     from agent_mail.core.session import Session
     from agent_mail.model.records import HookEvent, Told, Via
     from agent_mail.store.conversations import Conversation
+
+_DURING_A_TURN = ("tool", "batch")
 
 
 def halted_interval(session: Session) -> int:
@@ -26,57 +23,74 @@ def halted_interval(session: Session) -> int:
         return limits.intervals(limits.DEFAULT_INTERVALS)["halted"]  # A bad setting must not silence the hooks.
 
 
+def has_mailbox(session: Session) -> bool:
+    """Whether there is one to look into. A hook with no name to give must not create or upgrade it."""
+    return session.home.was_used() and session.exists()
+
+
 def _has_shown_life(session: Session, own: Conversation, now: int) -> bool:
     """Recently enough that one more tool call need not be written down."""
     return abs(now - own["active_at"]) <= min(times.MINUTE, halted_interval(session) // 2)
 
 
-def _is_quiet_subagent(session: Session, event: HookEvent, own: Conversation, now: int) -> bool:
-    if not own["activity"]:
+def _is_news_of_subagent(session: Session, event: HookEvent, own: Conversation, now: int) -> bool:
+    if own["activity"] is None:
+        return False
+    is_asking, was_asking = event["kind"] == "asking", own["activity"] == "asking"
+    if own["wanted"] or is_asking != was_asking:
         return True
-    changes_prompt = (event["kind"] == "asking") != (own["activity"] == "asking")
-    return not (own["wanted"] or changes_prompt) and _has_shown_life(session, own, now)
+    return not _has_shown_life(session, own, now)
+
+
+def _is_news_of_nameless(event: HookEvent, own: Conversation) -> bool:
+    if event.get("agent") or own["wanted"]:
+        return True
+    if event["kind"] in _DURING_A_TURN:
+        return False
+    return any((event.get("may_name"), event.get("continues"), own["activity"]))
 
 
 def _is_steady(session: Session, event: HookEvent, own: Conversation, now: int) -> bool:
     """Whether the conversation is in the middle of a turn, and the event tells nothing new of it."""
-    is_settled = own["holds"] and event.get("agent") in (None, own["agent"]) and own["activity"] == "busy"
-    is_mid_turn = event["kind"] in ("tool", "batch") and not event.get("spawned")
-    has_loose_ends = own["wanted"] or own["compacted"] or own["blocks"] or own["woken"] or own["failing_since"]
-    return bool(is_settled and is_mid_turn and not has_loose_ends and _has_shown_life(session, own, now))
+    if event["kind"] not in _DURING_A_TURN or event.get("spawned"):
+        return False
+    if not own["holds"] or event.get("agent") not in (None, own["agent"]):
+        return False
+    has_loose_ends = any((own["wanted"], own["compacted"], own["blocks"], own["woken"], own["failing_since"]))
+    if has_loose_ends or own["activity"] != "busy":
+        return False
+    return _has_shown_life(session, own, now)
 
 
-def _has_nothing_to_do(session: Session, event: HookEvent, now: int) -> bool:
-    """The usual case after a tool call, which must take no write lock."""
-    own, kind = conversations.get(session.db, event["key"]), event["kind"]
+def _settles_mail(session: Session, event: HookEvent, agent: str) -> bool:
+    """Mail that followed one tool call waits for the end of the round. Any other is settled by the next call."""
+    carried = [lease["via"] for lease in leases.of(session.db, agent, event["key"])]
+    if event["kind"] == "batch" or event.get("ends_round"):
+        return bool(carried)
+    return any(via != "tool" for via in carried)
+
+
+def _is_news(session: Session, event: HookEvent, now: int) -> bool:
+    own = conversations.get(session.db, event["key"])
     agent = own["agent"]
     if event.get("subagent"):
-        return _is_quiet_subagent(session, event, own, now)
-    if not (agent or event.get("agent") or own["wanted"]):
-        may_get_a_name = event.get("may_name") or event.get("continues") or own["activity"]
-        return kind in ("tool", "batch") or not may_get_a_name
-    if not (agent and _is_steady(session, event, own, now)):
-        return False
-    proven, moved, _ = fate(event)
-    if any(lease["via"] in proven + moved for lease in leases.of(session.db, agent, own["id"])):
-        return False
-    if kind != "tool" or own["subagents"]:
+        return _is_news_of_subagent(session, event, own, now)
+    if agent is None:
+        return _is_news_of_nameless(event, own)
+    if not _is_steady(session, event, own, now) or _settles_mail(session, event, agent):
         return True
+    if event["kind"] == "batch" or own["subagents"]:
+        return False  # No mail can be shown here.
     inbox = Inbox(session, agent, now)
-    return not (inbox.has_mail_to_bring() or inbox.merged_knocks())
+    return inbox.has_mail_to_bring() or bool(inbox.merged_knocks())
 
 
 def answer(session: Session, *, event: HookEvent) -> Told:
-    if not event.get("delivers"):
-        from agent_mail.core.hooks import release_0_6
-
-        return release_0_6.answer(session, event)
     makes_name = event.get("may_name") and not event.get("only_if_used")
-    has_mailbox = session.home.was_used() and session.exists()
-    if not (event.get("agent") or makes_name or has_mailbox):
+    if not (event.get("agent") or makes_name or has_mailbox(session)):
         return {}
     with session.reading() as now:
-        if _has_nothing_to_do(session, event, now):
+        if not _is_news(session, event, now):
             return {}
     from agent_mail.core.hooks import turn
 

@@ -1,243 +1,212 @@
-"""An event that changes something: the conversation's activity, the fate of its leases, and what it is told."""
+"""An event that changes something: what it says of the conversation, and what the conversation is told in return."""
 
 from __future__ import annotations
 
+from agent_mail.core.changes import activity
 from agent_mail.core.changes import conversations as naming
-from agent_mail.core.changes import record
-from agent_mail.core.changes.leases import arrived, give_back
-from agent_mail.core.state import liveness
+from agent_mail.core.changes.activity import LONGEST_BACKOFF as LONGEST_BACKOFF
 from agent_mail.core.state.inbox import Inbox
-from agent_mail.model import times
-from agent_mail.model.fates import fate
-from agent_mail.store import agents, conversations, knocks, leases
+from agent_mail.store import agents, conversations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from agent_mail.core.session import Session
     from agent_mail.model.records import HookEvent, HookKind, Told, Via
-    from agent_mail.store.conversations import Conversation, Failure
+    from agent_mail.store.conversations import Conversation
 
-_VIA: dict[HookKind, Via] = {"start": "start", "prompt": "turn", "tool": "tool", "stop": "turn"}
 # Claude Code ignores a stop hook after a few blocks in a row. Past this many, the waiting hook takes over.
 _MOST_BLOCKS = 5
 # For a stop with no watch armed. It is our own count, since Codex has no cap and Gemini CLI resets its own.
-MOST_UNARMED_BLOCKS = 3
+_MOST_UNARMED_BLOCKS = 3
+# A greeting takes most of the harness's cap on an answer, and leaves this many bytes for mail.
 _BESIDE_A_GREETING = 3000
-LONGEST_BACKOFF = 10 * times.MINUTE
+# The events whose kind says all.
+_PLAIN_EVENTS: dict[HookKind, Callable[[Session, str, int], None]] = {
+    "prompt": activity.busy,
+    "batch": activity.ended_round,
+    "spawn": activity.working,
+    "asking": activity.asking,
+    "compact": activity.compacted,
+    "end": activity.end,
+}
 
 
-def is_unarmed(session: Session, event: HookEvent, agent: str, now: int) -> bool:
-    return bool(event.get("needs_watch")) and session.watches(agent, now).state in ("released", "stale")
+def _is_of_subagent(event: HookEvent, own: Conversation) -> bool:
+    """Where the harness does not say so, a sub-agent's tool calls are those inside the call that runs it."""
+    if event.get("subagent"):
+        return True
+    still_running = own["subagents"]
+    if event.get("spawned"):
+        still_running -= 1
+    return event["kind"] == "tool" and still_running > 0
 
 
-def _settle_leases(session: Session, event: HookEvent, agent: str, now: int) -> None:
-    proven, moved, lost = fate(event)
-    held = leases.of(session.db, agent, event["key"])
-    arrived(session, agent, [lease for lease in held if lease["via"] in proven], now)
-    leases.carry(session.db, [lease for lease in held if lease["via"] in moved], event["key"], "turn", now)
-    lost_leases = [lease for lease in held if lease["via"] in lost]
-    give_back(session, agent, lost_leases)
-    if event["kind"] == "failure" and _is_interrupt(event) and knocks.has_work(session.db, agent):
-        # A wake with this mail would undo the interrupt. The open work climbs, so the mail cannot be forgotten.
-        conversations.update(session.db, event["key"], now, told=" ".join(lease["item"] for lease in lost_leases))
+def _note_subagent(session: Session, event: HookEvent, own: Conversation, now: int) -> None:
+    """It may run in the background while its parent is idle, so only its prompts show in the activity."""
+    key = event["key"]
+    conversations.update(session.db, key, now, wanted=None, active_at=now)
+    if event["kind"] == "asking":
+        activity.asking(session, key, now, for_subagent=True)
+    elif own["activity"] == "asking":
+        conversations.update(session.db, key, now, activity="busy")
 
 
-def _is_interrupt(event: HookEvent) -> bool:
-    return bool(event.get("interrupted") or event.get("paused"))
-
-
-def _failure(event: HookEvent) -> Failure:
-    if event.get("unauthorized"):
-        return "unauthorized"
-    return "rate_limited" if event.get("rate_limited") else "failed"
-
-
-def _after_failure(event: HookEvent, own: Conversation, now: int) -> Conversation:
+def _note_failure(session: Session, event: HookEvent, now: int) -> None:
+    key = event["key"]
     if event.get("paused"):
-        return {"activity": "asking", "interrupted": 1, "failing_since": None, "waiter": None, "told": ""}
-    # Each wake of a harness whose requests fail would fail at once too.
-    backoff = min(times.SECOND * 4 ** min(own["failures"], 10), LONGEST_BACKOFF)
-    failed: Conversation = {
-        "activity": "idle",
-        "failures": own["failures"] + 1,
-        "retry_at": now + backoff,
-        "told": "",
-        "subagents": 0,
-    }
-    if _is_interrupt(event):
-        return {**failed, "interrupted": 1, "failing_since": None}
-    return {**failed, "failing_since": own["failing_since"] or now, "failure": _failure(event)}
+        activity.interrupted(session, key, now, waits_for_user=True)
+    elif event.get("interrupted"):
+        activity.interrupted(session, key, now)
+    elif event.get("unauthorized"):
+        activity.failed(session, key, now, "unauthorized")
+    elif event.get("rate_limited"):
+        activity.failed(session, key, now, "rate_limited")
+    else:
+        activity.failed(session, key, now)
 
 
-def _after(event: HookEvent, own: Conversation, now: int) -> Conversation:
-    """What the event changes about the conversation."""
-    kind = event["kind"]
-    if kind == "failure":
-        return _after_failure(event, own, now)
-    # A turn that our own hook began is no word from the user.
-    is_still_interrupted = own["interrupted"] and (own["woken"] or (kind == "start" and own["activity"] == "busy"))
-    changes: dict[HookKind, Conversation] = {
-        "start": {
-            "activity": "busy" if event.get("mid_turn") else "idle",
-            "compacted": 0,
-            "subagents": 0,
-            "background": 0,
-            "interrupted": is_still_interrupted,
-        },
-        "prompt": {"activity": "busy", "blocks": 0, "subagents": 0, "interrupted": is_still_interrupted},
-        "tool": {
-            "activity": "busy",
-            "blocks": 0,
-            "failing_since": None,
-            "subagents": max(own["subagents"] - 1, 0) if event.get("spawned") else own["subagents"],
-        },
-        "batch": {"activity": "busy", "failing_since": None},
-        "spawn": {"activity": "busy", "failing_since": None, "subagents": own["subagents"] + 1},
-        "asking": {"activity": "asking", "failing_since": None, "interrupted": 0},
-        "compact": {"compacted": 1},
-        "stop": {
-            "activity": "idle",
-            "failures": 0,
-            "failing_since": None,
-            "retry_at": 0,
-            "subagents": 0,
-            "told": "",
-            "background": bool(event.get("background")),
-        },
-        "end": {"activity": "ended", "waiter": None, "watched_for": None},
-    }
-    return changes[kind]
+def _count_subagents(session: Session, event: HookEvent, own: Conversation, now: int) -> None:
+    if event["kind"] == "spawn":
+        conversations.update(session.db, own["id"], now, subagents=own["subagents"] + 1)
+    elif event["kind"] == "tool" and event.get("spawned"):
+        conversations.update(session.db, own["id"], now, subagents=0)
 
 
-def _record(act: record.Act, event: HookEvent, before: Conversation) -> None:
-    kind = event["kind"]
-    is_compaction = event.get("mid_turn") and before["activity"] == "busy"
-    if kind == "start" and not is_compaction:
-        act.record("started")
-    elif kind == "end" and before["activity"] != "ended":
-        act.record("ended")
-    elif kind == "asking" and before["activity"] != "asking":
-        act.record("prompted")
-    elif kind == "failure" and _is_interrupt(event):
-        act.record("interrupted")
+def _note(session: Session, event: HookEvent, now: int) -> None:
+    key, kind = event["key"], event["kind"]
+    if kind == "start":
+        activity.begin(session, key, now, in_turn=event.get("mid_turn", False))
+    elif kind == "tool":
+        activity.used_tool(session, key, now)
+        if event.get("ends_round"):
+            activity.ended_round(session, key, now)
+    elif kind == "stop":
+        activity.idle(session, key, now, has_background_job=event.get("background", False))
     elif kind == "failure":
-        failure = _failure(event)
-        act.record("failed", note=None if failure == "failed" else f"It {liveness.FAILURES[failure]}.")
+        _note_failure(session, event, now)
+    else:
+        _PLAIN_EVENTS[kind](session, key, now)
 
 
-def _record_stalls(session: Session, agent: str | None, now: int) -> None:
-    """An event may end a stall that nobody has seen, as when a conversation is started again in the morning."""
-    if agent and knocks.has_work(session.db, agent):
-        from agent_mail.core.state.obligations import Obligations
-
-        today = Obligations(session, now)
-        for standing in today.open("both", agent):
-            if standing.obligation.whose_turn == agent:
-                record.record_stall(today, standing)
+def _may_wake(inbox: Inbox) -> bool:
+    return bool(inbox.loud(braked=True) or inbox.merged_knocks())
 
 
-def _via(event: HookEvent, is_loud: bool) -> Via:
-    needs_no_wake = event["kind"] == "start" and (not is_loud or event.get("mid_turn"))
-    if needs_no_wake:
-        return "ahead"
-    return "turn" if event.get("ends_round") else _VIA[event["kind"]]
-
-
-def _deliver(session: Session, event: HookEvent, own: Conversation, agent: str, greets: bool, now: int) -> Told:
-    kind, inbox = event["kind"], Inbox(session, agent, now)
-    is_loud = bool(inbox.loud(braked=True) or inbox.merged_knocks())
-    leaves_it_to_the_waiter = event.get("watched") and own["blocks"] >= _MOST_BLOCKS
-    if kind == "stop" and (not is_loud or leaves_it_to_the_waiter):
-        return {}
-    if not (is_loud or inbox.has_mail_to_bring()):
-        return {}
+def _mail(inbox: Inbox, budget: int, via: Via, with_rests: bool = True) -> Told:
     from agent_mail.core.changes import parcel
 
-    # A greeting in the same answer takes most of the harness's cap.
-    budget = min(event["budget"], _BESIDE_A_GREETING) if greets else event["budget"]
-    # After a tool call the agent may be fetching a long body by its `more`, and would get each part twice.
-    delivery, holder = parcel.deliver(inbox, budget, unasked=True, with_rests=greets or kind != "tool")
+    delivery, holder = parcel.deliver(inbox, budget, unasked=True, with_rests=with_rests)
     if holder is None:
         return {}
-    return {"delivery": delivery, "holder": holder, "via": _via(event, is_loud)}
+    return {"delivery": delivery, "holder": holder, "via": via}
 
 
-def _at_stop(session: Session, event: HookEvent, own: Conversation, told: Told, now: int) -> None:
-    if is_unarmed(session, event, told["agent"], now) and "delivery" not in told:
-        told["unarmed"] = own["blocks"] < MOST_UNARMED_BLOCKS
-    if "delivery" in told or told.get("unarmed"):
-        conversations.update(session.db, own["id"], now, activity="busy", blocks=own["blocks"] + 1)
-    elif event.get("watched"):
-        conversations.update(session.db, own["id"], now, blocks=0)
+def _via(event: HookEvent, may_wake: bool) -> Via:
+    if event["kind"] == "start":
+        needs_a_wake = may_wake and not event.get("mid_turn")
+        return "start" if needs_a_wake else "ahead"
+    if event["kind"] == "tool" and not event.get("ends_round"):
+        return "tool"
+    return "turn"
 
 
-def _of_subagent(session: Session, event: HookEvent, before: Conversation, now: int) -> None:
-    """It may run in the background while its parent is idle, so only its prompts show in the activity."""
-    activity = before["activity"]
-    if activity == "asking":
-        activity = "busy"
-    if event["kind"] == "asking":
-        activity = "asking"
-        if before["agent"] and before["holds"]:
-            _record(record.Act(session, now, before["agent"]), event, before)
-    conversations.update(session.db, event["key"], now, wanted=None, activity=activity, active_at=now)
-
-
-def _to_the_shut_out(session: Session, event: HookEvent, own: Conversation, agent: str, now: int) -> Told:
-    """Another conversation holds the name. This one is told so at its start, and once otherwise."""
-    kind, holder = event["kind"], conversations.holder(session.db, agent)
-    if not event.get("budget") or kind not in ("start", "prompt", "tool"):
-        return {}
-    conversations.update(session.db, own["id"], now, told="held")
-    is_news = kind == "start" or own["told"] != "held"
-    return {"agent": agent, "held_by": naming.where(holder)} if holder and is_news else {}
-
-
-def _to_the_holder(session: Session, event: HookEvent, before: Conversation, own: Conversation, now: int) -> Told:
-    db, key, kind, agent = session.db, event["key"], event["kind"], own["agent"] or ""
-    _record(record.Act(session, now, agent), event, before)
-    _settle_leases(session, event, agent, now)
-    if event.get("watched") and kind == "start":
-        conversations.update(db, key, now, watched_for=agent)
-    if kind in ("start", "stop", "failure", "end"):
-        session.wake(agent)  # Its waiting hook acts only while the conversation is idle.
-    if not (event.get("budget") and kind in _VIA):
-        return {}
-    # An agent that has just joined has had its brief from `join`.
-    is_new = not before["holds"] and not before["wanted"]
-    greets = kind == "start" or (kind != "stop" and bool(own["compacted"] or is_new))
-    told: Told = {"agent": agent, **_deliver(session, event, own, agent, greets, now)}
+def _bring(session: Session, event: HookEvent, agent: str, greets: bool, now: int) -> Told:
+    """At a start, with a prompt or after a tool call, any mail comes along, quiet mail too."""
+    inbox = Inbox(session, agent, now)
+    told: Told = {"agent": agent}
+    may_wake = _may_wake(inbox)
+    if may_wake or inbox.has_mail_to_bring():
+        via = _via(event, may_wake)
+        if greets:
+            told.update(_mail(inbox, min(event["budget"], _BESIDE_A_GREETING), via))
+        else:
+            # After a tool call the agent may be fetching a long body by its `more`, and would get each part twice.
+            told.update(_mail(inbox, event["budget"], via, with_rests=event["kind"] != "tool"))
     if greets:
         told["greet"] = True
-        conversations.update(db, key, now, compacted=0)
-        agents.update(db, agent, receives=1)
-    if kind == "stop":
-        _at_stop(session, event, own, told, now)
+        conversations.update(session.db, event["key"], now, compacted=0)
+        agents.update(session.db, agent, receives=1)
     return told
 
 
-def handle(session: Session, event: HookEvent, now: int) -> Told:
-    db, key, kind = session.db, event["key"], event["kind"]
-    before = conversations.get(db, key)
-    own_subagents = 1 if event.get("spawned") else 0
-    if event.get("subagent") or (kind == "tool" and before["subagents"] > own_subagents):
-        _of_subagent(session, event, before, now)
+def _mail_at_stop(session: Session, event: HookEvent, agent: str, blocks: int, now: int) -> Told:
+    if event.get("watched") and blocks >= _MOST_BLOCKS:
         return {}
-    if kind in ("start", "prompt") or before["activity"] == "asking":
-        _record_stalls(session, event.get("agent") or before["agent"], now)
+    inbox = Inbox(session, agent, now)
+    if not _may_wake(inbox):
+        return {}
+    return _mail(inbox, event["budget"], "turn")
+
+
+def _has_let_watch_lapse(session: Session, event: HookEvent, agent: str, blocks: int, now: int) -> bool:
+    if not event.get("needs_watch") or blocks >= _MOST_UNARMED_BLOCKS:
+        return False
+    return session.watches(agent, now).state in ("released", "stale")
+
+
+def _at_stop(session: Session, event: HookEvent, agent: str, blocks: int, now: int) -> Told:
+    """Any answer blocks the stop, and the turn goes on."""
+    reason = _mail_at_stop(session, event, agent, blocks, now)
+    if not reason and _has_let_watch_lapse(session, event, agent, blocks, now):
+        reason = {"unarmed": True}
+    if reason:
+        conversations.update(session.db, event["key"], now, activity="busy", blocks=blocks + 1)
+    elif event.get("watched"):
+        conversations.update(session.db, event["key"], now, blocks=0)
+    return {"agent": agent, **reason}
+
+
+def _who_holds(session: Session, event: HookEvent, own: Conversation, agent: str, now: int) -> Told:
+    """Another conversation holds the name. This one is told so at its start, and once otherwise."""
+    conversations.update(session.db, own["id"], now, told="held")
+    holder = conversations.holder(session.db, agent)
+    knows_it = own["told"] == "held" and event["kind"] != "start"
+    if holder is None or knows_it:
+        return {}
+    return {"agent": agent, "held_by": naming.where(holder)}
+
+
+def _needs_greeting(event: HookEvent, before: Conversation) -> bool:
+    if event["kind"] == "start" or before["compacted"]:
+        return True
+    # An agent that has just joined has had its brief from `join`.
+    return not (before["holds"] or before["wanted"])
+
+
+def _tell(session: Session, event: HookEvent, before: Conversation, own: Conversation, now: int) -> Told:
+    agent, kind = own["agent"], event["kind"]
+    if agent is None or not event.get("budget"):
+        return {}
+    if kind == "stop" and own["holds"]:
+        return _at_stop(session, event, agent, own["blocks"], now)
+    if kind not in ("start", "prompt", "tool"):
+        return {}
+    if not own["holds"]:
+        return _who_holds(session, event, own, agent, now)
+    return _bring(session, event, agent, _needs_greeting(event, before), now)
+
+
+def handle(session: Session, event: HookEvent, now: int) -> Told:
+    key, kind = event["key"], event["kind"]
+    before = conversations.get(session.db, key)
+    if _is_of_subagent(event, before):
+        _note_subagent(session, event, before, now)
+        return {}
+    may_end_a_stall = kind in ("start", "prompt") or before["activity"] == "asking"
+    agent = event.get("agent") or before["agent"]
+    if agent and may_end_a_stall:
+        activity.record_stalls(session, agent, now)
     own = naming.identify(session, event, now)
     if not own["seen"]:
         return {}
-    conversations.update(db, key, now, **_after(event, own, now))
-    # A harness whose wake carries nothing gets the reminder now, so until then the conversation counts as idle.
-    is_our_wake = own["woken"] and kind in ("start", "prompt")
-    if not is_our_wake:
-        conversations.update(db, key, now, active_at=now, woken=0)
-    told: Told = {}
-    if own["agent"] and own["holds"]:
-        told = _to_the_holder(session, event, before, own, now)
-    elif own["agent"]:
-        told = _to_the_shut_out(session, event, own, own["agent"], now)
-    if is_our_wake and kind == "prompt":
-        conversations.update(db, key, now, active_at=now, woken=0)
+    _count_subagents(session, event, own, now)
+    _note(session, event, now)
+    if kind == "start" and event.get("watched") and own["holds"]:
+        conversations.update(session.db, key, now, watched_for=own["agent"])
+    told = _tell(session, event, before, own, now)
+    if kind == "prompt":
+        # Not before: where a wake carries nothing, what it was for must still be due when the prompt's hook asks.
+        activity.alive(session, key, now)
     return told

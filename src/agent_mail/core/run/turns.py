@@ -40,7 +40,7 @@ def require_own(session: Session, agents: list[str]) -> None:
 
 
 def _tell(session: Session, event: HookEvent, agent: str, kind: HookKind, now: int) -> None:
-    turn.handle(session, {**event, "kind": kind, "key": key_of(event, agent), "agent": agent, "delivers": True}, now)
+    turn.handle(session, {**event, "kind": kind, "key": key_of(event, agent), "agent": agent}, now)
 
 
 def _held(session: Session, event: HookEvent, agent: str) -> Conversation | None:

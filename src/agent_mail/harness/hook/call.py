@@ -14,6 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agent_mail.model.records import Json
 
+# `--deliver` changes nothing. It marks the entries that `setup` writes.
 SWITCHES = ("--watch", "--watched", "--deliver", "--approve", "--remote")
 _VALUES = ("--as", "--scope", "--event")
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "fish", "cmd", "powershell", "pwsh")
@@ -29,7 +30,7 @@ def _read_payload() -> object:
             raw += chunk
             if chunk.rstrip().endswith(b"}"):
                 try:
-                    return json.loads(raw.decode(errors="replace").lstrip("\ufeff"))
+                    return json.loads(raw.decode("utf-8-sig", "replace"))
                 except ValueError:
                     continue
     except (OSError, RecursionError):
@@ -66,7 +67,6 @@ class Call:
         self.harness = next((word for word in words if word in harness.HARNESSES), "")
         self.is_watch = "--watch" in words  # This is the waiting hook.
         self.is_watched = "--watched" in words  # A waiting hook runs beside this one.
-        self.delivers = "--deliver" in words  # The entries of 0.6.0 lack it.
         self.approves = "--approve" in words
         self.expects_remote = "--remote" in words
         self.payload: Json = {}
@@ -76,14 +76,17 @@ class Call:
         self._lineage: list[tuple[int, list[str]]] = []
 
     def _values(self) -> dict[str, str]:
+        usage = f"Bad arguments {self._words!r:.200}. Usage: hook {'|'.join(harness.HARNESSES)} [--as ID]"
+        if not self.harness:
+            raise MailError("usage", usage)
         values, left = {}, (word for word in self._words if word not in (self.harness, *SWITCHES))
         for word in left:
             flag, equals, value = word.partition("=")
-            values[flag] = value if equals else next(left, "")
-        if not self.harness or not all(flag in _VALUES and value for flag, value in values.items()):
-            raise MailError(
-                "usage", f"Bad arguments {self._words!r:.200}. Usage: hook {'|'.join(harness.HARNESSES)} [--as ID]"
-            )
+            if not equals:
+                value = next(left, "")
+            if flag not in _VALUES or not value:
+                raise MailError("usage", usage)
+            values[flag] = value
         return values
 
     def read(self) -> None:
@@ -117,6 +120,12 @@ class Call:
         """The mailbox's id for the conversation."""
         return harness.conversation_key(self.harness, self.conversation)
 
+    def _is_go_between(self, words: list[str]) -> bool:
+        if not words:
+            return False
+        is_launcher = {"hook", self.harness} <= set(words)
+        return is_launcher or program_name(words[0]) in _SHELLS
+
     def lineage(self) -> list[tuple[int, list[str]]]:
         """This hook's ancestors with their command lines, up to the harness. Shells and launchers lie between."""
         from agent_mail.system import process
@@ -127,9 +136,7 @@ class Call:
         for _ in range(10):
             parent, words = process.inspect(pid)
             self._lineage.append((pid, words))
-            is_launcher = "hook" in words and self.harness in words
-            is_shell = bool(words) and program_name(words[0]) in _SHELLS
-            if parent <= 1 or not (is_launcher or is_shell):
+            if parent <= 1 or not self._is_go_between(words):
                 break
             pid = parent
         return self._lineage

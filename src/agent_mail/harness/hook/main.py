@@ -10,16 +10,23 @@ from agent_mail.harness.adapters.adapter import Adapter
 from agent_mail.harness.hook import events
 from agent_mail.harness.hook.call import Call
 from agent_mail.mailbox import Mailbox
+from agent_mail.model.errors import MailError
 from agent_mail.model.text import render
 from agent_mail.system import streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from agent_mail.model.records import HookEvent, HookKind, Json, Told
 
 _PATIENCE = 0.5
 # With the start of this process, a server that is down costs the harness under two seconds.
 _REMOTE_SECONDS = 1.5
+_WAITERS_PATIENCE = 30.0  # Nobody waits on a background hook.
+# How long mail may wait on a busy conversation before the waiting hook checks whether its turn still runs.
+_FIRST_DOUBT = 4.0
+_LONGEST_DOUBT = 20.0
 
 
 def _print(answer: Json) -> bool:
@@ -47,8 +54,6 @@ def _greeting(box: Mailbox, adapter: Adapter, call: Call, agent: str) -> str:
 
     waking = adapter.waking(call)
     brief = box.call(operations.BRIEF, agent=agent, hook_watches=waking != "watch")
-    if not call.delivers:
-        return texts.greeting(brief, waking, None)
     taught = lesson(
         box.caller["intervals"],
         has_hooks=True,
@@ -64,16 +69,34 @@ def _answer(box: Mailbox, adapter: Adapter, call: Call, event: HookEvent, told: 
         return adapter.nothing(call)
     from agent_mail.harness.hook import texts
 
-    is_stop = event["kind"] == "stop"
-    # The entries of 0.6.0 mark nothing as read, so they may quote subjects in any harness, except as the user's words.
-    quotes = adapter.carries_mail or not (call.delivers or is_stop)
-    parts = texts.news(told, quotes)
+    parts = texts.news(told, quotes=adapter.carries_mail)
     if told.get("greet"):
         parts.insert(0, _greeting(box, adapter, call, told["agent"]))
-    if not parts:
-        return adapter.nothing(call)
     text = "\n".join(parts)
-    return adapter.block(call, text) if is_stop else adapter.context(call, text)
+    if event["kind"] == "stop":
+        return adapter.block(call, text)
+    return adapter.context(call, text)
+
+
+def _end_lease(box: Mailbox, event: HookEvent, told: Told, is_shown: bool) -> None:
+    try:
+        if is_shown:
+            box.call(operations.HOOK_CARRY, agent=told["agent"], holder=told["holder"], event=event, via=told["via"])
+        else:
+            box.call(operations.RELEASE, agent=told["agent"], holder=told["holder"])
+    except MailError:
+        pass  # The answer is out already. The lease runs out, and the mail comes again.
+
+
+def _hand_over(box: Mailbox, event: HookEvent, told: Told, say: Callable[[], bool], shows_mail: bool = True) -> bool:
+    """Only once `say` has shown the mail to the harness does its lease pass to the conversation."""
+    is_said = False
+    try:
+        is_said = say()
+    finally:
+        if "holder" in told:
+            _end_lease(box, event, told, is_shown=is_said and shows_mail)
+    return is_said
 
 
 def _respond(box: Mailbox, adapter: Adapter, call: Call, event: HookEvent) -> None:
@@ -84,9 +107,59 @@ def _respond(box: Mailbox, adapter: Adapter, call: Call, event: HookEvent) -> No
 
     def say() -> bool:
         answer = _answer(box, adapter, call, event, told)
-        return _print({**answer, **adapter.trouble(call, warning)} if warning else answer)
+        if warning:
+            answer.update(adapter.trouble(call, warning))
+        return _print(answer)
 
-    events.hand_over(box, event, told, say, adapter.carries_mail)
+    _hand_over(box, event, told, say, adapter.carries_mail)
+
+
+def _needs_waiter(box: Mailbox, event: HookEvent) -> bool:
+    try:
+        return box.call(operations.HOOK_NEEDS_WATCH, event=event)
+    except MailError as error:
+        if error.code != "remote_unavailable":
+            raise
+        return True  # The wait goes on trying to reach it.
+
+
+def _wait(box: Mailbox, adapter: Adapter, call: Call, event: HookEvent) -> Told:
+    doubt = _FIRST_DOUBT
+    while True:
+        told = box.call(operations.HOOK_WATCH, event=event, timeout=doubt)
+        if not (told.get("in_doubt") or told.get("renamed")):
+            return told
+        # From here on it waits in a conversation that has begun, and must not begin it again.
+        event = {**event, "kind": "stop", "continues": False}
+        doubt = min(doubt * 2, _LONGEST_DOUBT)
+        if told.get("in_doubt") and (missed := adapter.missed_event(call)):
+            box.call(operations.HOOK_EVENT, event={**event, **missed})
+            doubt = _FIRST_DOUBT
+
+
+def _wait_and_wake(box: Mailbox, adapter: Adapter, call: Call, event: HookEvent) -> bool:
+    """Whether it has woken the conversation."""
+    if event.get("subagent") or not _needs_waiter(box, event):
+        return False
+    from agent_mail.harness.hook import texts
+    from agent_mail.system import process, signals
+
+    host = adapter.host(call)
+    if adapter.waking(call) != "hook":
+        return False
+    box.link.patience = _WAITERS_PATIENCE
+    box.hurry(None)
+    signals.unwind()
+    # A shell between the harness and this hook would outlive the harness.
+    signals.end_when(lambda: not process.is_alive(host) or adapter.is_ending(call))
+    told = _wait(box, adapter, call, event)
+    if not told.get("agent"):
+        return False
+    text = "\n".join(texts.news(told)) or texts.summary(told["agent"])
+    if _hand_over(box, event, told, lambda: adapter.wake(call, text)):
+        return True
+    box.call(operations.HOOK_WAKE_FAILED, event=event)
+    return False
 
 
 def _is_first_outage(remote: str, is_over: bool = False) -> bool:
@@ -125,9 +198,10 @@ def _is_left_to_run(call: Call, kind: HookKind) -> bool:
     """In a turn that `run` started, hooks only bring mail after a tool call, and only those of that turn's harness."""
     if not os.environ.get("AGENT_MAIL_TURN"):
         return False
+    if call.is_watch or kind not in ("tool", "spawn"):
+        return True
     own = os.environ.get("AGENT_MAIL_TURN_IN")
-    is_own = bool(own and call.key.startswith(own))
-    return not (is_own and call.delivers and kind in ("tool", "spawn") and not call.is_watch)
+    return not (own and call.key.startswith(own))
 
 
 def _without_the_mailbox(adapter: Adapter, call: Call, kind: HookKind) -> Json | None:
@@ -159,9 +233,7 @@ def _run(adapter: Adapter, call: Call) -> int:
         if not call.is_watch:
             _respond(box, adapter, call, event)
             return 0
-        from agent_mail.harness.hook import watch as waiter
-
-        if waiter.run(box, adapter, call, event):
+        if _wait_and_wake(box, adapter, call, event):
             return adapter.wake_status
     _print(adapter.nothing(call))
     return 0
@@ -176,6 +248,8 @@ def main(words: list[str]) -> int:
     except Exception as error:
         failure = environment.explain_here(error)
         remote = os.environ.get("AGENT_MAIL_REMOTE")
-        is_known = remote and failure.code.startswith("remote_") and not _is_first_outage(remote)
-        _print(adapter.nothing(call) if is_known else adapter.trouble(call, f"agent-mail hook: {failure.message}"))
+        if remote and failure.code.startswith("remote_") and not _is_first_outage(remote):
+            _print(adapter.nothing(call))
+        else:
+            _print(adapter.trouble(call, f"agent-mail hook: {failure.message}"))
         return 0
