@@ -6,6 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 FAIL = object()
 ERRORS = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
+# After 30 calls in one turn, Gemini CLI asks the model whether it is going round in circles.
+VERDICT = json.dumps({"unproductive_state_analysis": "none", "unproductive_state_confidence": 0})
+NO_LOOP = {"candidates": [{"content": {"role": "model", "parts": [{"text": VERDICT}]}, "finishReason": "STOP"}]}
 
 
 def tool_names(request):
@@ -85,6 +88,8 @@ class Handler(BaseHTTPRequestHandler):
             status = self.server.status
             error = {"type": ERRORS[status], "message": "the mock refuses"}
             return self.answer("application/json", json.dumps({"type": "error", "error": error}), status)
+        if "unproductive_state_confidence" in json.dumps(request.get("generationConfig")):
+            return self.answer("application/json", json.dumps(NO_LOOP))
         speak = anthropic if "/messages" in self.path else responses if "/responses" in self.path else gemini
         events = speak(calls, serial)
         if ":generateContent" in self.path:

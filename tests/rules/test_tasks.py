@@ -263,8 +263,10 @@ def test_cycles_and_malformed_tasks_are_refused(mail):
 
 @rule("tasks 9")
 def test_overlapping_paths_give_a_notice_across_worktrees_of_one_repository(mail, tmp_path, monkeypatch):
-    for folder in ("main/.git/worktrees/w", "main/src", "linked", "other/.git"):
+    for folder in ("main/.git/worktrees/w", "main/src/.git", "linked", "other/.git"):
         (tmp_path / folder).mkdir(parents=True)
+    for repository in ("main", "other"):  # The empty .git in main/src makes no repository.
+        (tmp_path / repository / ".git/HEAD").write_text("ref: refs/heads/main\n")
     (tmp_path / "linked/.git").write_text(f"gitdir: {tmp_path / 'main/.git/worktrees/w'}\n")
     (tmp_path / "main/.git/worktrees/w/commondir").write_text("../..\n")
 

@@ -10,15 +10,21 @@ def _line(path: str) -> str:
         return os.fsdecode(file.readline(8192)).strip()
 
 
+def _is_root(folder: str) -> bool:
+    """An empty `.git` is none. Codex's sandbox puts one in each folder that it may write, and so in /tmp."""
+    link = os.path.join(folder, ".git")
+    return os.path.isfile(link) or os.path.exists(os.path.join(link, "HEAD"))
+
+
 def find(folder: str) -> tuple[str, str]:
     """The repository's main folder and the worktree's root. Outside git, both are the folder itself."""
     root = folder = os.path.realpath(folder)
-    while not os.path.exists(link := os.path.join(root, ".git")):
+    while not _is_root(root):
         if root == os.path.dirname(root):
             return folder, folder
         root = os.path.dirname(root)
     try:
-        private = os.path.join(root, _line(link).removeprefix("gitdir: "))
+        private = os.path.join(root, _line(os.path.join(root, ".git")).removeprefix("gitdir: "))
         common = os.path.realpath(os.path.join(private, _line(os.path.join(private, "commondir"))))
     except (OSError, ValueError):
         return root, root
