@@ -19,30 +19,34 @@ if TYPE_CHECKING:
 
     class Conversation(TypedDict, total=False):
         id: str
+        # Its name.
         agent: str | None
         holds: int  # It is the one conversation whose hooks take this agent's mail.
         made: int  # Its name was made from its folder, so a `join` may replace it.
         wanted: str | None  # A name from `join`, until an event shows that no sub-agent ran that.
-        activity: Literal["busy", "idle", "asking", "ended"] | None
+        # Where it runs.
         process: str | None
         worktree: str | None
         started: int
-        seen: int
-        told: str
-        blocked_for: str
-        blocks: int
-        compacted: int
-        waiter: str | None
-        watched_for: str | None
-        failures: int
-        retry_at: int
-        subagents: int
-        active_at: int  # Its last event. `seen` also moves when others change the row.
+        # What it is doing. With no activity, it has run no hook.
+        activity: Literal["busy", "idle", "asking", "ended"] | None
+        active_at: int  # Its last event.
+        seen: int  # The last change to this row, by anyone.
         woken: int  # Our hook has woken it, and the turn has shown no event yet.
         background: int  # A job of its own was still running when it stopped.
+        subagents: int  # How many run now, where the harness does not mark their events.
         interrupted: int  # Its user interrupted it, and has not spoken since.
-        failing_since: int | None  # The first failure since its last sound request.
+        # How its turns fail.
         failure: Failure | None
+        failing_since: int | None  # The first failure since its last sound request.
+        failures: int  # Since its last good turn.
+        retry_at: int  # Nothing wakes it before this.
+        # What its hooks have done.
+        told: str  # The words for what need not be said again.
+        blocks: int  # How many of its stops in a row were blocked.
+        compacted: int  # It needs the greeting again.
+        waiter: str | None  # The watch of its waiting hook.
+        watched_for: str | None  # The agent for which a hook waits, or has promised to.
 
 
 def _select(db: Database, where: str, *parameters: object) -> list[Conversation]:
@@ -65,7 +69,6 @@ def get(db: Database, key: str) -> Conversation:
         "started": 0,
         "seen": 0,
         "told": "",
-        "blocked_for": "",
         "blocks": 0,
         "compacted": 0,
         "waiter": None,

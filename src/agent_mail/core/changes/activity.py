@@ -1,6 +1,6 @@
 """What a conversation is doing, and what that means for the mail that it carries. Hooks and `run` both call these.
 
-A conversation is `idle`, `busy`, `asking` its user for a permission, or `ended`. Only the functions here move it.
+A conversation is `idle`, `busy`, `asking` its user for a permission, or `ended`.
 
 Mail is carried into it under a lease, whose `via` says at which point:
 

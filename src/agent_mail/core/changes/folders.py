@@ -48,11 +48,12 @@ def _project(repository: str, named: list[conversations.Worktree]) -> str:
     """Of two repositories with one name, the second gets a longer one. On two machines they count as clones."""
     possible = _projects(repository)
     own = {names.project_of(each["agent"]) for each in named if each["repository"] == repository}
-    # 0.7.0 gave `project` where a folder's name had no Latin letter.
-    earlier = ["project"] if possible[0].startswith("project-") else []
-    for project in [*possible, *earlier]:
+    for project in possible:
         if project in own:
             return project
+    # A mailbox of 0.7.0 has `project` where a folder's name has no Latin letter.
+    if "project" in own and possible[0].startswith("project-"):
+        return "project"
     others = {
         names.project_of(each["agent"])
         for each in named
@@ -64,9 +65,13 @@ def _project(repository: str, named: list[conversations.Worktree]) -> str:
 def _is_awaited(session: Session, agent: str, now: int) -> bool:
     """It has joined, and nothing has begun to take its mail."""
     facts = agents.get(session.db, agent)
-    if not facts.get("joined_at") or facts["left_at"] or facts["receives"]:
+    if not facts.get("joined_at"):
         return False
-    return not conversations.worktrees_of(session.db, agent) and session.watches(agent, now).state == "never"
+    if facts["left_at"] or facts["receives"]:
+        return False
+    if conversations.worktrees_of(session.db, agent):
+        return False
+    return session.watches(agent, now).state == "never"
 
 
 class Folder:
@@ -104,22 +109,25 @@ class Folder:
     def _leads(self) -> list[str]:
         """Whoever is at the top of the project's team, unless a linked worktree was given that name."""
         project, below = self._project, sorted(self._coordinators)
-        if self._last and self._last in self._team:
+        if self._last in self._team:
             project, below = names.project_of(self._last), [self._last]
         linked = {each["agent"] for each in self._named if each["path"] != each["repository"]}
         tops = []
         for agent in below:
             line = [name for name in chain(agent, self._coordinators) if names.project_of(name) == project]
-            if line and line[-1] != agent and line[-1] not in linked:
+            if line and line[-1] not in (agent, *linked):
                 tops.append(line[-1])
         return list(dict.fromkeys(tops))
 
     def _replaces_made_name(self, agent: str, last: str) -> bool:
         """Someone tried an agent here with no team, and has joined one since."""
         tried = conversations.holder(self._db, last)
-        if not (tried and tried["made"] and self._is_awaited(agent)):
+        if tried is None or not tried["made"]:
             return False
-        return (times.parse(agents.get(self._db, agent)["joined_at"]) or 0) > tried["started"]
+        if not self._is_awaited(agent):
+            return False
+        joined_at = times.parse(agents.get(self._db, agent)["joined_at"]) or 0
+        return joined_at > tried["started"]
 
     def _of_the_team(self) -> list[str]:
         """The names that come before the one last joined here."""
@@ -145,20 +153,33 @@ class Folder:
         """Note that a conversation takes this name here. A second one in the folder does not rename it."""
         if self._is_awaited(agent):
             conversations.forget_worktrees(self._db, agent, but=self._worktree)
-        is_settled = self._last and self._last in self._team and self._has_run_here(self._last)
-        if self._last is None or (agent in self._of_the_team() and not is_settled):
+        if self._renames_folder(agent):
             conversations.name_worktree(self._db, self._repository, self._worktree, agent)
+
+    def _renames_folder(self, agent: str) -> bool:
+        if self._last is None:
+            return True
+        if self._last in self._team and self._has_run_here(self._last):
+            return False
+        return agent in self._of_the_team()
+
+
+def _are_in_one_line(one: str, other: str, coordinators: dict[str, str]) -> bool:
+    """Whether either reports to the other, directly or not."""
+    return one in chain(other, coordinators)[1:] or other in chain(one, coordinators)[1:]
 
 
 def note_join(session: Session, repository: str, worktree: str, agent: str, names_coordinator: bool, now: int) -> None:
     """Name the folder in which a `join` was run at a terminal, unless that was only where the person stood."""
     db = session.db
     has_run_in = conversations.worktrees_of(db, agent)
-    if names_coordinator and has_run_in and worktree not in has_run_in:
+    runs_elsewhere = bool(has_run_in) and worktree not in has_run_in
+    if names_coordinator and runs_elsewhere:
         return
-    last, coordinators = conversations.worktree_name(db, worktree), agents.coordinators(db)
-    are_teammates = last and (last in chain(agent, coordinators)[1:] or agent in chain(last, coordinators)[1:])
-    if last and are_teammates and worktree != repository and _is_awaited(session, last, now):
-        conversations.forget_worktrees(db, last)
-    else:
-        conversations.name_worktree(db, repository, worktree, agent)
+    last = conversations.worktree_name(db, worktree)
+    if last is not None and worktree != repository:
+        enrols_a_team = _are_in_one_line(last, agent, agents.coordinators(db)) and _is_awaited(session, last, now)
+        if enrols_a_team:
+            conversations.forget_worktrees(db, last)
+            return
+    conversations.name_worktree(db, repository, worktree, agent)
