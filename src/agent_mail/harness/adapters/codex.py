@@ -97,8 +97,7 @@ class Codex(Adapter):
         return found[0] if len(found) == 1 else None
 
     def details(self, call: Call, kind: HookKind) -> HookEvent:
-        # It would hold the wake of an announcing hook until the turn is over, and by then that is stale.
-        event: HookEvent = {**super().details(call, kind), "retires_waiter": True}
+        event = super().details(call, kind)
         event["paused"] = call.name == "Interrupt"  # It then starts no queued turn until the user has spoken.
         if kind == "start":
             event["mid_turn"] = True  # It sends this event only as a turn begins.
