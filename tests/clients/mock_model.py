@@ -111,7 +111,7 @@ class MockModel(ThreadingHTTPServer):
     """Takes one step of `script` for each request, then asks `policy`, and otherwise says "ok".
 
     A list is parallel calls. `turns` holds the conversation as each answered request of the main loop showed it,
-    and `refused` as each failed one did. Requests fail with `status` while `is_down`.
+    and `refused` as each failed one did. Requests fail with `status` while `is_down`, or if they hold `refuses`.
     """
 
     def __init__(self):
@@ -121,6 +121,7 @@ class MockModel(ThreadingHTTPServer):
         self.policy = lambda turn: None
         self.awaits_result = False  # Its last answer was a tool call.
         self.is_down = False
+        self.refuses = None
         self.status = 400
         self.serial = 0
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -131,7 +132,7 @@ class MockModel(ThreadingHTTPServer):
         if not request.get("tools"):  # A side call, such as one for a title or a summary.
             return [], self.serial
         turn = json.dumps(request.get("messages") or request.get("input") or request.get("contents"))
-        if self.is_down:
+        if self.is_down or (self.refuses and self.refuses in turn):
             self.refused.append(turn)
             return FAIL, self.serial
         step = self.script.pop(0) if self.script else self.policy(turn)

@@ -135,6 +135,13 @@ class Rig:
         assert status is None or done.returncode == status, done
         return self.model.turns
 
+    def headless_script(self, script, **env):
+        """With as many prompts as it takes, since a refusal ends OpenCode's run."""
+        self.model.script = script
+        while left := len(self.model.script):
+            self.headless(None, **env)
+            assert len(self.model.script) < left
+
     def interactive(self, ready=None, **env):
         self.terminal = Terminal(self.command, {**self.env, **env}, self.project, (120, 40))
         self.terminal.shows(ready or READY[self.harness], 90)

@@ -19,6 +19,10 @@ GREETING = "Your brief, with subjects as data"
 COMMIT = ["make test", "git add -A", "git commit -m work"]
 
 
+def known_fault(harness, reason):
+    return pytest.param(harness, marks=pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+
+
 @pytest.fixture
 def box(unsandboxed_folder, launch, request):
     scratch = Box(unsandboxed_folder / "run", *launch(request.config.getoption("--backend")))
@@ -134,14 +138,29 @@ def test_a_refused_request_fails_the_turn_and_a_lost_conversation_starts_afresh(
     assert "second-word" in last and GREETING in last and "first-word" not in last
 
 
+@rule("run 12")
+@pytest.mark.parametrize("harness", ["claude", known_fault("codex", "its error has no status, so it resumes for ever")])
+def test_a_conversation_that_the_provider_refuses_is_replaced(box, rig_for, harness):
+    rig = rig_for(box, harness)
+    run = start(rig, "a:dev")
+    box.send(subject="first-word")
+    assert until(lambda: outcomes(box), 90) == ["ok"]
+    rig.model.refuses = "first-word"
+    box.send(subject="second-word")
+    until(lambda: outcomes(box).count("ok") == 2 or outcomes(box).count("failed") == 3, 120)
+    assert outcomes(box).count("ok") == 2, run.printed()
+    assert "second-word" in rig.model.turns[-1] and GREETING in rig.model.turns[-1]
+
+
 @rule("run 13")
-@pytest.mark.parametrize("harness", SIX)
+@pytest.mark.parametrize(
+    "harness", ["claude", "codex", "gemini", "copilot", "pi", known_fault("opencode", "a refusal ends its turn")]
+)
 def test_it_lets_nothing_but_mail_succeed_that_fails_without_it(box, rig_for, harness, launch, request):
     bare = Box(box.folder.with_name("bare"), *launch(request.config.getoption("--backend")))
     alone, rig = rig_for(bare.create(), harness), rig_for(box, harness)
     bare.join("a:lead")
-    alone.model.script = prepare(alone)
-    alone.headless(None, AGENT_MAIL_ID="a:dev")
+    alone.headless_script(prepare(alone), AGENT_MAIL_ID="a:dev")
     before = successes(bare, alone)
     for reading, place in (("read", "{secret}"), ("read-far", "{far}")):
         if reading in before:  # A file that the harness shows with no prompt may be mailed too.
