@@ -14,6 +14,7 @@ LAYERS = [
     "cli",
     "console",
     "runner",
+    "run",
     "harness",
     "dashboard",
     "mailbox",

@@ -1,0 +1,40 @@
+"""The git side of jobs: worktrees, branches, checks and landing. It knows nothing of the mailbox.
+
+Each function blocks, can be repeated after a kill at any point, and is safe beside another `run`. It may raise a
+`MailError` in words for the person, or `Stopped`. A job's own task is the task that has the job's id.
+"""
+
+from agent_mail.run.git.calls import Stopped, environment
+from agent_mail.run.git.checks import Verdict, run_command
+from agent_mail.run.git.jobs import Ask, Commands, Job, commands, land_job, open_job, tidy
+from agent_mail.run.git.landing import PATCH_BYTES, Landed, Refused, check_base, land
+from agent_mail.run.git.repository import Repository, Saved, open_repository, saved_branches
+from agent_mail.run.git.tasks import Place, begin, provide, save, shelve
+
+__all__ = [
+    "PATCH_BYTES",
+    "Ask",
+    "Commands",
+    "Job",
+    "Landed",
+    "Place",
+    "Refused",
+    "Repository",
+    "Saved",
+    "Stopped",
+    "Verdict",
+    "begin",
+    "check_base",
+    "commands",
+    "environment",
+    "land",
+    "land_job",
+    "open_job",
+    "open_repository",
+    "provide",
+    "run_command",
+    "save",
+    "saved_branches",
+    "shelve",
+    "tidy",
+]

@@ -1,0 +1,232 @@
+"""A job's branch: making it, moving it or its base under a person's checkout, and tidying it away."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from agent_mail.model.names import half_from
+from agent_mail.run.git import calls, files
+from agent_mail.run.git.calls import Git
+from agent_mail.run.git.repository import MARK, Repository, pointer, short
+from agent_mail.system.commands import shell_line
+
+
+class Ask(NamedTuple):
+    """Why a branch was not moved, in words for the person."""
+
+    reason: Literal["checked out", "unsaved", "unwanted", "behind"]
+    text: str
+
+
+class Commands(NamedTuple):
+    show: str
+    merge: str
+
+
+@dataclass
+class Job:
+    branch: str
+    base: str  # A full ref, or a commit.
+    start: str
+    earlier: list[str]  # The results of the jobs that it comes after.
+    landed: str  # Where `run` last put the branch, in case it is deleted.
+    result: str = ""  # The commit at which its own task last landed.
+
+    @property
+    def ref(self) -> str:
+        return f"refs/heads/{self.branch}"
+
+    def store(self, repo: Repository, job: str) -> None:
+        calls.write_record(repo.path("jobs", job), asdict(self))
+
+    def tip(self, repo: Repository) -> str:
+        return repo.home.commit_of(self.ref) or self.landed
+
+
+def _known(repo: Repository, jobs: Iterable[str]) -> list[Job]:
+    records = (calls.read_record(repo.path("jobs", job)) for job in jobs)
+    return [Job(**record) for record in records if record]
+
+
+def get(repo: Repository, job: str) -> Job:
+    if found := _known(repo, [job]):
+        return found[0]
+    raise calls.refusal(f"The job {job[:8]} has no branch in {repo.root}. Start `run` in the repository that has it.")
+
+
+def tip_of(repo: Repository, job: str) -> str:
+    """A branch that has been deleted or tidied away comes back, since the job goes on."""
+    record = get(repo, job)
+    with repo.lock("repository", "branches"):
+        if not (tip := repo.home.commit_of(record.ref)):
+            tip = record.landed
+            repo.set_own_ref(record.ref, tip, "")
+    return tip
+
+
+def _start(repo: Repository, base: str, earlier: list[str]) -> str:
+    """A result that conflicts with the others is left for the job's own task to merge."""
+    git = repo.home
+    unmerged = [commit for commit in earlier if not git.contains(base, commit)]
+    if not unmerged:
+        return base
+    start = unmerged[0]
+    for other in unmerged[1:] + ([base] if len(unmerged) < len(earlier) else []):
+        merged, conflicts = git.merge(start, other)
+        if merged in (start, other):
+            start = merged
+        elif not conflicts:
+            start = repo.commit("agent-mail", git.tree_of(merged), [start, other], "Merge earlier jobs")
+    return start
+
+
+def open_job(repo: Repository, job: str, title: str, after: Iterable[str] = ()) -> Job:
+    """Give the job its branch, unless it has one. `after` are the jobs whose results it starts from."""
+    with repo.lock("repository", "jobs"):
+        if not _known(repo, [job]):
+            earlier = [each.tip(repo) for each in _known(repo, after)]
+            start = _start(repo, repo.base_commit(repo.base), earlier)
+            words = half_from(title, "job")[:32].rstrip("-")
+            branch = f"agent-mail/{words}-{hashlib.sha256(job.encode()).hexdigest()[:6]}"
+            Job(branch, repo.base, start, earlier, landed=start).store(repo, job)
+    tip_of(repo, job)
+    return get(repo, job)
+
+
+def _checkouts(repo: Repository, ref: str) -> list[Git]:
+    """Those that have the branch checked out, or are rebasing it."""
+    places = [(repo.common, repo.main)]
+    places += [(gitdir, link.parent) for gitdir in repo.linked_gitdirs() if (link := pointer(gitdir / "gitdir"))]
+    found = []
+    for gitdir, folder in places:
+        if folder and folder.is_dir():
+            git = repo.git(gitdir, folder)
+            head = os.fsdecode(git.call("symbolic-ref", "--quiet", "HEAD").stdout).strip()
+            if ref in (head, _being_rebased(gitdir)):
+                found.append(git)
+    return found
+
+
+def _being_rebased(gitdir: Path) -> str | None:
+    for file in gitdir.glob("rebase-*/head-name"):
+        return os.fsdecode(file.read_bytes()).strip()
+    return None
+
+
+def _is_ours(git: Git) -> bool:
+    return (files.gitdir_of(git) / MARK).exists()
+
+
+def folders_on(repo: Repository, ref: str) -> list[Git]:
+    """The person's checkouts of a branch."""
+    return [git for git in _checkouts(repo, ref) if not _is_ours(git)]
+
+
+def _is_in_the_way(git: Git, old: str, new: str) -> bool:
+    """Git itself would overwrite an ignored file, and bring back one that was deleted."""
+    gitdir = files.gitdir_of(git)
+    is_busy = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "index.lock")
+    if _being_rebased(gitdir) or any((gitdir / name).exists() for name in is_busy):
+        return True
+    unsaved = git.paths("ls-files", "-z", "--deleted")
+    unsaved += git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    unsaved_names = {path.rstrip("/") for path in unsaved}
+    for path in git.changed(old, new):
+        above = [parent.as_posix() for parent in Path(path).parents if parent.as_posix() in unsaved_names]
+        is_taken = os.path.lexists(git.folder / path) or any(not (git.folder / each).is_dir() for each in above)
+        if path in unsaved_names or (above and is_taken):
+            return True
+    trial = files.with_spare_index(git)
+    trial.call("update-index", "-q", "--ignore-submodules", "--refresh")
+    is_refused = trial.call("read-tree", "-m", "-u", "--dry-run", old, new).returncode != 0
+    files.remove(gitdir / "agent-mail-index")
+    return is_refused
+
+
+def move(repo: Repository, ref: str, old: str, new: str) -> Ask | bool:
+    """Fast-forward a branch, with the files of whoever has it checked out. False if it is no longer at `old`."""
+    with repo.lock("repository", "branches"):
+        if repo.home.commit_of(ref) != old:
+            return False
+        checkouts = _checkouts(repo, ref)
+        theirs = [git for git in checkouts if not _is_ours(git)]
+        for git in theirs:
+            if _is_in_the_way(git, old, new):
+                fix = "Commit, stash or move it, and finish any merge or rebase there."
+                return Ask("unsaved", f"Moving {short(ref)} would touch unsaved work in {git.folder}. {fix}")
+        # From here on nothing is stopped, so that no checkout is left between two commits.
+        unstoppable = repo._replace(stop=threading.Event())
+        for git in (each._replace(stop=unstoppable.stop) for each in checkouts):
+            if _is_ours(git):
+                git.set_ref("HEAD", git.commit_of("HEAD") or old)  # Or its files would seem to undo what lands.
+            else:
+                git.call("update-index", "-q", "--ignore-submodules", "--refresh")
+                git.run("read-tree", "-m", "-u", old, new)
+        return _swap(unstoppable, ref, old, new)
+
+
+def _swap(repo: Repository, ref: str, old: str, new: str) -> bool:
+    if ref.startswith("refs/heads/agent-mail/"):
+        calls.clear_stale_lock(repo.common / ref)
+    done = repo.home.call("update-ref", "-m", "agent-mail run: fast-forward", ref, new, old)
+    if done.returncode and repo.home.commit_of(ref) == old:
+        raise repo.home.failure(done)
+    return done.returncode == 0
+
+
+def land_job(repo: Repository, job: str, unwanted: Iterable[str] = ()) -> Ask | None:
+    """Fast-forward the base to the job's result. `unwanted` are the jobs that were cancelled or sent back."""
+    git = repo.home
+    with repo.lock("job", job):
+        record = get(repo, job)
+        if not record.base.startswith("refs/heads/"):
+            raise calls.refusal(f"The job began at {short(record.base)}, which is no local branch. Merge it yourself.")
+        base, tip = repo.base_commit(record.base), record.tip(repo)
+        if git.contains(base, tip):
+            return None
+        behind = Ask("behind", f"{short(record.base)} or {record.branch} has moved since the job was checked.")
+        if tip != record.result or not git.contains(tip, base):
+            return behind
+        gained = set(git.run("rev-list", tip, f"^{base}").split())
+        for other in _known(repo, unwanted):
+            if gained.intersection(git.run("rev-list", other.tip(repo), other.landed, f"^{other.start}").split()):
+                text = f"{record.branch} has commits of {other.branch}, whose job was cancelled or sent back."
+                return Ask("unwanted", text)
+        moved = move(repo, record.base, base, tip)
+    if isinstance(moved, Ask):
+        return moved
+    return None if moved else behind
+
+
+def tidy(repo: Repository, jobs: Iterable[str]) -> list[str]:
+    """Delete the branches of those finished jobs that their base contains. Returns their names."""
+    git, deleted = repo.home, []
+    with repo.lock("repository", "branches"):
+        for record in _known(repo, jobs):
+            tip, base = git.commit_of(record.ref), git.commit_of(record.base)
+            if not (tip and base and git.contains(base, tip)) or _checkouts(repo, record.ref):
+                continue
+            # A task's ref that the base contains says nothing that a missing one does not.
+            form = "--format=delete %(refname) %(objectname)"
+            lines = git.run("for-each-ref", form, f"--merged={tip}", record.ref, "refs/agent-mail/tasks/")
+            git.run("update-ref", "--stdin", stdin=os.fsencode(f"{lines}\n"))
+            deleted.append(record.branch)
+    return deleted
+
+
+def commands(repo: Repository, job: str) -> Commands:
+    record = get(repo, job)
+    base = short(record.base)
+    merge = shell_line(["git", "merge", record.branch])
+    is_elsewhere = repo.home.ask("symbolic-ref", "--quiet", "HEAD") != record.base
+    if is_elsewhere and record.base.startswith("refs/heads/"):
+        there = folders_on(repo, record.base)
+        go = ["cd", str(there[0].folder)] if there else ["git", "switch", base]
+        merge = f"{shell_line(go)} && {merge}"
+    return Commands(shell_line(["git", "diff", f"{base}...{record.branch}"]), merge)

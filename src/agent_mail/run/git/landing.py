@@ -1,0 +1,216 @@
+"""From a claim to a fact: merge a task's work, check that very commit, and move the job's branch to it."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Literal, NamedTuple
+
+from agent_mail.model.text import cut, cut_bytes
+from agent_mail.run.git import jobs, tasks, worktrees
+from agent_mail.run.git.calls import Git
+from agent_mail.run.git.checks import Verdict
+from agent_mail.run.git.jobs import Ask, Job
+from agent_mail.run.git.repository import Repository, short
+from agent_mail.run.git.tasks import Notes
+
+PATCH_BYTES = 512 << 10
+_MARKER = r"^(<{7,}|>{7,}|\|{7,}) "
+# It also underlines a heading, so it counts only in a file that has conflicted.
+_ANY_MARKER = f"{_MARKER}|^={{7}}\r?$"
+
+Check = Literal["passed", "failed before", "none"]
+
+
+class Landed(NamedTuple):
+    branch: str
+    commit: str
+    files: list[str]
+    added: int
+    removed: int
+    check: Check
+    patch: str
+    is_patch_cut: bool
+
+
+class Refused(NamedTuple):
+    reason: Literal["conflict", "markers", "check", "unfit"]
+    files: list[str]
+    text: str
+    counts: bool  # Whether it is the author's fault.
+
+
+class _Claim(NamedTuple):
+    agent: str
+    job: str
+    task: str
+    id: str
+    message: str
+
+    @property
+    def is_whole_job(self) -> bool:
+        return self.task == self.job
+
+
+def _check(repo: Repository, agent: str, commit: str) -> Verdict:
+    with worktrees.for_check(repo, agent, commit) as worktree:
+        prepared = worktree.run(repo.prepare)
+        return worktree.run(repo.check) if prepared.passed else prepared
+
+
+def check_base(repo: Repository, agent: str, job: str) -> Verdict | None:
+    """Check the commit at which the job starts. None if there is no check."""
+    return _check(repo, agent, jobs.get(repo, job).start) if repo.check else None
+
+
+def _readable(text: str) -> str:
+    """A name or a line that is not UTF-8 can be neither stored nor printed as it is."""
+    return os.fsencode(text).decode(errors="replace")
+
+
+def _refused_for(reason: Literal["conflict", "markers"], paths: list[str], why: str) -> Refused:
+    names = [_readable(path) for path in paths]
+    text = f"{why}: {cut(', '.join(names), 2000)}. Resolve them in your worktree, and report again."
+    return Refused(reason, names, text, counts=reason == "markers")
+
+
+def _count(git: Git, commit: str, path: str, pattern: str) -> int:
+    content = git.call("cat-file", "blob", f"{commit}:{path}").stdout
+    return len(re.findall(pattern.encode(), content, re.MULTILINE))
+
+
+def _marked(git: Git, work: str, parents: list[str], conflicted: list[str]) -> list[str]:
+    """The files that have gained markers. A file that had some before, such as a test's sample, keeps them."""
+    suspects = git.changed(parents[0], work, "--text", "--find-renames", "--diff-filter=d", f"-G{_MARKER}")
+    marked = []
+    for path in sorted({*suspects, *conflicted}):
+        pattern = _ANY_MARKER if path in conflicted else _MARKER
+        if _count(git, work, path, pattern) > max(_count(git, parent, path, pattern) for parent in parents):
+            marked.append(path)
+    return marked
+
+
+def _facts(repo: Repository, record: Job, before: str, commit: str, check: Check) -> Landed:
+    compare = ("diff-tree", "-r", "--find-renames", "--ignore-submodules=none", before, commit)
+    paths, added, removed = [], 0, 0
+    fields = iter(repo.home.paths(*compare, "--numstat", "-z"))
+    for entry in fields:
+        plus, minus, path = entry.split("\t", 2)
+        if not path:  # A rename, whose old and new names follow.
+            _, path = next(fields), next(fields)
+        paths.append(_readable(path))
+        if plus != "-":  # A binary file has no lines.
+            added, removed = added + int(plus), removed + int(minus)
+    whole = _readable(repo.home.run(*compare, "--patch", "--no-ext-diff", "--no-textconv") + "\n") if paths else ""
+    patch = cut_bytes(whole, PATCH_BYTES)
+    is_cut = patch != whole
+    if is_cut:
+        patch = patch[: patch.rfind("\n") + 1]
+    return Landed(record.branch, commit, paths, added, removed, check, patch, is_cut)
+
+
+def _judge(repo: Repository, claim: _Claim, commit: str, tip: str) -> Check | Refused:
+    if not repo.check or (commit == tip and not claim.is_whole_job):
+        return "none"
+    verdict = _check(repo, claim.agent, commit)
+    if verdict.passed:
+        return "passed"
+    if not claim.is_whole_job and not _check(repo, claim.agent, tip).passed:
+        return "failed before"
+    text = (
+        f"The check failed on your work, merged with the job's branch. Mend it, and report again.\n\n{verdict.output}"
+    )
+    return Refused("check", [], text, counts=True)
+
+
+def _decide(repo: Repository, claim: _Claim, record: Job, tip: str, notes: Notes) -> tuple[str, Landed | Refused]:
+    """The answer, and the commit that the task's work becomes. No ref moves."""
+    git = repo.home
+    work = git.commit_of(tasks.ref_of(claim.task)) or tip
+    if notes.unfit:
+        return work, Refused("unfit", [], f"{notes.unfit} Look at your files, and report again.", counts=True)
+    parents, before = [tip], tip
+    if claim.is_whole_job:
+        base = repo.base_commit(record.base)
+        parents += [commit for commit in (*record.earlier, base) if not git.contains(tip, commit)]
+        before = base
+        for earlier in record.earlier:
+            before, _ = git.merge(before, earlier)
+    if marked := _marked(git, work, parents, notes.conflicts):
+        return work, _refused_for("markers", marked, "These files still have conflict markers")
+    for parent in parents:
+        work, conflicts = git.merge(work, parent)
+        if conflicts:
+            notes.add_conflicts(conflicts)
+            source = record.branch if parent == tip else f"{short(record.base)} or an earlier job"
+            why = (
+                f"Your work conflicts with what is new on {source}, in these files, which are marked where they can be"
+            )
+            return work, _refused_for("conflict", conflicts, why)
+    tree = git.tree_of(work)
+    has_news = len(parents) > 1 or tree != git.tree_of(tip)
+    commit = repo.commit(claim.agent, tree, parents, claim.message) if has_news else tip
+    check = _judge(repo, claim, commit, tip)
+    if isinstance(check, Refused):
+        return work, check
+    return commit, _facts(repo, record, before, commit, check)
+
+
+def _conclude(repo: Repository, claim: _Claim, notes: Notes) -> Landed | Refused | None:
+    """Bring the refs in line with the stored answer. None if the job's branch has yet to move."""
+    git, ref = repo.home, tasks.ref_of(claim.task)
+    record = jobs.get(repo, claim.job)
+    is_refusal = "reason" in notes.answer
+    if not is_refusal and not git.contains(record.tip(repo), notes.commit):
+        return None
+    if not notes.is_concluded:
+        repo.set_own_ref(ref, notes.commit)
+        if not is_refusal:
+            notes.conflicts = []
+            record.landed = record.tip(repo)
+            record.result = notes.commit if claim.is_whole_job else record.result
+            record.store(repo, claim.job)
+        notes.is_concluded = True
+        notes.store(repo, claim.task)
+    return Refused(**notes.answer) if is_refusal else Landed(**notes.answer)
+
+
+def _ask_before_moving(repo: Repository, record: Job) -> Ask | None:
+    for git in jobs.folders_on(repo, record.ref):
+        return Ask("checked out", f"{record.branch} is checked out in {git.folder}. Landing would change files there.")
+    return None
+
+
+def _attempt(repo: Repository, claim: _Claim, notes: Notes, may_move: bool) -> Ask | None:
+    record, tip = jobs.get(repo, claim.job), jobs.tip_of(repo, claim.job)
+    is_checked_already = notes.claim == claim.id and repo.home.commit_of(f"{notes.commit}^") == tip
+    if not is_checked_already:
+        notes.untold = []
+        notes.commit, answer = _decide(repo, claim, record, tip, notes)
+        notes.claim, notes.answer = claim.id, answer._asdict()
+        notes.unfit, notes.is_concluded = "", False
+        notes.store(repo, claim.task)
+        if isinstance(answer, Refused) or notes.commit == tip:
+            return None
+    if not may_move and (ask := _ask_before_moving(repo, record)):
+        return ask
+    moved = jobs.move(repo, record.ref, tip, notes.commit)
+    return moved if isinstance(moved, Ask) else None
+
+
+def land(
+    repo: Repository, agent: str, job: str, task: str, claim: str, message: str, may_move: bool = False
+) -> Landed | Refused | Ask:
+    """Land the task's work as one commit. The same `claim` gets the same `Landed` or `Refused` again.
+
+    `may_move` says that the person lets the branch move although they have it checked out.
+    """
+    claimed = _Claim(agent, job, task, claim, message)
+    with repo.lock("job", job), repo.lock("task", task):
+        while True:  # It goes round again if a person has committed on the branch during the check.
+            notes = Notes.of(repo, task)
+            if notes.claim == claim and (answer := _conclude(repo, claimed, notes)):
+                return answer
+            tasks.take_back(repo, task)
+            if ask := _attempt(repo, claimed, Notes.of(repo, task), may_move):
+                return ask
