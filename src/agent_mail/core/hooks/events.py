@@ -65,7 +65,9 @@ def _is_steady(session: Session, event: HookEvent, own: Conversation, now: int) 
 def _settles_mail(session: Session, event: HookEvent, agent: str) -> bool:
     """Mail that followed one tool call waits for the end of the round. Any other is settled by the next call."""
     carried = [lease["via"] for lease in leases.of(session.db, agent, event["key"])]
-    if event["kind"] == "batch" or event.get("ends_round"):
+    if event["kind"] == "batch":
+        return "tool" in carried
+    if event.get("ends_round"):
         return bool(carried)
     return any(via != "tool" for via in carried)
 
