@@ -174,7 +174,7 @@ def test_a_limited_key_acts_only_as_its_names_and_sees_only_their_mail(box, sshd
 @pytest.mark.parametrize("flags", [[], ["--allow", "a:*"]])
 def test_serve_answers_any_input_with_a_result_or_a_clear_error(box, flags):
     dice, known = random.Random(len(flags)), box.ask()["id"]
-    event = {"kind": "start", "key": "c", "delivers": True, "budget": 1, "agent": "a:dev"}
+    event = {"kind": "start", "key": "c", "budget": 1, "agent": "a:dev"}
     values = [
         None,
         True,

@@ -95,7 +95,7 @@ def phone(mail, clock, monkeypatch):
 
 def hook(mail, kind, agent="a:dev", **more):
     event = {"key": agent, "agent": agent, "kind": kind, "process": process.name(os.getpid()), "budget": 7800}
-    mail.call(operations.HOOK_EVENT, event={**event, "delivers": True, **more})
+    mail.call(operations.HOOK_EVENT, event={**event, **more})
 
 
 def done_task(mail, subject="job"):
@@ -465,5 +465,5 @@ def test_a_phone_counts_when_the_askers_hook_is_about_to_keep_a_watch(mail, phon
     hook(mail, "start")
     mail.caller["conversations"] = ["a:dev"]
     assert "unreachable" in send(mail, "a:dev", ME, blocks="halted")
-    mail.caller["watched"] = "a:dev"
+    hook(mail, "start", watched=True)
     assert "unreachable" not in send(mail, "a:dev", ME, blocks="halted")

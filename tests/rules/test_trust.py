@@ -153,7 +153,7 @@ class Neighbours:
             return [self.some(self.work)]
         if name in ("body", "note", "default_action"):
             return self.mark("KEYS")
-        event = {"kind": "prompt", "key": "k", "agent": dice.choice(KEYS_NAMES), "delivers": True, "budget": 7000}
+        event = {"kind": "prompt", "key": "k", "agent": dice.choice(KEYS_NAMES), "budget": 7000}
         known = {"to": [anyone], "subject": "s", "words": [], "event": event, "timeout": 0, "via": "turn", "limit": 99}
         known |= {"state": dice.choice(["working", "blocked", "done"]), "part": f"{self.some(self.ids)}@0"}
         known |= dict.fromkeys(("successor", "coordinator", "delegate", "recipient"), anyone)

@@ -1,7 +1,7 @@
 """When mail that a hook carried becomes read, and which conversation has which name."""
 
 import pytest
-from library import Conversation, ask, assign, items, knocks, send
+from library import Conversation, ask, assign, items, knocks, send, sql
 from support import column, rule
 
 
@@ -197,3 +197,15 @@ def test_a_greeting_follows_a_compaction_once_and_leaves_less_room_for_mail(mail
         send(mail, body="x" * 2000)
     assert (len(hook("tool")), hook.told["greet"]) == (1, True)
     assert (len(hook("tool")), "greet" in hook.told) == (3, False)
+
+
+@rule("carrying 29")
+@pytest.mark.parametrize("in_run", [True, False])
+def test_a_hook_in_a_turn_of_run_brings_mail_but_ends_no_failing_and_begins_no_turn(mail, in_run):
+    hook = Conversation(mail)
+    hook("prompt"), hook("failure"), hook("prompt"), send(mail)
+    assert hook("tool", in_run=in_run) == ["hi"]
+    assert bool(sql(mail, "SELECT 1 FROM conversations WHERE failing_since")) == in_run
+    hook("stop"), send(mail)
+    assert hook("tool", in_run=in_run) == ([] if in_run else ["hi"])
+    assert mail.status(agent="a:dev")[0]["activity"] == ("idle" if in_run else "busy")

@@ -637,38 +637,35 @@ class Caller(TypedDict):
 
 
 class HookEvent(TypedDict, total=False):
-    """One event of a harness, in words that all harnesses share.
-
-    A 0.7.0 server refuses a key that it does not know unless it is a small number, so each new one is a flag.
-    """
+    """One event of a harness, in words that all harnesses share."""
 
     kind: HookKind
     key: str  # The conversation.
     agent: str | None  # From --as or AGENT_MAIL_ID.
-    delivers: bool  # False for the entries of 0.6.0, which only announce mail.
     budget: int  # The bytes of mail that the answer can carry. With 0 it carries none.
-    needs_watch: bool  # Only the agent's own watch can wake it.
     watched: bool  # A waiting hook runs beside this one.
-    retires_waiter: bool
-    mid_turn: bool  # A start that follows a compaction.
     subagent: bool
-    spawned: bool  # The tool that has just ended ran a sub-agent.
-    ends_round: bool  # It follows all the tool calls that the model made at once, so a request comes next.
-    continues: bool  # It takes the place of its process's last conversation.
+    in_run: bool  # It comes from a turn that `run` started.
     keeps_name: bool  # A `join` that has just run may be that of a sub-agent in the background.
-    paused: bool  # After this failure only the user can start a turn.
-    interrupted: bool  # This failure is the user's own interrupt, so nothing may wake the agent to go on.
-    rate_limited: bool  # This failure is a rate or usage limit.
-    unauthorized: bool  # This failure is one of login or billing.
-    background: bool  # At this stop, a job that the agent started still runs, and its end will start a turn.
-    may_name: bool
-    only_if_used: bool
+    # With a start or a prompt, to name the conversation.
     process: str
     repository: str
     worktree: str
-    ran: str  # `join` or `watch`, if the tool call that has just ended ran one.
-    ran_as: str | None
-    ran_with: str
+    may_name: bool  # It may take a name from its folder.
+    only_if_used: bool  # But only in a repository where someone has joined.
+    continues: bool  # It takes the place of its process's last conversation.
+    mid_turn: bool  # The start comes in a turn, as after a compaction.
+    # After a tool call.
+    spawned: bool  # The tool ran a sub-agent.
+    ends_round: bool  # It follows all the tool calls that the model made at once, so a request comes next.
+    # With a stop.
+    needs_watch: bool  # Only the agent's own watch can wake it.
+    background: bool  # A job that the agent started still runs, and its end will start a turn.
+    # With a failure.
+    interrupted: bool  # It is the user's own interrupt, so nothing may wake the agent to go on.
+    paused: bool  # After it, only the user can start a turn.
+    rate_limited: bool
+    unauthorized: bool  # By login or billing.
 
 
 class Told(TypedDict, total=False):
@@ -677,8 +674,6 @@ class Told(TypedDict, total=False):
     agent: str
     greet: bool
     held_by: str
-    waiting: int
-    envelopes: list[Envelope]
     unarmed: bool
     delivery: Delivery
     holder: str

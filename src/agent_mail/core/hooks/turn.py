@@ -188,12 +188,23 @@ def _tell(session: Session, event: HookEvent, before: Conversation, own: Convers
     return _bring(session, event, agent, _needs_greeting(event, before), now)
 
 
+def _in_run(session: Session, event: HookEvent, own: Conversation, now: int) -> Told:
+    """Only `run` says how its turn goes, and so when mail is read. The hook brings what has come meanwhile."""
+    if not own["holds"] or own["activity"] != "busy":
+        return {}
+    activity.alive(session, own["id"], now)
+    _count_subagents(session, event, own, now)
+    return _tell(session, event, own, own, now)
+
+
 def handle(session: Session, event: HookEvent, now: int) -> Told:
     key, kind = event["key"], event["kind"]
     before = conversations.get(session.db, key)
     if _is_of_subagent(event, before):
         _note_subagent(session, event, before, now)
         return {}
+    if event.get("in_run"):
+        return _in_run(session, event, before, now)
     may_end_a_stall = kind in ("start", "prompt") or before["activity"] == "asking"
     agent = event.get("agent") or before["agent"]
     if agent and may_end_a_stall:

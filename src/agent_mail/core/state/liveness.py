@@ -129,12 +129,11 @@ def hook_watches(session: Session, agent: str) -> bool:
     """Whether the calling conversation's hook keeps this agent's watch, or has promised to."""
     for key in own_conversations(session):
         conversation = conversations.get(session.db, key)
-        is_shut_out = conversation["activity"] and not conversation["holds"] and conversation["wanted"] != agent
-        if is_shut_out:
+        if not conversation["watched_for"]:
             continue
-        is_promised = key == session.caller["watched"] or (conversation["activity"] and conversation["watched_for"])
-        is_its_name = agent in (conversation["agent"], conversation["wanted"])
-        if conversation["watched_for"] == agent or (is_promised and is_its_name):
+        if conversation["wanted"] == agent:
+            return True
+        if conversation["holds"] and conversation["agent"] == agent:
             return True
     return False
 

@@ -89,5 +89,5 @@ def build(adapter: Adapter, call: Call, kind: HookKind, box: Mailbox) -> HookEve
     event.update(adapter.details(call, kind))
     if turn := os.environ.get("AGENT_MAIL_TURN"):
         # Only the end of a turn of `run` shows that its mail was read. The end of a round must not.
-        event.update({"key": turn, "agent": environment.identity(), "ends_round": False})
+        event.update({"key": turn, "agent": environment.identity(), "in_run": True, "ends_round": False})
     return event
