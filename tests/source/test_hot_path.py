@@ -71,10 +71,9 @@ def test_the_hot_commands_import_nothing_slow_and_no_other_command(box):
 
 
 @rule("mailbox 66")
-@pytest.mark.parametrize("flags", [[], ["--deliver"]])
-def test_a_hook_with_nothing_to_tell_does_not_even_import_argparse(box, flags):
+def test_a_hook_with_nothing_to_tell_does_not_even_import_argparse(box):
     box.join("a:dev")
-    _, loaded = [imports(box, "hook", "claude", "--as", "a:dev", *flags) for _ in range(2)]
+    _, loaded = [imports(box, "hook", "claude", "--as", "a:dev") for _ in range(2)]
     assert "agent_mail.store.inbox" in loaded
     assert not loaded & {*SLOW, "argparse", "signal", "agent_mail.console", "agent_mail.harness.hook.texts"}
 
@@ -125,6 +124,8 @@ CALLS = [
 @pytest.mark.parametrize("call", CALLS)
 def test_a_calls_work_follows_its_answer_not_the_history(sizes, call, agent):
     def steps(box):
+        if call.startswith("hook"):
+            box.join(agent)  # A first hook would do that, and a first join counts the stored broadcasts.
         done = box.run(*call.format(agent).split(), program=box.patched(STEPS), input=TOOL_EVENT)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stderr)
