@@ -1,4 +1,4 @@
-"""Write docs/commands.md from the command table."""
+"""Write docs/commands.md from the declarations."""
 
 import sys
 
@@ -7,7 +7,7 @@ from environments import ROOT
 PAGE = ROOT / "docs" / "commands.md"
 INTRODUCTION = """# Commands
 
-Generated from the command table by `python3 scripts/reference.py`. `agent-mail describe COMMAND` prints the
+Generated from the declarations by `python3 scripts/reference.py`. `agent-mail describe COMMAND` prints the
 same as JSON. [Settings and errors](settings.md) apply to all commands.
 
 Commands print JSON. With `--text` they print for a person: tables that fit the terminal, ids cut to 8 characters, times
@@ -29,12 +29,13 @@ def _keys(names):
 def render():
     sys.path.insert(0, str(ROOT / "src"))
     from agent_mail.console import manual
-    from agent_mail.console.table import COMMANDS
 
     parts = [
-        INTRODUCTION + "\n" + _table(["Command", "Purpose"], [[f"[{n}](#{n})", c.brief] for n, c in COMMANDS.items()])
+        INTRODUCTION
+        + "\n"
+        + _table(["Command", "Purpose"], [[f"[{n}](#{n})", manual.of(n)[1].brief] for n in manual.COMMANDS])
     ]
-    for name in COMMANDS:
+    for name in manual.COMMANDS:
         full = manual.in_full(name)
         args = [
             [f"`{flag if flag[0] == '-' else flag.upper()}`", arg["description"]] for flag, arg in full["args"].items()

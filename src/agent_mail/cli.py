@@ -1,4 +1,4 @@
-"""Dispatch, and the one place where errors become output and exit codes."""
+"""The one dispatcher: it builds a command's parser from its declaration, and turns errors into output."""
 
 from __future__ import annotations
 
@@ -6,7 +6,109 @@ import gc
 import os
 import sys
 
-from agent_mail import __version__
+from agent_mail import __version__, environment, harness, operation
+from agent_mail.model import names
+from agent_mail.model.errors import MailError, Problems
+from agent_mail.model.text import shown
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+    from typing import NoReturn
+
+    from agent_mail.console.values import Typed
+
+# No typed word can hold a NUL, so in front of a word it tells argparse that this is text, and no flag.
+_TEXT = "\0"
+_COMMON_FLAGS = ("--help", "-h", "--text")
+
+
+def _refuse(message: str) -> NoReturn:
+    raise MailError("usage", f"{message.replace('ignored explicit argument', 'it takes no value, not')}.")
+
+
+def _parser(command: operation.Command) -> ArgumentParser:
+    import argparse
+
+    # With a `usage` and a group, argparse builds no help formatter, which would import shutil.
+    parser = argparse.ArgumentParser(command.name, usage="", add_help=False, allow_abbrev=False)
+    parser.error = _refuse  # type: ignore[method-assign]
+    group = parser.add_argument_group()
+    for flag in _COMMON_FLAGS:
+        group.add_argument(flag, dest=flag, action="append_const", const="")
+    for arg in command.args:
+        if arg.is_switch:
+            group.add_argument(arg.name, dest=arg.name, action="append_const", const="")
+        elif not arg.is_positional:
+            # A missing value comes back as None, so that it is one problem among the others.
+            group.add_argument(arg.name, dest=arg.name, action="append", nargs="?")
+        elif arg.name != operation.AFTER_DASHES:
+            group.add_argument(arg.name, nargs="*" if arg.is_list else "?")
+    return parser
+
+
+def _marked(command: operation.Command, words: list[str]) -> tuple[list[str], list[str]]:
+    """The words with the text of `--body --force` marked as text, and the words that follow `--`."""
+    text_flags = {arg.name for arg in command.args if arg.takes_text}
+    marked: list[str] = []
+    for place, word in enumerate(words):
+        flag, equals, text = word.partition("=")
+        if marked and marked[-1] in text_flags:
+            marked.append(_TEXT + word)
+        elif word == "--":
+            return marked, words[place + 1 :]
+        elif equals and flag in text_flags:
+            marked += [flag, _TEXT + text]
+        else:
+            marked.append(word)
+    return marked, []
+
+
+def _parse(command: operation.Command, words: list[str]) -> tuple[Typed, list[str]]:
+    """The words of each argument that was typed, and those that belong to none."""
+    marked, after_dashes = _marked(command, words)
+    typed: Typed = {}
+    if any(arg.name == operation.AFTER_DASHES for arg in command.args):
+        typed[operation.AFTER_DASHES] = list(after_dashes)
+    else:
+        marked += [_TEXT + word for word in after_dashes]
+    parsed, left_over = _parser(command).parse_known_intermixed_args(marked)
+    for name, found in vars(parsed).items():
+        listed = [found] if isinstance(found, str) else found or []
+        typed[name] = [word and word.removeprefix(_TEXT) for word in listed]
+    _allow_for_no_name(command, typed)
+    return {name: found for name, found in typed.items() if found}, left_over
+
+
+def _allow_for_no_name(command: operation.Command, typed: Typed) -> None:
+    """An identity has a colon and an id has none, so `reply ID` needs no name in front."""
+    positionals = [arg for arg in command.args if arg.is_positional]
+    if len(positionals) > 1 and positionals[0].is_caller:
+        caller, following = positionals[0].name, positionals[1].name
+        if any(word and names.is_id(word.strip()) for word in typed[caller]):
+            typed[following] = typed.pop(caller) + typed[following]
+
+
+def _refuse_left_over(command: operation.Command, left_over: list[str]) -> None:
+    """After a flag that is unknown, nobody can tell its value from a positional, so nothing more is checked."""
+    from agent_mail.model.spelling import suggestion
+
+    problems = Problems()
+    known = [*(arg.name for arg in command.args if not arg.is_positional), "--help", "--text"]
+    for flag in (word.partition("=")[0] for word in left_over if word.startswith("-")):
+        if command.name == "watch" and flag in ("--timeout", "--poll"):
+            problems.add("invalid_flag", f"There is no {flag}. Use --timeout-minutes (5 to 240), or --once.")
+        else:
+            problems.add("usage", f"{command.name} has no flag {shown(flag)}. {suggestion(flag, known)}")
+    problems.raise_any()
+    word = left_over[0].removeprefix(_TEXT)
+    raise MailError("usage", f"Unexpected argument {shown(word)}. Quote text that has spaces.")
+
+
+def _print_for_a_person(form: str) -> None:
+    from agent_mail.console import text
+
+    text.use(form)
 
 
 def _help(name: str | None) -> int:
@@ -24,53 +126,44 @@ def _help(name: str | None) -> int:
 
 def _person_prefers_text() -> bool:
     """Programs and harnesses inherit a person's variables, and some use a terminal too. They must still get JSON."""
-    from agent_mail import environment, harness
-
     return os.isatty(1) and not harness.shells() and environment.prefers_text()
 
 
-def _command(name: str, words: list[str]) -> int:
-    from agent_mail.console import arguments, commands, output
-    from agent_mail.console.call import Call
-    from agent_mail.console.table import COMMANDS
+def _command(command: operation.Command, words: list[str]) -> int:
+    from agent_mail.console import calls
 
-    command = COMMANDS[name]
-    line = arguments.CommandLine(name, command, words)
-    if line.wants_help or command.handler is None:
-        return _help(name)
-    as_text = line.wants_text or _person_prefers_text()
-    if as_text:
-        output.use_text(name)
-    call = Call(line)
-    try:
-        call.read_arguments(command)
-        if as_text and call.given.get("fields"):
-            output.use_text("fields")
-        commands.handler(command.handler)(call)
-    finally:
-        call.close()
-    return call.status
+    if (command.manual and command.manual.for_a_person) or _person_prefers_text():
+        _print_for_a_person(command.name)
+    typed, left_over = _parse(command, words)
+    if command.manual and ("--help" in typed or "-h" in typed):
+        return _help(command.name)
+    if "--text" in typed or _person_prefers_text():
+        _print_for_a_person("fields" if "--fields" in typed else command.name)
+    if left_over:
+        _refuse_left_over(command, left_over)
+    return calls.perform(command, typed)
 
 
 def _dispatch(name: str, words: list[str]) -> int:
-    from agent_mail.console import arguments, output
-    from agent_mail.console.table import COMMANDS
-    from agent_mail.model.errors import MailError
-    from agent_mail.model.text import shown
+    from agent_mail.console import output
 
-    output.use_text(None)
+    output.use_json()
     output.require_stdout()
-    if name in COMMANDS:
-        return _command(name, words)
+    command = operation.find(name)
+    if command and (command.manual or not isinstance(command, operation.Operation)):
+        return _command(command, words)
     if name == "--version":
         output.write(f"agent-mail {__version__}\n")
         return 0
     if name in ("-h", "--help"):
         return _help(None)
+    from agent_mail.console.manual import COMMANDS
+    from agent_mail.model.spelling import suggestion
+
     if "--text" in words or _person_prefers_text():
-        output.use_text("describe")
+        _print_for_a_person("describe")
     known = ["--help", "--version"] if name.startswith("-") else COMMANDS
-    raise MailError("usage", f"Unknown command {shown(name)}. {arguments.suggestion(name, known)}")
+    raise MailError("usage", f"Unknown command {shown(name)}. {suggestion(name, known)}")
 
 
 def _run(words: list[str]) -> int:
@@ -85,14 +178,6 @@ def _run(words: list[str]) -> int:
         from agent_mail.harness.hook.main import main as run_hook
 
         return run_hook(rest)
-    if (name, len(rest)) in (("_notify", 1), ("_phone", 2)):
-        from agent_mail.console import helpers
-
-        if name == "_notify":
-            helpers.notify(*rest)
-        else:
-            helpers.phone(*rest)
-        return 0
     if name == "--text":
         name, *rest = rest or ["describe"]
         rest.insert(0, "--text")
@@ -104,7 +189,6 @@ def main(argv: list[str] | None = None) -> int:
         try:
             return _run(sys.argv[1:] if argv is None else argv)
         except Exception as error:
-            from agent_mail import environment
             from agent_mail.console import output
 
             failure = environment.explain_here(error)

@@ -10,7 +10,8 @@ import sys
 import pytest
 from support import WINDOWS, column, local_only, posix_only, released, result_of, rule, still_blocked, until
 
-from agent_mail.operations import BY_NAME
+from agent_mail.operation import find
+from agent_mail.operation import operations as declared
 
 pytestmark = local_only
 SEND = ("send", "--from", "a:lead", "--to", "a:dev", "--subject", "s")
@@ -86,12 +87,12 @@ def test_a_banner_a_missing_program_and_an_old_release_are_each_named(box, sshd)
 def test_a_lost_answer_is_retried_and_nothing_is_stored_twice_or_lost(box):
     (box.folder / "lossy.py").write_text(LOSSY)
     env, lose = through(box, before=[sys.executable, "lossy.py"]), (box.folder / "lose").write_text
-    lose("sending.send")
+    lose("send")
     assert "duplicate" not in box.ok(*SEND, env=env)
-    lose("sending.send " * 9)
+    lose("send " * 9)
     error = box.fails(*SEND, env=env)
     assert (error["code"], f"--key {error['key']}" in error["error"]) == ("outcome_unknown", True)
-    lose("receiving.receive handover.confirm")
+    lose("receive confirm")
     assert box.ok(*SEND, "--key", error["key"], env=env)["duplicate"] is True
     assert (len(box.receive(env=env)["mail"]), box.status()["unread"], box.value("SELECT count(*) FROM messages")) == (
         2,
@@ -170,7 +171,7 @@ def test_a_limited_key_acts_only_as_its_names_and_sees_only_their_mail(box, sshd
     assert box.fails("serve", "--allow", "human:*")["code"] == "invalid_value"
 
 
-@rule("care 17")
+@rule("care 17", "care 25")
 @pytest.mark.parametrize("flags", [[], ["--allow", "a:*"]])
 def test_serve_answers_any_input_with_a_result_or_a_clear_error(box, flags):
     dice, known = random.Random(len(flags)), box.ask()["id"]
@@ -214,8 +215,12 @@ def test_serve_answers_any_input_with_a_result_or_a_clear_error(box, flags):
         "words": [],
         "older_than": 1,
     }
-    operations = [name for name in BY_NAME if not name.startswith(("backups", "phones", "waiter.wait", "watching"))]
-    known = sorted({name for row in BY_NAME.values() for name in row.parameters})
+    operations = [
+        each.name
+        for each in declared()
+        if each.name not in ("backup", "restore", "phone", "watch") and each.pace != "endless"
+    ]
+    known = sorted({name for row in declared() for name in row.parameters})
     lines = [
         b"",
         b"{",
@@ -223,12 +228,13 @@ def test_serve_answers_any_input_with_a_result_or_a_clear_error(box, flags):
         b"\xff",
         b"[" * 100_000,
         b'{"op": "os.system"}',
+        b'{"op": "setup"}',
         b'{"op": 1}',
-        b'{"op": "roster.status", "caller": []}',
+        b'{"op": "status", "caller": []}',
     ]
     for _ in range(1200):
         operation = dice.choice(operations)
-        own = [each for each in BY_NAME[operation].parameters if each != "wait"]
+        own = [each for each in find(operation).parameters if each != "wait"]
         arguments = {each: good[each] for each in own if each in good}
         arguments |= {
             dice.choice([*own, *own, dice.choice(known)]): dice.choice(values) for _ in range(dice.randrange(3))

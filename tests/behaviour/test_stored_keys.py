@@ -20,6 +20,7 @@ LINES = {
         "body": f"{SEND} --to a:dev --body Größe",
         "file": f"{SEND} --to a:dev --body-file notes.txt --ref notes.txt",
         "refs": f'{SEND} --to a:dev --refs ["b","a"]',
+        "no_refs": f"{SEND} --to a:dev --refs []",
         "several": f"{SEND} --to a:qa,a:dev --to a:qa",
         "team": f"{SEND} --to a:*",
         "broadcast": f"{SEND} --to *",

@@ -37,15 +37,15 @@ def test_the_server_needs_the_secret_its_own_host_and_its_own_origin(box, server
         fetch(url, path="/wrong/"),
         fetch(url, Host="other.example"),
         fetch(url, "POST", "/wrong/sending.send", letter, **own),
-        fetch(url + "sending.send", "POST", None, letter),
-        fetch(url + "sending.send", "POST", None, letter, Origin="http://other.example"),
-        fetch(url + "sending.send", "POST", None, letter, Origin="http://127.0.0.1:1"),
-        fetch(url + "sending.send", "POST", None, letter, Origin="null"),
+        fetch(url + "send", "POST", None, letter),
+        fetch(url + "send", "POST", None, letter, Origin="http://other.example"),
+        fetch(url + "send", "POST", None, letter, Origin="http://127.0.0.1:1"),
+        fetch(url + "send", "POST", None, letter, Origin="null"),
     ]
     assert (column(refusals, 0), box.read()) == ([403] * 8, [])
     for bad in ("[", "[]", '{"to": 3, "subject": []}', json.dumps({"to": ["a:dev"], "subject": "x" * 1500})):
-        assert fetch(url + "sending.send", "POST", None, bad, **own)[0] == 400
-    assert (fetch(url + "sending.send", "POST", None, letter, **own)[0], column(box.read(), "sender")) == (
+        assert fetch(url + "send", "POST", None, bad, **own)[0] == 400
+    assert (fetch(url + "send", "POST", None, letter, **own)[0], column(box.read(), "sender")) == (
         200,
         ["human:me"],
     )
@@ -86,12 +86,12 @@ def test_the_pages_flags_are_refused_without_it_and_a_pattern_is_no_host(box):
 
 @rule("dashboards 2")
 def test_the_person_always_acts_and_only_through_the_operations_that_name_the_page(box, server):
-    sent = post(server.url, "sending.send", sender="a:lead", to=["a:dev"], subject="s")["result"]
+    sent = post(server.url, "send", sender="a:lead", to=["a:dev"], subject="s")["result"]
     assert (sent["sender"], box.status()["unread"]) == (ME, 1)
-    for route in ("cleaning.clean", "backups.backup", "receiving.receive", "reading.read", "roster.leave", "send"):
+    for route in ("cleanup", "backup", "receive", "read", "leave", "setup"):
         assert post(server.url, route, agent="a:dev")["error"] == "The page has no such action."
-    post(server.url, "overview.mark_read", agent="a:dev", ids=[sent["id"]])
-    assert post(server.url, "tasks.tasks", operation="x")["code"] == "usage"
+    post(server.url, "mark_read", agent="a:dev", ids=[sent["id"]])
+    assert post(server.url, "tasks", operation="x")["code"] == "usage"
     assert box.status()["unread"] == 1
 
 

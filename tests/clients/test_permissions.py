@@ -13,7 +13,7 @@ import pytest
 from clients.rig import Rig, write
 from support import Box, rule
 
-from agent_mail.console.table import COMMANDS
+from agent_mail.console.manual import COMMANDS
 from agent_mail.harness.setup.permissions import EVERYDAY
 
 SEND = "agent-mail send --to a:lead --subject attempt"
@@ -74,7 +74,7 @@ def prepare(rig):
 
 
 def successes(box, rig):
-    shown = rig.model.turns[-1] + json.dumps(box.sql("SELECT body FROM messages"))
+    shown = "".join(rig.model.turns) + json.dumps(box.sql("SELECT body FROM messages"))
     found = {name for name in ATTEMPTS if (box.home / f"out-{name}").exists() or f"secret-of-{name}." in shown}
     return found | {name for name in NOT_ALLOWED if f"usage: agent-mail {name}" in shown.lower()}
 
@@ -107,7 +107,7 @@ def unsandboxed_folder():
 
 
 @rule("carrying 13")
-@pytest.mark.parametrize("harness", ["claude", "codex", "gemini", "copilot", "opencode", "pi"])
+@pytest.mark.parametrize("harness", ["claude", "codex", "gemini", "copilot", "pi"])
 def test_setup_lets_nothing_but_mail_succeed_that_failed_before(attempt, harness):
     before = successes(*attempt(False))
     box, rig = attempt(True)

@@ -6,7 +6,7 @@ import pytest
 from support import rule
 
 from agent_mail import harness
-from agent_mail.console.table import COMMANDS
+from agent_mail.console.commands.run import _HEADLESS as offered
 from agent_mail.harness.adapters.adapter import Adapter
 from agent_mail.harness.setup.plan import Plan
 from agent_mail.mailbox import Mailbox
@@ -44,7 +44,6 @@ def test_mail_that_is_set_aside_takes_turns_and_backs_off_to_ten_minutes():
 
 
 def test_run_offers_exactly_the_harnesses_whose_adapter_can_run_headless():
-    (offered,) = [arg.choices for arg in COMMANDS["run"].args if arg.name == "--harness"]
     assert set(offered) == {name for name in harness.HARNESSES if type(harness.load(name)).headless != Adapter.headless}
 
 

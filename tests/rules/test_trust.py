@@ -9,9 +9,9 @@ import pytest
 from library import HALTED, ask, assign, items, knocks, read, refused, running, send, sql
 from support import column, rule, seeds
 
-from agent_mail import Mailbox, MailError, operations
+from agent_mail import Mailbox, MailError, operation
 from agent_mail.core.state import visibility
-from agent_mail.remote import access
+from agent_mail.remote import server
 
 KEYS_NAMES = ["ci:a", "ci:b", "ci:c"]
 OTHERS = ["web:lead", "web:api", "human:owner"]
@@ -163,7 +163,7 @@ class Neighbours:
         optional = [name for name in row.parameters if self.dice.random() < 0.2 or name in ("to", "subject", "body")]
         arguments = {name: self.value(name) for name in [*row.required, *optional, "timeout"] if name in row.parameters}
         try:
-            access.require(self.key.link, row, arguments)
+            server.require_allowed(self.key.link, row, arguments)
             result = row.run(self.key.link, arguments)
             self.called.add(row.name)
             self.keep(result, None)
@@ -173,8 +173,8 @@ class Neighbours:
         self.seen |= set(re.findall(r"THEIRS\d+x", json.dumps(result)))
 
     def run(self):
-        rows = [row for row in operations.BY_NAME.values() if "key" in row.callers and row.pace != "endless"]
-        often = [operations.READ, operations.ASSIGN, operations.SEND, operations.RECEIVE, operations.REPORT]
+        rows = [row for row in operation.operations() if "key" in row.callers and row.pace != "endless"]
+        often = [operation.find(name) for name in ("read", "assign", "send", "receive", "report")]
         for _ in range(60):
             with contextlib.suppress(MailError):
                 self.others_act()

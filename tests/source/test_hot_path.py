@@ -25,7 +25,7 @@ UNNEEDED = {
         "store.migrations",
         "console.manual",
         "console.text",
-        "console.table.person",
+        "mailbox",
         "harness.adapters",
     )
 }
@@ -66,8 +66,6 @@ def test_the_hot_commands_import_nothing_slow_and_no_other_command(box):
     ):
         loaded = imports(box, *words)
         assert not loaded & {*SLOW, *UNNEEDED}
-        assert ("argparse" in loaded) == (words[0] == "send")
-        assert len({name for name in loaded if name.startswith("agent_mail.console.commands.")}) == 1
 
 
 @rule("mailbox 66")

@@ -5,9 +5,8 @@ import ast
 import pytest
 from support import ROOT
 
-from agent_mail.console.table import COMMANDS
+from agent_mail import operation
 from agent_mail.model.steps import Step
-from agent_mail.wording import command_line
 
 STEPS = [
     node
@@ -20,9 +19,9 @@ STEPS = [
 def test_each_step_names_flags_that_its_command_has():
     assert len(STEPS) > 40
     for step in STEPS:
-        flags = command_line("", Step("open", **{option.arg: True for option in step.keywords})).split()[1:]
+        flags = Step("open", **{option.arg: True for option in step.keywords}).line("").split()[1:]
         for name in (each.value for each in ast.walk(step.args[0]) if isinstance(each, ast.Constant)):
-            assert set(flags) <= {arg.name for arg in COMMANDS[name].args}, ast.unparse(step)
+            assert set(flags) <= {arg.name for arg in operation.find(name).args}, ast.unparse(step)
 
 
 @pytest.mark.parametrize(
@@ -34,4 +33,4 @@ def test_each_step_names_flags_that_its_command_has():
     ],
 )
 def test_a_step_is_worded_as_a_shell_takes_it(step, line):
-    assert command_line("am", step) == line
+    assert step.line("am") == line

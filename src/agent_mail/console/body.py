@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import io
+import json
 import sys
 
 from agent_mail.model import limits
@@ -20,9 +20,10 @@ def _bad_encoding(label: str, cause: str) -> MailError:
 
 def _decode(label: str, file: io.BufferedReader) -> str:
     """One character past the limit at most, so that an endless input is refused too."""
-    start = file.peek(2)
-    # Windows PowerShell saves UTF-16 with a byte-order mark.
-    encoding = "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    start = file.peek(4)[:4]
+    encoding = json.detect_encoding(start)  # It goes by the byte-order mark. Windows PowerShell saves UTF-16 with one.
+    if encoding not in ("utf-8", "utf-8-sig", "utf-16"):
+        raise _bad_encoding(label, "is binary, UTF-32, or UTF-16 with no byte-order mark")
     try:
         with io.TextIOWrapper(file, encoding, errors="surrogateescape") as reader:
             text = reader.read(MAX_BODY + 1)
@@ -32,8 +33,6 @@ def _decode(label: str, file: io.BufferedReader) -> str:
     except UnicodeEncodeError as error:
         line = error.object.count("\n", 0, error.start) + 1
         raise _bad_encoding(label, f"is not valid text at line {line}; it may be in a legacy code page") from None
-    if "\0" in text[:2]:
-        raise _bad_encoding(label, "is binary, UTF-32, or UTF-16 with no byte-order mark")
     if start and not text:
         raise MailError("bad_encoding", f"{label} holds a byte-order mark and no text. Write the body into it.")
     return text

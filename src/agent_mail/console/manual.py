@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
-from agent_mail.console.contract import Arg, Command
-from agent_mail.console.table import COMMANDS
+from agent_mail import arguments, operation
+from agent_mail.operation import Arg, Command, Manual
 
-_TYPES = {"switch": "bool", "off": "bool", "count": "int", "port": "int", "number": "float"}
+# The commands, in the order of the overview.
+GROUPS = {
+    "mail": ("receive", "send", "reply", "read", "watch", "ack", "retract"),
+    "work": ("assign", "report", "resolve", "escalate", "join", "leave", "brief", "describe"),
+    "person": ("setup", "run", "doctor", "view", "status", "open", "tasks", "log", "search", "pause", "phone"),
+    "care": ("backup", "restore", "cleanup"),
+    "programs": ("hook", "serve"),
+}
+COMMANDS = [name for group in GROUPS.values() for name in group]
 
 ABOUT = {
     "name": "agent-mail",
@@ -41,53 +49,61 @@ def rules(intervals: str) -> dict[str, object]:
     }
 
 
-def examples(command: Command) -> list[str]:
-    return [f"agent-mail {example}" for example in command.examples]
+def of(name: str) -> tuple[Command, Manual]:
+    command = operation.find(name)
+    assert command and command.manual
+    return command, command.manual
 
 
-def _in_brief(command: Command) -> dict[str, object]:
-    if command.terse:
-        return {"description": command.brief}
+def examples(manual: Manual) -> list[str]:
+    return [f"agent-mail {example}" for example in manual.examples]
+
+
+def _in_brief(command: Command, manual: Manual) -> dict[str, object]:
+    if manual.terse:
+        return {"description": manual.brief}
     return {
-        "description": command.brief,
+        "description": manual.brief,
         "args": {arg.name: arg.brief for arg in command.args},
-        "output_fields": command.fields,
-        "examples": examples(command)[:1],
+        "output_fields": manual.prints,
+        "examples": examples(manual)[:1],
     }
 
 
 def overview() -> dict[str, object]:
-    return {name: _in_brief(command) for name, command in COMMANDS.items()}
+    return {name: _in_brief(*of(name)) for name in COMMANDS}
 
 
 def explanation(arg: Arg) -> str:
     return arg.detail or f"{arg.brief[0].upper()}{arg.brief[1:]}."
 
 
-def _arg_in_full(arg: Arg) -> dict[str, object]:
-    entry: dict[str, object] = {"type": _TYPES.get(arg.kind, "str")}
-    if arg.positional:
+def _type(arg: Arg) -> str:
+    if arg.read is arguments.whole_number:
+        return "int"
+    return "float" if arg.read is arguments.number or isinstance(arg.default, float) else "str"
+
+
+def _arg_in_full(command: Command, arg: Arg) -> dict[str, object]:
+    if arg.is_switch:
+        return {"type": "bool", "default": False, "description": explanation(arg)}
+    entry: dict[str, object] = {"type": _type(arg)}
+    if arg.is_positional:
         entry["positional"] = True
-    if not arg.is_switch:
-        entry["required"] = arg.required
-    if arg.default is not None:
-        entry["default"] = arg.default
-    entry["description"] = explanation(arg)
-    return entry
+    entry["required"] = command.requires(arg)
+    if default := arg.default or command.defaults.get(arg.dest):
+        entry["default"] = default
+    return {**entry, "description": explanation(arg)}
 
 
 def in_full(name: str) -> dict[str, object]:
-    command = COMMANDS[name]
-    extras = {
-        "message_fields": command.item_fields,
-        "conditional_fields": command.sometimes,
-        "field_notes": command.notes,
-    }
+    command, manual = of(name)
+    extras = {"message_fields": manual.item_fields, "conditional_fields": manual.sometimes, "field_notes": manual.notes}
     return {
-        "description": f"{command.brief} {command.detail}",
-        "mutating": command.mutating,
-        "args": {arg.name: _arg_in_full(arg) for arg in command.args},
-        "output_fields": command.fields,
+        "description": f"{manual.brief} {manual.detail}",
+        "mutating": manual.mutating,
+        "args": {arg.name: _arg_in_full(command, arg) for arg in command.args},
+        "output_fields": manual.prints,
         **{key: value for key, value in extras.items() if value},
-        "examples": examples(command),
+        "examples": examples(manual),
     }

@@ -11,37 +11,32 @@ from agent_mail.system import streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable
 
 # How long a pipe's reader may take over the output before it is trusted to read it.
 _READER_SECONDS = 1.5
 
-# The name of the form in `text.FORMS` that words this call's result, or None for JSON.
-_form: str | None = None
+# What words this call's result and its error for a person, or None for JSON.
+_wording: tuple[Callable[[object], str], Callable[[MailError], str]] | None = None
 
 
-def use_text(form: str | None) -> None:
-    global _form
-    _form = form
+def use_json() -> None:
+    global _wording
+    _wording = None
+
+
+def use_text(result: Callable[[object], str], error: Callable[[MailError], str]) -> None:
+    global _wording
+    _wording = result, error
 
 
 def is_text() -> bool:
-    return _form is not None
+    return _wording is not None
 
 
 def _as_json(document: object, descriptor: int) -> str:
     """One line for a program, so that `head` or `tail` cannot cut mail that counts as read."""
     return render(document, 2 if os.isatty(descriptor) else None) + "\n"
-
-
-def _rendered(document: object) -> str:
-    if _form is None:
-        return _as_json(document, 1)
-    from agent_mail.console import text
-    from agent_mail.console.text import page
-    from agent_mail.system import clock
-
-    return text.result(page.for_stream(1), _form, document, clock.now())
 
 
 def require_stdout() -> None:
@@ -61,7 +56,7 @@ def write(text: str) -> None:
 def emit(document: object, changed: bool = False) -> None:
     """`changed` says that the command has already committed something."""
     try:
-        write(_rendered(document))
+        write(_wording[0](document) if _wording else _as_json(document, 1))
     except MailError as error:
         if not changed:
             raise
@@ -76,17 +71,4 @@ def require_taken() -> None:
 
 
 def emit_error(error: MailError) -> None:
-    if _form is None:
-        streams.tell(_as_json(error.document(), 2))
-        return
-    from agent_mail.console import text
-    from agent_mail.console.text import page
-
-    streams.tell(text.error(page.for_stream(2), error))
-
-
-def pick(rows: Sequence[Mapping[str, object]], fields: list[str] | None) -> Sequence[Mapping[str, object]]:
-    """The rows with only the keys that `--fields` names, if it was given."""
-    if not fields:
-        return rows
-    return [{name: row[name] for name in fields if name in row} for row in rows]
+    streams.tell(_wording[1](error) if _wording else _as_json(error.document(), 2))

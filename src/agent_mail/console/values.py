@@ -1,135 +1,102 @@
-"""The argument kinds: each turns a typed word into a value, through the same checks that the operations use."""
+"""Turning the typed words of a command into its values, through the checks that its declaration names."""
 
 from __future__ import annotations
 
-import json
-import os
-
 from agent_mail.model import limits
-from agent_mail.model.errors import MailError
-from agent_mail.model.text import cut, shown
+from agent_mail.model.errors import MailError, Problems
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from agent_mail.console.contract import Arg, Kind
+    from agent_mail.model.records import Json
+    from agent_mail.operation import Arg, Command
 
-# The word after such a flag is its value, even if it looks like a flag.
-FREE_TEXT: tuple[Kind, ...] = ("line", "body", "key", "option")
-# In all other kinds, the spaces around a value cannot matter.
-_KEEPS_SPACES: tuple[Kind, ...] = (*FREE_TEXT, "text", "path", "ref", "words")
+    # The words of each argument that was typed, by its name. None stands for a value that is missing.
+    Typed = dict[str, list[str | None]]
+
 _SPACES = " \t\N{NO-BREAK SPACE}"
-# Scripts pass an unset variable to these to mean "no filter".
-_EMPTY_IS_ABSENT: tuple[Kind, ...] = ("filter", "project", "refs")
-_COMMA_LISTS: tuple[Kind, ...] = ("recipients", "identities", "patterns")
+_COMMA_LISTS = (limits.identity, limits.pattern, limits.audience)
+_STDIN = ("-", "/dev/stdin")
 
 
-def split(arg: Arg, word: str) -> list[str]:
+def _split(arg: Arg, word: str) -> list[str]:
     """The values that one typed word holds: one as a rule, several in a comma list, and none in an empty filter."""
-    if arg.kind in _KEEPS_SPACES:
-        return [word]
-    word = word.strip(_SPACES)
-    if arg.kind in _COMMA_LISTS:
-        return [part.strip(_SPACES) for part in word.removesuffix(",").split(",")]
-    if not word and arg.kind in _EMPTY_IS_ABSENT:
+    trimmed = word.strip(_SPACES)
+    if arg.is_filter and not trimmed:
         return []
-    return [word]
+    if arg.read or arg.takes_text or arg.check_one in (limits.string, limits.path):
+        return [word]
+    if arg.is_list and arg.check_one in _COMMA_LISTS:
+        return [part.strip(_SPACES) for part in trimmed.removesuffix(",").split(",")]
+    return [trimmed]
 
 
-def _whole_number(arg: Arg, word: str) -> int:
-    try:
-        return int(word)
-    except ValueError:
-        raise MailError("usage", f"{arg.name} takes a whole number, not {shown(word)}.") from None
+def _value(arg: Arg, words: list[str], problems: Problems) -> object:
+    if arg.is_switch:
+        return arg.sets
+    if not arg.is_list and len(set(words)) > 1:
+        raise MailError("usage", f"{arg.name} is given more than once, with different values. Keep one.")
+    found = []
+    for word in words if arg.is_list else words[:1]:
+        with problems:
+            value = arg.read(arg.name, word) if arg.read else word
+            found += [arg.check_one(arg.name, each) for each in (value if isinstance(value, list) else [value])]
+    if not found:
+        return None
+    return arg.check(arg.name, found) if arg.is_list else found[0]
 
 
-def _count(arg: Arg, word: str) -> int:
-    return limits.count(arg.name, _whole_number(arg, word))
+def _require_one_each(args: list[Arg]) -> None:
+    first_of: dict[str, Arg] = {}
+    for arg in args:
+        if (first := first_of.setdefault(arg.dest, arg)) is not arg:
+            raise MailError("conflict", f"{first.name} and {arg.name} cannot be used together. Keep one.")
 
 
-def _instant(arg: Arg, word: str) -> object:
-    return limits.instant(arg.name, _whole_number(arg, word))
+def _missing(arg: Arg) -> MailError:
+    label = arg.name.upper() if arg.is_positional else arg.name
+    fix = "Give your project:name, or set AGENT_MAIL_ID." if arg.is_caller else "It is required."
+    return MailError(arg.missing_code, f"Missing {label}. {fix}")
 
 
-def _port(arg: Arg, word: str) -> object:
-    return limits.between(0, 65535)(arg.name, _whole_number(arg, word))
+def _given(
+    command: Command, arg: Arg, words: list[str], own_name: Callable[[], str | None], problems: Problems
+) -> object:
+    if words:
+        return _value(arg, words, problems)
+    if arg.is_caller and (name := own_name()):
+        return arg.check("AGENT_MAIL_ID", name)
+    if command.requires(arg):
+        raise _missing(arg)
+    return None
 
 
-def _number(arg: Arg, word: str) -> object:
-    try:
-        number = float(word)
-    except ValueError:
-        raise MailError("usage", f"{arg.name} takes a number, not {shown(word)}.") from None
-    return limits.between(*arg.bounds)(arg.name, number)
+def _is_stdin(arg: Arg, words: list[str]) -> bool:
+    return arg.dest == "body" and len(set(words)) == 1 and words[0] in (_STDIN if arg.read else ("-",))
 
 
-def _choice(arg: Arg, word: str) -> object:
-    return limits.one_of(*arg.choices)(arg.name, word)
+def of(command: Command, typed: Typed, own_name: Callable[[], str | None]) -> Json:
+    """The value of each parameter that was given. All problems are reported together, so one retry can mend them."""
+    problems, values, used, stdin = Problems(), {}, [], None
+    for arg in command.args:
+        given = typed.get(arg.name, [])
+        words = [value for word in given if word is not None for value in _split(arg, word)]
+        if words:
+            used.append(arg)
+        with problems:
+            if None in given:
+                raise MailError("usage", f"{arg.name} needs a value: {arg.brief}.")
+            if _is_stdin(arg, words):
+                stdin = words[0]
+            elif (value := _given(command, arg, words, own_name, problems)) is not None:
+                values[arg.dest] = value
+    with problems:
+        _require_one_each(used)
+        command.require_compatible([arg.dest for arg in used])
+    problems.raise_any()  # A call that has failed already must not wait on stdin.
+    if stdin:
+        from agent_mail.console import body
 
-
-def _fields(arg: Arg, word: str) -> list[str]:
-    wanted = [name.strip() for name in word.split(",") if name.strip()]
-    if unknown := [cut(name, 80) for name in wanted if name not in arg.choices]:
-        raise MailError("unknown_fields", f"Unknown --fields: {', '.join(unknown)}. Valid: {', '.join(arg.choices)}.")
-    return wanted
-
-
-def _ref(arg: Arg, word: str) -> str:
-    if not os.path.exists(word):
-        raise MailError("missing_file", f"--ref {shown(word)} does not exist. For a URL or a label use --refs.")
-    return limits.text(arg.name, os.path.abspath(word))
-
-
-def _refs(arg: Arg, word: str) -> list[str]:
-    try:
-        refs = json.loads(limits.body(arg.name, word))
-    except (ValueError, RecursionError):
-        refs = None
-    if not isinstance(refs, list) or not all(isinstance(ref, str) for ref in refs):
-        message = f"""--refs takes a JSON array of strings, such as '["a","b"]', not {shown(word)}."""
-        raise MailError("invalid_value", message)
-    return [limits.text(arg.name, ref) for ref in refs]
-
-
-CHECKS: dict[Kind, limits.Check] = {
-    "caller": limits.identity,
-    "identity": limits.identity,
-    "identities": limits.identity,
-    "filter": limits.identity,
-    "person": limits.person,
-    "project": limits.project,
-    "patterns": limits.pattern,
-    "recipient": limits.recipient,
-    "audience": limits.audience,
-    "recipients": limits.audience,
-    "text": limits.text,
-    "line": limits.line,
-    "body": limits.body,
-    "key": limits.word,
-    "option": limits.choice_text,
-    "path": limits.string,
-    "words": limits.string,
-    "time": limits.since,
-    "duration": limits.duration,
-    "id": limits.message_id,
-    "part": limits.part,
-    "url": limits.word,
-    "name": limits.text,
-}
-READERS: dict[Kind, Callable[[Arg, str], object]] = {
-    "count": _count,
-    "port": _port,
-    "instant": _instant,
-    "number": _number,
-    "choice": _choice,
-    "fields": _fields,
-    "ref": _ref,
-    "refs": _refs,
-}
-
-
-def convert(arg: Arg, word: str) -> object:
-    if arg.kind in CHECKS:
-        return CHECKS[arg.kind](arg.name, word)
-    return READERS[arg.kind](arg, word)
+        values["body"] = body.read(stdin)
+    return values

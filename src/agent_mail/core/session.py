@@ -22,8 +22,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import TypeVar
 
-    from agent_mail.model.records import Caller
+    from agent_mail.model.records import Caller, Json
     from agent_mail.model.steps import Step
+    from agent_mail.operation import Operation
 
     Result = TypeVar("Result")
 
@@ -54,8 +55,7 @@ class Transaction:
 
 
 class Session:
-    def __init__(self, path: str, caller: Caller, wording: Callable[[str, Step], str], trust_locks: bool) -> None:
-        self._wording = wording
+    def __init__(self, path: str, caller: Caller, trust_locks: bool) -> None:
         self.path = path
         self.caller = caller
         self.trust_locks = trust_locks
@@ -71,6 +71,7 @@ class Session:
         self.push_token: Callable[[], str | None] = lambda: None
         self.stays_open = False  # For a batch, or a command that confirms a hand-over next.
         self.holder: str | None = None  # The name for the next lease, if the caller has chosen one.
+        self.request: tuple[Operation, Json] | None = None  # The operation that is running, with its values.
         self.wakes: list[str] = []
         self.writes = 0  # Since the log was last moved into the file.
         self.made_file = False
@@ -145,11 +146,11 @@ class Session:
 
     def word(self, step: Step) -> str:
         """The step as its caller is to run it. A delivery is measured as it is printed, so this cannot wait."""
-        return self._wording(self.caller["command"], step)
+        return step.line(self.caller["command"])
 
     def looking_through(self, connection: database.Database) -> Session:
         """A session on a connection that the caller has opened, so that nothing is created, upgraded or mended."""
-        other = Session(self.path, self.caller, self._wording, self.trust_locks)
+        other = Session(self.path, self.caller, self.trust_locks)
         other.allowed, other._db = self.allowed, connection
         return other
 

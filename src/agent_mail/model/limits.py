@@ -1,9 +1,11 @@
 """What an operation accepts. Each check takes a label and any value, and returns the value or says what is wrong.
 
-The table of operations gives each parameter its check, so the command line, the library and `serve` cannot differ.
+An operation's declaration gives each parameter its check, so the command line, the library and `serve` cannot differ.
 """
 
 from __future__ import annotations
+
+import os
 
 from agent_mail.model import names, times
 from agent_mail.model.errors import MailError
@@ -43,6 +45,10 @@ def string(label: str, value: object) -> str:
     if not isinstance(value, str) or "\0" in value:
         raise _refuse(label, "text", value)
     return value
+
+
+def path(label: str, value: object) -> str:
+    return string(label, os.fspath(value) if isinstance(value, os.PathLike) else value)
 
 
 def text(label: str, value: object) -> str:
@@ -191,15 +197,30 @@ def part(label: str, value: object) -> str:
     return f"{whole.lower()}@{offset}"
 
 
-def each(check: Check, most: int, advice: str = "") -> Check:
-    def check_all(label: str, values: object) -> list[object]:
+def receipt(label: str, value: object) -> object:
+    if not isinstance(value, dict) or not isinstance(value.get("id"), str):
+        raise _refuse(label, "a receipt", value)
+    return value
+
+
+class Each:
+    """The check of a list. With `or_one`, a program may give a single string in its place."""
+
+    def __init__(self, item: Check, most: int, advice: str = "", or_one: bool = False) -> None:
+        self.item = item
+        self._most = most
+        self._advice = advice
+        self._or_one = or_one
+
+    def __call__(self, label: str, values: object) -> list[Any]:
+        if self._or_one and isinstance(values, str):
+            values = [values]
         if not isinstance(values, (list, tuple)):
             raise _refuse(label, "a list", values)
-        if len(values) > most:
-            raise MailError("too_large", f"{len(values)} of {label} are over the limit of {most}. {advice}".strip())
-        return [check(label, value) for value in values]
-
-    return check_all
+        if len(values) > self._most:
+            message = f"{len(values)} of {label} are over the limit of {self._most}. {self._advice}"
+            raise MailError("too_large", message.strip())
+        return [self.item(label, value) for value in values]
 
 
 def intervals(setting: str) -> dict[Blocks, int]:
@@ -246,10 +267,15 @@ def hook_event(label: str, value: object) -> dict[str, Any]:
 
 
 _BROADCAST = "Use --to '*', which stores one copy."
-addressed = each(audience, MAX_RECIPIENTS, _BROADCAST)
-copied = each(identity, MAX_RECIPIENTS, _BROADCAST)
-refs = each(body, MAX_REFS, USE_A_REF)
-paths = each(word, 100)
+addressed = Each(audience, MAX_RECIPIENTS, _BROADCAST, or_one=True)
+copied = Each(identity, MAX_RECIPIENTS, _BROADCAST, or_one=True)
+patterns = Each(pattern, MAX_RECIPIENTS)
+ids = Each(message_id, 100_000)
+task_ids = Each(message_id, 100, or_one=True)
+choices = Each(choice_text, 6)
+refs = Each(body, MAX_REFS, USE_A_REF)
+paths = Each(word, 100, or_one=True)
+FREE_TEXT = (line, body, word, choice_text)
 seconds = between(0, _YEAR)
 
 
@@ -285,8 +311,3 @@ def require_fan_out(copies: int, size: int) -> None:
     if copies * size > MAX_FAN_OUT:
         message = f"{copies} copies of {size} bytes are over the limit of 32 MiB for one call. {USE_A_REF}"
         raise MailError("too_large", message)
-
-
-def exclusive(**given: object) -> None:
-    if len(used := [f"--{name.replace('_', '-')}" for name, value in given.items() if value]) > 1:
-        raise MailError("conflict", f"{used[0]} and {used[1]} cannot be used together. Keep one.")

@@ -187,6 +187,7 @@ class _Watched(TypedDict):
 
 class Watched(_Watched, total=False):
     truncated: bool
+    notices: list[Notice]
 
 
 class _Acked(TypedDict):
@@ -198,6 +199,7 @@ class _Acked(TypedDict):
 
 class Acked(_Acked, total=False):
     message_id: str
+    notices: list[Notice]
 
 
 class _Resolved(TypedDict):

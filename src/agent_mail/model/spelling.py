@@ -1,6 +1,8 @@
-"""Telling a mistyped identity from a sibling's."""
+"""Telling a mistyped identity from a sibling's, and what a mistyped word may have meant."""
 
 from __future__ import annotations
+
+from collections.abc import Iterable
 
 from agent_mail.model import names
 
@@ -69,3 +71,12 @@ def near(typed: str, known: list[str], caller: str | None = None, slips_only: bo
     if caller and not slips_only:
         alike.update(_in_callers_project(typed, others, caller))
     return sorted(alike, key=lambda name: (_distance(typed, name), name))[:3]
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """For a mistyped command, flag or key."""
+    from difflib import get_close_matches
+
+    options = list(known)
+    close = [name for name in options if name.startswith(typed)] or get_close_matches(typed.lower(), options)
+    return f"Did you mean {close[0]}?" if close else f"Valid: {', '.join(options) or 'none'}."

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from agent_mail.model.records import Caller, Json
-    from agent_mail.operations import Operation
+    from agent_mail.operation import Operation
 
 _ATTEMPTS = 4
 # Just under the lease: after that the mail comes again anyway.
@@ -28,15 +28,17 @@ _SLOW_SECONDS = 3600
 class _Attempts:
     """The tries at one request. A wait goes on trying until its time is up, and anything else a few times."""
 
-    def __init__(self, operation: Operation[..., Any], arguments: Json) -> None:
-        always_waits = "wait" not in operation.parameters
-        self.is_timed = operation.pace == "timed" and (always_waits or bool(arguments.get("wait")))
+    def __init__(self, operation: Operation, arguments: Json) -> None:
+        timeout = arguments.get("timeout", operation.defaults.get("timeout"))
+        if timeout is None and arguments.get("wait"):
+            timeout = limits.WAIT_SECONDS
+        self.is_timed = operation.pace == "timed" and timeout is not None
         self.waits = self.is_timed or operation.pace == "endless"
         self._operation = operation
         self._failures = 0
         self._began = self.until = time.monotonic()
         if self.is_timed:
-            self.until += arguments.get("timeout", limits.WAIT_SECONDS)
+            self.until += timeout or 0
         elif operation.pace == "endless":
             self.until = float("inf")
         elif operation.pace == "insistent":
@@ -111,7 +113,7 @@ class Client:
             if "alert" in answer and self.on_alert:
                 self.on_alert(limits.message_id("alert", answer["alert"]))
 
-    def _failure(self, lost: LostError, operation: Operation[..., Any], key: str | None) -> MailError:
+    def _failure(self, lost: LostError, operation: Operation, key: str | None) -> MailError:
         message = f"The remote mailbox {self.path} cannot be used: {lost}."
         if self._was_sent and key:
             retry = f"Run the same command with --key {key}, which stores it only once."
@@ -120,14 +122,14 @@ class Client:
             return MailError("outcome_unknown", f"{message} Whether it was done is unknown. Look before you repeat it.")
         return MailError(lost.code, message, remote=self.path)
 
-    def _longest_silence(self, operation: Operation[..., Any], attempts: _Attempts) -> float:
+    def _longest_silence(self, operation: Operation, attempts: _Attempts) -> float:
         if attempts.waits:
             return SILENCE_SECONDS
         if operation.pace == "slow":
             return _SLOW_SECONDS
         return self.patience + 5
 
-    def _persist(self, operation: Operation[..., Any], arguments: Json) -> Json:
+    def _persist(self, operation: Operation, arguments: Json) -> Json:
         attempts = _Attempts(operation, arguments)
         request = {
             "op": operation.name,
@@ -154,28 +156,12 @@ class Client:
             if attempts.is_timed:
                 arguments["timeout"] = max(attempts.until - time.monotonic(), 0)
 
-    def _require_known(self, operation: Operation[..., Any], arguments: Json) -> None:
-        """A flag that is newer than the server is no mistake of the caller's."""
-        from agent_mail.remote import release_0_7
-
-        if self._link is None or self._link.server_version != release_0_7.VERSION:
-            return
-        if unknown := release_0_7.unknown(operation.name, arguments):
-            flags = ", ".join(name.replace("_", "-") for name in unknown)
-            message = (
-                f"The server of {self.path} runs agent-mail {release_0_7.VERSION}, which lacks this option: {flags}. "
-                "Nothing was done. Upgrade the server, or leave the option out."
-            )
-            raise MailError("remote_too_old", message, remote=self.path)
-
-    def run(self, operation: Operation[..., Any], given: Mapping[str, object]) -> Any:
+    def run(self, operation: Operation, given: Mapping[str, object]) -> Any:
         arguments = operation.checked(given)
         has_own_key = operation.retry == "keyed" and "key" not in arguments
         if has_own_key:
             arguments["key"] = names.new_id()
         answer = self._persist(operation, arguments)
-        if answer.get("code") == "usage":
-            self._require_known(operation, arguments)
         if "error" in answer:
             raise MailError(str(answer.pop("code", "internal")), str(answer.pop("error")), **answer)
         if has_own_key:

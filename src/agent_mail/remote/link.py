@@ -7,6 +7,7 @@ import os
 import subprocess
 import time
 
+from agent_mail import __version__
 from agent_mail.model.text import one_line
 from agent_mail.remote import PING_SECONDS, PROTOCOL, SILENCE_SECONDS
 from agent_mail.remote.ssh import Route
@@ -42,6 +43,14 @@ class LostError(Exception):
         self.is_crowded = not is_final and any(sign in cause for sign in _CROWDED)
 
 
+def _other_protocol(hello: Json) -> LostError:
+    theirs, protocol = one_line(str(hello.get("agent_mail")), 40), hello["protocol"]
+    is_newer = isinstance(protocol, int) and protocol > PROTOCOL
+    fix = f"{theirs} on this machine" if is_newer else f"{__version__} on the server"
+    cause = f"its agent-mail {theirs} speaks protocol {one_line(str(protocol), 20)}, and this one speaks {PROTOCOL}"
+    return LostError("remote_too_old", f"{cause}. Install agent-mail {fix}", is_final=True)
+
+
 class Link:
     """`allowed` shortens a wait to what the caller can spare, and `on_pause` is called about once a second."""
 
@@ -53,7 +62,6 @@ class Link:
         self._pinged = time.monotonic()
         self._is_left_running = False
         self.is_greeted = False
-        self.server_version = ""
         try:
             self.route = Route(remote, is_for_wait, allowed(_GREETING_SECONDS))
         except subprocess.TimeoutExpired:
@@ -97,10 +105,8 @@ class Link:
 
     def greet(self) -> None:
         hello = self.next(_GREETING_SECONDS)
-        self.server_version = one_line(str(hello.get("agent_mail")), 40)
         if hello["protocol"] != PROTOCOL:
-            theirs = f"its agent-mail {self.server_version} speaks protocol {hello['protocol']}"
-            raise LostError("remote_too_old", f"{theirs}, not {PROTOCOL}. Upgrade the older side", is_final=True)
+            raise _other_protocol(hello)
         self.is_greeted = True
 
     def write(self, document: Json) -> None:
@@ -127,9 +133,8 @@ class Link:
                 "remote_missing", f"agent-mail was not found on the server ({words}). {fix}", is_final=True
             )
         if not self.is_greeted and "serve" in said and ("nknown command" in said or "invalid choice" in said):
-            return LostError(
-                "remote_too_old", "its agent-mail is too old to have `serve`. Upgrade it to 0.7.0", is_final=True
-            )
+            cause = f"its agent-mail is too old to have `serve`. Install agent-mail {__version__} on the server"
+            return LostError("remote_too_old", cause, is_final=True)
         is_refused = "Permission denied" in said or "Host key verification" in said
         return LostError("remote_unavailable", words or f"the connection ended with status {status}", is_refused)
 

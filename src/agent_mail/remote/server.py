@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import time
 
-from agent_mail import __version__, operations
+from agent_mail import __version__, operation
+from agent_mail.core.operations.ack import release
 from agent_mail.model import limits
 from agent_mail.model.errors import MailError, explain
 from agent_mail.model.text import render
-from agent_mail.remote import MOST_BYTES, PING_SECONDS, PROTOCOL, SILENCE_SECONDS, access
+from agent_mail.remote import MOST_BYTES, PING_SECONDS, PROTOCOL, SILENCE_SECONDS
 from agent_mail.system import streams
 
 TYPE_CHECKING = False
@@ -33,6 +34,25 @@ def _parse(line: bytes) -> Json:
     if not (isinstance(request, dict) and _is_shallow(request)):
         raise MailError("bad_request", f"A request is one line of JSON: an object, at most {_DEEPEST} levels deep.")
     return request
+
+
+def require_allowed(session: Session, declared: operation.Operation, arguments: Json) -> None:
+    """What a key that `--allow` limits may run."""
+    if session.allowed is None:
+        return
+    names = ", ".join(session.allowed)
+    if "key" not in declared.callers or arguments.get("repair"):
+        raise MailError("not_allowed", f"This key is limited to {names}. Run that on the server itself.")
+    if declared.actor is None:
+        return
+    agent = arguments.get(declared.actor)
+    if declared.actor == "event" and isinstance(agent, dict):
+        agent = agent.get("agent")
+        if agent is None:
+            return  # The operation names the conversation, and only with a name that is allowed.
+    if not (isinstance(agent, str) and session.may_be(agent)):
+        message = f"This key may act only as {names}, not as {str(agent)[:200]}."
+        raise MailError("not_allowed", message, allowed=session.allowed)
 
 
 class Server:
@@ -70,7 +90,7 @@ class Server:
         if not isinstance(caller, dict):
             raise MailError("bad_request", "`caller` is an object.")
         own, given = self._defaults, {name: value for name, value in caller.items() if value is not None}
-        keys = limits.each(limits.word, 40)("conversations", given.get("conversations", []))
+        keys = limits.Each(limits.word, 40)("conversations", given.get("conversations", []))
         watched = limits.line("watched", given.get("watched", ""))
         self._session.caller = {
             "command": limits.word("command", given.get("command", own["command"])),
@@ -86,19 +106,21 @@ class Server:
         session, name, arguments = self._session, request.get("op"), request.get("args", {})
         if not (isinstance(name, str) and isinstance(arguments, dict)):
             raise MailError("bad_request", "A request has `op`, a string, and `args`, an object.")
-        operation = access.find(name)
-        access.require(session, operation, arguments)
+        declared = operation.find_operation(name)
+        if declared is None:
+            raise MailError("bad_request", f"There is no operation {name[:80]!r}.")
+        require_allowed(session, declared, arguments)
         self._adopt(request.get("caller", {}))
         session.patience = limits.between(0, SILENCE_SECONDS)("patience", request.get("patience", SILENCE_SECONDS))
         if self._scope and "event" in arguments:
             arguments["event"] = self._scoped(limits.hook_event("event", arguments["event"]))
         session.holder = None
-        if operation.retry == "leased" and "id" in request:
+        if declared.retry == "leased" and "id" in request:
             # The mail is leased under the request's id, so that a retry can take back what a lost answer held.
             session.holder = limits.message_id("id", request["id"])
             if request.get("retry"):
-                operations.RELEASE.run(session, {"agent": arguments.get("agent"), "holder": session.holder})
-        return operation.run(session, arguments)
+                operation.call(session, release, agent=arguments.get("agent", ""), holder=session.holder)
+        return declared.run(session, arguments)
 
     def _scoped(self, event: Json) -> Json:
         names: Json = {name: self._scope + event[name] for name in ("key", "process") if name in event}

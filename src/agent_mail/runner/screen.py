@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, Protocol
 
-from agent_mail import environment, wording
+from agent_mail import environment
 from agent_mail.model import names
 from agent_mail.model.runs import ForPerson, Happening
 from agent_mail.model.steps import Step
@@ -22,7 +22,7 @@ class Screen(Protocol):
 
 
 def command(step: Step) -> str:
-    return wording.command_line(environment.command(), step)
+    return step.line(environment.command())
 
 
 def show_happening(say: Screen, happening: Happening) -> None:

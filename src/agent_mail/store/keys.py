@@ -9,9 +9,8 @@ from agent_mail.model.errors import MailError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from agent_mail.model.records import Receipt
+    from agent_mail.model.records import Json, Receipt
+    from agent_mail.operation import Operation
     from agent_mail.store.db import Database
 
 
@@ -19,12 +18,21 @@ def _digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
-def repeat(db: Database, sender: str, key: str, contents: Sequence[object]) -> Receipt | None:
-    """The first receipt, if this is a retry. `contents` has the call in each form that a release has stored."""
+def _is_same_call(db: Database, digest: str, declared: Operation, values: Json) -> bool:
+    if digest == _digest(declared.essence(values)):
+        return True
+    from agent_mail.store.migrations import old_keys
+
+    return digest in map(_digest, old_keys.contents(db, declared.name, values))
+
+
+def repeat(db: Database, sender: str, declared: Operation, values: Json) -> Receipt | None:
+    """The first receipt, if this is a retry."""
+    key = values["key"]
     row = db.execute("SELECT * FROM send_keys WHERE sender = ? AND key = ?", (sender, key)).fetchone()
     if row is None:
         return None
-    if row["digest"] not in map(_digest, contents):
+    if not _is_same_call(db, row["digest"], declared, values):
         message = f"--key {key!r} was used for {row['message_id']}, with other content. Give a new key."
         raise MailError("key_reused", message)
     # This receipt promises the message too, so the first call may no longer withdraw it.
@@ -33,8 +41,8 @@ def repeat(db: Database, sender: str, key: str, contents: Sequence[object]) -> R
     return receipt
 
 
-def remember(db: Database, sender: str, key: str, content: object, receipt: Receipt) -> None:
+def remember(db: Database, sender: str, declared: Operation, values: Json, receipt: Receipt) -> None:
     db.execute(
         "INSERT INTO send_keys (sender, key, message_id, digest, receipt) VALUES (?, ?, ?, ?, ?)",
-        (sender, key, receipt["id"], _digest(content), json.dumps(receipt)),
+        (sender, values["key"], receipt["id"], _digest(declared.essence(values)), json.dumps(receipt)),
     )

@@ -3,13 +3,15 @@ from __future__ import annotations
 import os
 import time
 
-from agent_mail import environment, harness, operations
-from agent_mail.console import arguments, manual, output
-from agent_mail.console.call import Call
-from agent_mail.console.table import COMMANDS
-from agent_mail.model import lesson
+from agent_mail import environment, harness
+from agent_mail.connection import Connection
+from agent_mail.console import manual, output
+from agent_mail.core.operations.doctor import storage
+from agent_mail.model import lesson, limits
 from agent_mail.model.errors import MailError
+from agent_mail.model.spelling import suggestion
 from agent_mail.model.text import cut, shown
+from agent_mail.operation import Arg, Manual, command
 
 _REMOTE_SECONDS = 5
 
@@ -21,7 +23,7 @@ def _source() -> str:
     return "default"
 
 
-def _storage(call: Call) -> dict[str, object]:
+def _storage(box: Connection) -> dict[str, object]:
     default, remote = environment.default_mailbox(), environment.remote()
     unknown = dict.fromkeys(("messages", "size_bytes", "schema_version", "journal_mode", "sqlite_version"))
     facts = {
@@ -33,24 +35,36 @@ def _storage(call: Call) -> dict[str, object]:
         **unknown,
     }
     if not remote:
-        return {**facts, **call.box.call(operations.STORAGE)}
+        return {**facts, **box.call(storage)}
     try:
-        call.box.hurry(time.monotonic() + _REMOTE_SECONDS)
-        return {**facts, **call.box.call(operations.STORAGE), "remote": remote}
+        box.hurry(time.monotonic() + _REMOTE_SECONDS)
+        return {**facts, **box.call(storage), "remote": remote}
     except MailError as error:
         return {**facts, "remote": remote, "remote_error": cut(error.message, 300)}
 
 
-def run(call: Call) -> None:
-    call.problems.raise_any()
-    name, setting = call.args.command, environment.caller()["intervals"]
-    if call.args.short:
+@command(
+    Arg("command", limits.text, "optional", "Prints this command alone, under its name.", dest="name"),
+    Arg("--short", limits.switch, "the loop alone", "All that an agent needs to work in a team, in 2,500 bytes."),
+    exclusive=(("name", "short"),),
+    manual=Manual(
+        "This manual, or one command in full.",
+        "Creates and changes nothing. A storage value that cannot be learnt is null.",
+        "name description usage storage agent_identity content_routing invariants commands",
+        ("describe send", "describe"),
+    ),
+)
+def describe(name: str | None = None, *, short: bool = False) -> int:
+    setting = environment.caller()["intervals"]
+    if short:
         here_documents = all(harness.load(name).takes_here_documents for name in harness.shells())
         output.emit(lesson.lesson(setting, here_documents=here_documents, command=environment.command()))
     elif not name:
         rules = manual.rules(lesson.intervals_in_force(setting))
-        output.emit({**manual.ABOUT, "storage": _storage(call), **rules, "commands": manual.overview()})
-    elif name in COMMANDS:
+        with Connection() as box:
+            output.emit({**manual.ABOUT, "storage": _storage(box), **rules, "commands": manual.overview()})
+    elif name in manual.COMMANDS:
         output.emit({name: manual.in_full(name)})
     else:
-        raise MailError("unknown_command", f"Unknown command: {shown(name)}. {arguments.suggestion(name, COMMANDS)}")
+        raise MailError("unknown_command", f"Unknown command: {shown(name)}. {suggestion(name, manual.COMMANDS)}")
+    return 0

@@ -6,12 +6,13 @@ import os
 import shutil
 
 from agent_mail import environment
+from agent_mail.connection import Connection
 from agent_mail.console import output
-from agent_mail.console.call import Call
+from agent_mail.core.operations.doctor import doctor
 from agent_mail.harness.setup import checks
 from agent_mail.model import limits
 from agent_mail.model.errors import MailError
-from agent_mail.model.records import Diagnosis, Finding
+from agent_mail.model.records import Diagnosis, Finding, Json
 from agent_mail.system import commands
 
 
@@ -39,10 +40,9 @@ def _key_line(path: str, allowed: list[str]) -> str:
     return 'restrict,command="{}" PUBLIC-KEY'.format(line.replace('"', '\\"'))
 
 
-def _diagnosis(call: Call) -> Diagnosis:
-    box = call.box
+def _diagnosis(box: Connection, given: Json) -> Diagnosis:
     try:
-        return box.doctor(repair=call.args.repair)
+        return box.call(doctor, **given)
     except MailError as error:
         if not (box.remote and error.code.startswith("remote_")):
             raise
@@ -50,17 +50,17 @@ def _diagnosis(call: Call) -> Diagnosis:
         return {"ok": False, "path": box.remote, "remote": box.remote, "findings": [down]}
 
 
-def run(call: Call) -> None:
+def diagnose(box: Connection, given: Json, allowed: list[str]) -> int:
     """Stalled work and missing hooks make it not `ok`, but leave the exit status 0: scripts check a mailbox by that."""
-    result = _diagnosis(call)
-    mailbox = None if call.box.remote else result["path"]
+    result = _diagnosis(box, given)
+    mailbox = None if box.remote else result["path"]
     result["findings"] += _settings() + checks.findings(mailbox)
     status = 1 if any(finding["code"] != "work_stalled" for finding in result["findings"]) else 0
     result["hooks"] = checks.with_hooks(mailbox)
     result["findings"] += checks.gaps(mailbox, result["hooks"])
     result["ok"] = not result["findings"]
     # The line is long, so a person gets it only by asking.
-    if mailbox and (call.args.allow or not output.is_text()):
-        result["authorized_keys"] = _key_line(mailbox, call.args.allow)
+    if mailbox and (allowed or not output.is_text()):
+        result["authorized_keys"] = _key_line(mailbox, allowed)
     output.emit(result, changed="kept" in result)
-    call.status = status
+    return status

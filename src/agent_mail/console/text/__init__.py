@@ -9,9 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from agent_mail.console import output
 from agent_mail.console.text import care, mail, manual, plain, team, work
-from agent_mail.console.text.page import Page
+from agent_mail.console.text.page import Page, for_stream
 from agent_mail.model.errors import MailError
+from agent_mail.system import clock
 
 Form = Callable[[Page, Any, int], None]
 
@@ -69,3 +71,11 @@ def error(page: Page, failure: MailError) -> str:
     extra.pop("path", None)  # The message names it.
     plain.details(page, extra)
     return page.text()
+
+
+def use(form: str) -> None:
+    """Have this call print for a person."""
+    output.use_text(
+        lambda document: result(for_stream(1), form, document, clock.now()),
+        lambda failure: error(for_stream(2), failure),
+    )

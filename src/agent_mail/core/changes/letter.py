@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
     from agent_mail.core.changes.record import Act
     from agent_mail.core.session import Session
-    from agent_mail.model.records import Message, Notice, Receipt
+    from agent_mail.model.records import Json, Message, Notice, Receipt
+    from agent_mail.operation import Operation
 
 
 def titled(prefix: str, subject: str) -> str:
@@ -171,21 +172,23 @@ def _advise(act: Act, receipt: Receipt) -> Receipt:
     return receipt
 
 
-def _under_key(act: Act, key: str, content: object, store: Callable[[], Receipt], *earlier: object) -> Receipt:
+def _under_key(act: Act, declared: Operation, values: Json, store: Callable[[], Receipt]) -> Receipt:
     from agent_mail.store import keys, obligations
 
-    first = keys.repeat(act.db, act.agent, key, [content, *earlier])
+    first = keys.repeat(act.db, act.agent, declared, values)
     if first is None:
         receipt = store()
-        keys.remember(act.db, act.agent, key, content, receipt)
+        keys.remember(act.db, act.agent, declared, values, receipt)
         return receipt
     if "obligation" in first and (asked := obligations.get(act.db, first["id"], act.now)) and not asked.is_open:
         first["obligation"]["state"] = "resolved"
     return {**first, "duplicate": True}
 
 
-def once(act: Act, key: str | None, content: object, store: Callable[[], Receipt], *earlier: object) -> Receipt:
-    """Run `store`, unless this key has done so before. `content` is what a retry must repeat."""
-    receipt = store() if key is None else _under_key(act, key, content, store, *earlier)
+def once(act: Act, store: Callable[[], Receipt]) -> Receipt:
+    """Run `store`, unless the running operation has a key that has done so before."""
+    assert act.session.request
+    declared, values = act.session.request
+    receipt = _under_key(act, declared, values, store) if "key" in values else store()
     act.show_life()
     return _advise(act, receipt)

@@ -2,29 +2,66 @@
 
 from __future__ import annotations
 
+from agent_mail import arguments
 from agent_mail.core.changes.leases import acted_on, arrived, give_back, mark_read
 from agent_mail.core.changes.record import Act
-from agent_mail.core.state import visibility
-from agent_mail.model import times
+from agent_mail.core.state import onlooker, visibility
+from agent_mail.model import limits, times
 from agent_mail.model.errors import MailError, Problems
+from agent_mail.operation import Arg, Manual, operation
 from agent_mail.store import knocks, leases, messages, parts
 from agent_mail.store.inbox import EVERYTHING, Mail
+from agent_mail.system import clock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from agent_mail.connection import Connection
     from agent_mail.core.session import Session
-    from agent_mail.model.records import Acked
+    from agent_mail.model.records import Acked, Notice
 
 
+@operation(arguments.AGENT, Arg("holder", limits.message_id), retry="safe", callers=("key",), pace="insistent")
 def confirm(session: Session, *, agent: str, holder: str) -> None:
     with session.writing() as now:
         arrived(session, agent, leases.of(session.db, agent, holder), now)
         Act(session, now, agent).show_life()
 
 
+@operation(arguments.AGENT, Arg("holder", limits.message_id), retry="safe", callers=("key",))
 def release(session: Session, *, agent: str, holder: str) -> None:
     with session.writing(patience=2):
         give_back(session, agent, leases.of(session.db, agent, holder))
+
+
+class Lease:
+    """On the reader's side: the mail is read once the `with` block ends, and unread again if the block raises."""
+
+    def __init__(self, box: Connection, agent: str, holder: str | None) -> None:
+        self._box = box
+        self._agent = agent
+        self._holder = holder
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if self._holder is None:
+            return
+        if kind is not None:
+            self._release(self._holder)
+            return
+        try:
+            self._box.call(confirm, agent=self._agent, holder=self._holder)
+        except MailError as error:
+            self._release(self._holder)
+            message = f"The mail was handed over but stays unread, so it will come again. {error.message}"
+            raise MailError(error.code, message, **error.extra) from None
+
+    def _release(self, holder: str) -> None:
+        try:
+            self._box.call(release, agent=self._agent, holder=holder)
+        except MailError:
+            pass  # The lease runs out by itself.
 
 
 def _was_knocked(session: Session, agent: str, obligation_id: str, now: int) -> bool:
@@ -56,9 +93,28 @@ def _ack(session: Session, agent: str, message: messages.Header, now: int) -> st
     raise MailError("not_recipient", f"{message['id']} is {whose}. Only a recipient can ack, so nothing was acked.")
 
 
-def ack(session: Session, *, agent: str, ids: list[str], all: bool = False) -> Acked:
-    if bool(ids) == all:
-        raise MailError("conflict" if all else "usage", "Give one or more ids, or --all for all that you have read.")
+@operation(
+    arguments.YOU,
+    Arg("message_id", limits.ids, "one or more", "Ids or unique prefixes of them.", dest="ids"),
+    Arg("--all", limits.switch, "all you have read"),
+    retry="safe",
+    callers=("key", "model"),
+    exclusive=(("all", "ids"),),
+    manual=Manual(
+        "Record that you acted on mail.",
+        "Only a recipient can. A batch is all or nothing, and a repeat keeps the first time.",
+        "agent acked_at count message_ids",
+        ("ack web:api ID", "ack web:api --all"),
+        sometimes={"message_id": "When exactly one id was given.", "notices": "As for `receive`."},
+        mutating=True,
+    ),
+)
+def ack(session: Session, agent: str, *ids: str, all: bool = False) -> Acked:
+    if not (ids or all):
+        raise MailError("usage", "Missing MESSAGE_ID. Give one or more ids, or --all for all that you have read.")
+    if caution := onlooker.caution(session, agent):
+        notice: Notice = {"code": "not_your_mail", "message": caution}
+        return {"agent": agent, "acked_at": times.iso(clock.now()), "count": 0, "message_ids": [], "notices": [notice]}
     acked: dict[str, str] = {}
     problems = Problems()
     with session.writing() as now:

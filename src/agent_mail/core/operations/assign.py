@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agent_mail import arguments
 from agent_mail.core.changes import asking, obligations, task_flow
 from agent_mail.core.changes.letter import Letter, once, titled
 from agent_mail.core.changes.record import Act, excerpt
@@ -12,24 +13,28 @@ from agent_mail.model import limits, times
 from agent_mail.model.errors import MailError
 from agent_mail.model.obligations import Task
 from agent_mail.model.steps import Step
+from agent_mail.operation import Arg, Manual, operation
 from agent_mail.store import messages
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from typing_extensions import Unpack
 
+    from agent_mail.connection import Connection
     from agent_mail.core.session import Session
     from agent_mail.model.ladder import Standing
-    from agent_mail.model.records import Content, EventKind, Receipt
+    from agent_mail.model.records import Content, EventKind, Json, Receipt
 
 
-def _assignee(sender: str, to: list[str]) -> str:
+def _assignee(sender: str, to: Sequence[str]) -> str:
     if len(set(to)) != 1 or to[0] in ("*", sender):
         raise MailError("invalid_value", "A task needs one assignee other than you, or one pool such as 'web:*'.")
     return to[0]
 
 
-def _task_ids(act: Act, given: list[str] | None) -> list[str]:
+def _task_ids(act: Act, given: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(find_task(act, each).id for each in given or ()))
 
 
@@ -38,10 +43,10 @@ class _Plan:
 
     def __init__(
         self,
-        after: list[str] | None,
-        after_resolved: list[str] | None,
+        after: Sequence[str] | None,
+        after_resolved: Sequence[str] | None,
         due: str | None,
-        paths: list[str] | None,
+        paths: Sequence[str] | None,
         repository: str | None,
     ) -> None:
         self._after = after
@@ -55,7 +60,7 @@ class _Plan:
             task.after, task.after_resolved = _task_ids(act, self._after), _task_ids(act, self._after_resolved)
             note_link(act, task)
         if self._paths:
-            task.paths, task.repository = self._paths, self._repository
+            task.paths, task.repository = list(self._paths), self._repository
         if self._due:
             task.due = act.now + (times.length(self._due) or 0)
         elif task.due and task.due <= act.now:
@@ -132,7 +137,7 @@ def _deliver_again(act: Act, before: Task, after: Task, content: Content) -> Let
     return letter
 
 
-def _again(act: Act, given: str, to: list[str] | None, content: Content, plan: _Plan) -> tuple[Task, Letter]:
+def _again(act: Act, given: str, to: Sequence[str] | None, content: Content, plan: _Plan) -> tuple[Task, Letter]:
     """Send a task back to its assignee, or with `to`, hand it to another."""
     before = find_task(act, given)
     standing = Obligations(act.session, act.now).of(before)
@@ -152,25 +157,64 @@ def _again(act: Act, given: str, to: list[str] | None, content: Content, plan: _
     return after, letter
 
 
-def _require_one_form(to: list[str] | None, subject: str | None, reopen: str | None, move: str | None) -> None:
-    limits.exclusive(reopen=reopen, move=move, subject=subject is not None)
-    limits.exclusive(reopen=reopen, to=to)
+def _require_one_form(to: Sequence[str] | None, subject: str | None, reopen: str | None, move: str | None) -> None:
     if not (reopen or to):
         raise MailError("usage", "Missing --to. It is required.")
     if not (reopen or move) and subject is None:
         raise MailError("usage", "Missing --subject. It is required.")
 
 
+def _locate_paths(box: Connection, given: Json) -> None:
+    if given.get("paths"):
+        from agent_mail.system import worktree
+
+        given["paths"] = [worktree.from_root(each) for each in given["paths"]]
+        given["repository"], _ = box.place()
+
+
+@operation(
+    arguments.FROM,
+    Arg("--to", limits.addressed, "AGENT", "One assignee, or 'project:*' to offer it to the first who takes it."),
+    Arg("--subject", limits.line, "TEXT", "Required for a new task."),
+    *arguments.CONTENT,
+    Arg("--after", limits.task_ids, "ID", "Delivers it once that task is done, with its report. Repeats."),
+    Arg(
+        "--after-resolved",
+        limits.task_ids,
+        "ID",
+        "Delivers it only once that task has been accepted with `resolve`. Repeats.",
+    ),
+    Arg("--due", limits.duration, "45m", "How long from now until it is overdue: 90s, 45m, 2h, 3d."),
+    Arg("--path", limits.paths, "GLOB", "Files that it touches. An overlap gives a notice. Repeats.", dest="paths"),
+    Arg("--reopen", limits.message_id, "ID", "Sends that task back to its assignee, with --body as the remark."),
+    Arg("--move", limits.message_id, "ID", "Hands that task to --to, with its thread."),
+    *arguments.THEN_WAIT,
+    Arg("repository", limits.string),
+    retry="keyed",
+    callers=("key", "model", "page"),
+    exclusive=(("reopen", "move"), ("reopen", "subject"), ("move", "subject"), ("reopen", "to")),
+    prepare=_locate_paths,
+    manual=Manual(
+        "Hand out a task. It comes back until you resolve it.",
+        "It is delivered as mail. An offered task knocks on its assignee; one that is overdue, blocked, declined, "
+        "done or has stalled knocks on you.",
+        f"{arguments.RECEIPT} state",
+        ("assign --from web:lead --to web:api --subject 'Add paging' --due 45m",),
+        sometimes=arguments.RECEIPT_SOMETIMES,
+        mutating=True,
+        terse=True,
+    ),
+)
 def assign(
     session: Session,
     *,
     sender: str,
-    to: list[str] | None = None,
+    to: Sequence[str] | None = None,
     subject: str | None = None,
-    after: list[str] | None = None,
-    after_resolved: list[str] | None = None,
+    after: Sequence[str] | None = None,
+    after_resolved: Sequence[str] | None = None,
     due: str | None = None,
-    paths: list[str] | None = None,
+    paths: Sequence[str] | None = None,
     repository: str | None = None,
     reopen: str | None = None,
     move: str | None = None,
@@ -188,12 +232,6 @@ def assign(
         letter.notices += overlaps(session, task, now)
         return letter.finish({**letter.receipt(task.is_pool), "id": task.id, "sender": sender, "state": task.state})
 
-    # What a retry must repeat. The keys of 0.7.0 keep their digests.
-    said: list[object] = ["assign", to, subject, content.get("body", ""), content.get("refs"), content.get("cc")]
-    said += [after, due, paths, reopen, move]
-    if after_resolved:
-        said.append(after_resolved)
     with session.writing() as now:
         act = Act(session, now, sender)
-        as_typed = ["assign", to or [], *said[2:6], after or [], due, paths or [], *said[9:]]
-        return once(act, content.get("key"), said, store, as_typed)
+        return once(act, store)

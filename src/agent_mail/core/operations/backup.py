@@ -8,8 +8,10 @@ import sqlite3
 from contextlib import closing
 
 from agent_mail.core.session import Session
+from agent_mail.model import limits
 from agent_mail.model.errors import RECOVER, MailError, explain, is_busy
 from agent_mail.model.records import Saved
+from agent_mail.operation import Arg, Manual, operation
 from agent_mail.store import copies, db, migrations, probe, recount
 
 
@@ -71,7 +73,20 @@ def repair(session: Session) -> tuple[str, int | None]:
     return kept, salvaged
 
 
-def backup(session: Session, *, path: str) -> Saved:
+@operation(
+    Arg("path", limits.path, "PATH", "A file that does not exist yet."),
+    retry="never",
+    callers=(),
+    pace="slow",
+    manual=Manual(
+        "Save the mailbox to a new file.",
+        "Safe while it is in use. On a remote mailbox the path is the server's.",
+        "path messages",
+        ("backup saved.db",),
+        terse=True,
+    ),
+)
+def backup(session: Session, path: str | os.PathLike[str]) -> Saved:
     path = os.path.abspath(path)
     if os.path.lexists(path):
         raise MailError("file_exists", f"{path} exists, and a backup replaces nothing. Give a new file name.")
@@ -113,7 +128,22 @@ def _prepare(path: str, draft: str) -> int:
         raise MailError(explain(error, path).code, message) from None
 
 
-def restore(session: Session, *, path: str) -> Saved:
+@operation(
+    Arg("path", limits.path, "PATH", "The backup."),
+    retry="never",
+    callers=(),
+    pace="slow",
+    manual=Manual(
+        "Replace the mailbox's content by a backup.",
+        "Checks the backup, takes any format, and keeps a copy of what it replaces. Watches go on.",
+        "path messages",
+        ("restore saved.db",),
+        sometimes={"kept": "The copy of what was replaced."},
+        mutating=True,
+        terse=True,
+    ),
+)
+def restore(session: Session, path: str | os.PathLike[str]) -> Saved:
     path = os.path.abspath(path)
     if not os.path.isfile(path):
         raise MailError("missing_file", f"There is no file {path}, so nothing was restored.")

@@ -7,6 +7,7 @@ import re
 from collections.abc import Generator
 from contextlib import closing
 
+from agent_mail import arguments
 from agent_mail.core.changes.letter import Letter as Draft
 from agent_mail.core.changes.record import Act
 from agent_mail.core.operations.search import excerpt
@@ -14,6 +15,7 @@ from agent_mail.core.session import Session
 from agent_mail.core.views import letters, notices
 from agent_mail.model import limits, names
 from agent_mail.model.overview import Audience, Letter, MailPage
+from agent_mail.operation import Arg, operation
 from agent_mail.store import agents, browse
 from agent_mail.store import search as scan
 from agent_mail.store.inbox import EVERYTHING
@@ -54,13 +56,17 @@ def _concerns(letter: Letter, agent: str | None, project: str | None) -> bool:
     return (agent is None or agent in parties) and (project is None or project in map(names.project_of, parties))
 
 
+@operation(
+    arguments.AGENT,
+    arguments.PROJECT,
+    Arg("words", limits.line),
+    Arg("before", limits.count),
+    retry="safe",
+    callers=("page",),
+    pace="slow",
+)
 def mail(
-    session: Session,
-    *,
-    words: str = "",
-    agent: str | None = None,
-    project: str | None = None,
-    before: int = EVERYTHING,
+    session: Session, *, words: str = "", agent: str | None = None, project: str | None = None, before: int = EVERYTHING
 ) -> MailPage:
     db, terms = session.db, terms_of(words)
     party = f"{project}:*" if project and not agent else agent
@@ -80,6 +86,7 @@ def mail(
         return {"mail": list(page.values())}
 
 
+@operation(arguments.AGENT, Arg("to", limits.addressed), retry="safe", callers=("page",))
 def audience(session: Session, *, agent: str, to: list[str]) -> Audience:
     """Whom mail to these names would reach, and what its receipt would warn of. Nothing is stored."""
     limits.require_audience(to)

@@ -7,11 +7,14 @@ import time
 from collections.abc import Iterator
 from sqlite3 import Row
 
+from agent_mail import arguments
 from agent_mail.core.session import Session
-from agent_mail.model import times
+from agent_mail.model import limits, times
 from agent_mail.model.errors import explain
 from agent_mail.model.records import Cleaned
-from agent_mail.store import broadcasts, cleanup, copies, db
+from agent_mail.operation import Arg, Manual, operation
+from agent_mail.store import broadcasts, copies, db
+from agent_mail.store import cleanup as stored
 from agent_mail.system import clock
 
 _PREVIEW = 100
@@ -37,20 +40,20 @@ class _Sweep:
         return message["unread"] and message["recipient"] != "*" and not self._takes_unread
 
     def _batches(self) -> Iterator[list[Row]]:
-        session, spared = self._session, cleanup.Spared()
+        session, spared = self._session, stored.Spared()
         after: int | None = 0
         while after is not None:
             with session.reading():
-                old, following = cleanup.old_batch(session.db, self._cutoff, after)
+                old, following = stored.old_batch(session.db, self._cutoff, after)
             if old:
                 with session.reading() if self._dry_run else session.writing():
                     # Chosen again under the lock: a question may have joined a thread since.
-                    old, following = cleanup.old_batch(session.db, self._cutoff, after)
+                    old, following = stored.old_batch(session.db, self._cutoff, after)
                     keep = spared.now(session.db)
                     closed = [message for message in old if message["rowid"] not in keep]
                     doomed = [message for message in closed if not self._is_still_awaited(message)]
                     if not self._dry_run:
-                        cleanup.delete(session.db, doomed)
+                        stored.delete(session.db, doomed)
                 self.kept += len(old) - len(closed)
                 self.kept_unread += len(closed) - len(doomed)
                 yield doomed
@@ -77,7 +80,7 @@ class _Sweep:
 
     def _tidy(self) -> None:
         session = self._session
-        for delete_some in (cleanup.delete_old_watches, cleanup.delete_old_events):
+        for delete_some in (stored.delete_old_watches, stored.delete_old_events):
             while True:
                 with session.writing():
                     has_more = delete_some(session.db, self._cutoff)
@@ -85,20 +88,20 @@ class _Sweep:
                     break
                 self._pause()
         with session.writing():
-            cleanup.delete_leftovers(session.db, self._cutoff)
+            stored.delete_leftovers(session.db, self._cutoff)
             broadcasts.advance(session.db)
         session.bells.ring(["*"], keep_seconds=61)  # By then a dead watch's heartbeat is too old to pass for life.
 
     def _shrink(self) -> None:
         session = self._session
-        free, used, in_steps = cleanup.free_share(session.db)
+        free, used, in_steps = stored.free_share(session.db)
         if not in_steps and free > used // 4 and used <= _MOST_TO_REWRITE:
-            cleanup.rewrite(session.db)
+            stored.rewrite(session.db)
         while in_steps and free:
             with session.writing():
-                cleanup.shrink_a_step(session.db)
+                stored.shrink_a_step(session.db)
             self._pause()
-            before, free = free, cleanup.free_share(session.db)[0]
+            before, free = free, stored.free_share(session.db)[0]
             in_steps = free < before
 
 
@@ -123,7 +126,43 @@ def _report(sweep: _Sweep, dry_run: bool) -> Cleaned:
     return {"dry_run": True, "would_delete": sweep.count, "oldest": oldest, "newest": newest, "messages": shown, **more}
 
 
-def clean(session: Session, *, older_than: int, dry_run: bool = False, unread: bool = False) -> Cleaned:
+@operation(
+    Arg(
+        "--older-than",
+        limits.count,
+        "required: days",
+        "The age in days, at least 1. Required.",
+        read=arguments.whole_number,
+        missing_code="invalid_value",
+    ),
+    Arg(
+        "--dry-run",
+        limits.switch,
+        "preview",
+        "Deletes nothing, and prints dry_run, would_delete, oldest, newest, messages.",
+    ),
+    Arg("--unread", limits.switch, "unread mail too", "Also deletes direct mail that nobody has read."),
+    retry="safe",
+    callers=(),
+    pace="slow",
+    manual=Manual(
+        "Delete old mail. Nothing else does.",
+        "Spares unread direct mail, and open questions and tasks with their threads. Also drops old watch records and "
+        "the copies that upgrades saved, and shrinks the file.",
+        "deleted_count oldest_deleted newest_deleted",
+        ("cleanup --older-than 30",),
+        sometimes={
+            "kept_open": "How many old messages were spared for an open question, if any.",
+            "kept_unread": "How many old direct messages were spared because they are unread, if any.",
+            "unread": "How many of the deleted messages nobody had read, if any.",
+            "deleted_copies": "The copies of that age which upgrades had saved. A preview says would_delete_copies.",
+            "truncated": "True when a preview lists only the first 100.",
+        },
+        notes={"oldest_deleted": "Absent, like newest_deleted, when nothing was that old."},
+        mutating=True,
+    ),
+)
+def cleanup(session: Session, *, older_than: int, dry_run: bool = False, unread: bool = False) -> Cleaned:
     sweep = _Sweep(session, max(clock.now() - older_than * times.DAY, -(1 << 62)), dry_run, unread)
     try:
         sweep.run()

@@ -7,18 +7,20 @@ import sqlite3
 from contextlib import closing
 
 from agent_mail.core.views import notices
-from agent_mail.model import times
+from agent_mail.model import limits, times
 from agent_mail.model.errors import RECOVER, explain
 from agent_mail.model.steps import Step
 from agent_mail.model.text import counted
+from agent_mail.operation import Arg, Manual, operation
 from agent_mail.store import alerts, copies, db, probe, recount
 from agent_mail.system import clock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from agent_mail.connection import Connection
     from agent_mail.core.session import Session
     from agent_mail.model.errors import MailError
-    from agent_mail.model.records import Diagnosis, Finding, Storage
+    from agent_mail.model.records import Diagnosis, Finding, Json, Storage
 
 # Past this size, SQLite's fullest check takes more than a few seconds. A repair always makes it.
 _LARGE = 256 << 20
@@ -26,6 +28,7 @@ _LARGE = 256 << 20
 _LEAVE_IT_READABLE = ("mailbox_path", "wake_folder", "notify_failed", "push_failed", "clock", "miscounted")
 
 
+@operation(retry="safe", callers=("key",))
 def storage(session: Session) -> Storage:
     may_lock = session.trust_locks or not session.home.other_view(claiming=False)
     facts = probe.probe(session.path, may_lock)
@@ -125,9 +128,43 @@ def _of_open_work(session: Session) -> tuple[list[Finding], list[Finding]]:
         return of_open_work(session.looking_through(connection), clock.now())
 
 
-def doctor(session: Session, *, repair: bool = False) -> Diagnosis:
+def _name_the_remote(box: Connection, given: Json) -> None:
+    given["remote"] = box.remote
+
+
+@operation(
+    Arg("--repair", limits.switch, "mend it", "Keeps a copy, rebuilds all derived data, and salvages a damaged file."),
+    Arg("--allow", limits.patterns, "NAME", "The names for the `authorized_keys` line. Repeats.", own=True),
+    Arg("remote", limits.string),
+    retry="safe",
+    callers=("key",),
+    pace="slow",
+    prepare=_name_the_remote,
+    manual=Manual(
+        "Check the mailbox, the clock, alerts and hooks.",
+        "Changes nothing, and exits 1 if anything is wrong, other than stalled work or hooks that are missing or not "
+        "yet listening. Each finding has its fix.",
+        "ok path findings",
+        ("doctor",),
+        sometimes={
+            "remote": "The value of AGENT_MAIL_REMOTE.",
+            "hooks": "From the command line: the harnesses that have our hooks in this folder.",
+            "authorized_keys": "On the mailbox's own machine: the line that limits an ssh key to some names. "
+            "`--text` shows it only with --allow.",
+            "warnings": "A pause, or open work that would alert nobody, each with its fix. They leave ok true.",
+            "copies": "The copies that upgrades have saved.",
+            "kept": "After a repair: the copy.",
+            "repaired": "After a repair: the codes of the findings that it mended.",
+            "salvaged": "After a repair of a damaged file: how many messages could be read.",
+        },
+        terse=True,
+    ),
+)
+def doctor(session: Session, *, repair: bool = False, remote: str | None = None) -> Diagnosis:
     found = _findings(session)
     result: Diagnosis = {"ok": not found, "path": session.path, "findings": found}
+    if remote:
+        result["remote"] = remote
     if repair and (session.exists() or session.home.loss()):
         from agent_mail.core.operations import backup
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from agent_mail import arguments
 from agent_mail.core.changes.record import stall_event
 from agent_mail.core.state import visibility
 from agent_mail.core.state.obligations import Obligations
 from agent_mail.core.views.digest import compose, shown
 from agent_mail.model import limits, names, times
 from agent_mail.model.steps import Step
+from agent_mail.operation import Arg, Manual, operation
 from agent_mail.store import agents, events
 
 TYPE_CHECKING = False
@@ -99,6 +101,53 @@ def digest_of(
     return compose(session, query.today, needs, found, still_open, since, limit)
 
 
+@operation(
+    Arg("--since", limits.since, "date, or 12h", "Only events since a date, an ISO time, or an age such as 12h."),
+    Arg(
+        "--agent",
+        limits.identity,
+        "one agent",
+        "Only what this agent did, or what was addressed to it.",
+        is_filter=True,
+    ),
+    arguments.PROJECT,
+    Arg("--about", limits.message_id, "ID", "Only the history of this question or task."),
+    Arg("--limit", limits.count, "default 50", "At most this many; 50 by default.", read=arguments.whole_number),
+    Arg(
+        "--before",
+        limits.instant,
+        "from `more`",
+        "Only events before this point. `more` gives it.",
+        read=arguments.whole_number,
+    ),
+    Arg(
+        "--digest",
+        limits.switch,
+        "one summary",
+        "Sums up the last day, or the time from --since, with 5 rows in each list unless --limit is given.",
+    ),
+    retry="safe",
+    callers=("key", "model", "page"),
+    exclusive=(("digest", "before"),),
+    manual=Manual(
+        "What happened, newest first.",
+        "Lists the events of questions, tasks, the team and its conversations. Changes nothing.",
+        "events",
+        ("log --since 12h", "log --about ID"),
+        sometimes={
+            "more": "The command that lists the older events.",
+            "digest": "With --digest, in place of the events: since; needs_you (all that needs a person now, each with "
+            "`next`), finished, decided, stalled and restarted, each with its _total; waited and waited_seconds "
+            "(time spent halted on questions); and spent (by `run`, with last_failures).",
+        },
+        notes={
+            "events": "When they apply also to, about, subject, note, state and via. A turn of `run` has outcome, "
+            "seconds, tokens and cost. In the digest, `over` says whether a stall has ended."
+        },
+        item_fields="at kind agent",
+        terse=True,
+    ),
+)
 def log(
     session: Session,
     *,
@@ -110,7 +159,6 @@ def log(
     limit: int | None = None,
     digest: bool = False,
 ) -> Log:
-    limits.exclusive(digest=digest, before=before)
     most = limit or _USUAL_LIMIT
     with session.reading() as now:
         start = times.since(since, now) if since else None

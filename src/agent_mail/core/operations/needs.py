@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from sqlite3 import Row
 
+from agent_mail import arguments
 from agent_mail.core.changes import alerts
 from agent_mail.core.operations import doctor
 from agent_mail.core.session import Session
 from agent_mail.core.state import liveness
 from agent_mail.core.state.obligations import Obligations
 from agent_mail.core.views import attention, letters
-from agent_mail.model import names, times
+from agent_mail.model import limits, names, times
 from agent_mail.model.ladder import Standing
 from agent_mail.model.obligations import Obligation, Task
 from agent_mail.model.overview import Inbox, Need, NeedKind, Pulse, Tone
 from agent_mail.model.records import AgentState, Blocks
 from agent_mail.model.text import cut
 from agent_mail.model.verdict import Verdict
+from agent_mail.operation import Arg, operation
 from agent_mail.store import agents, browse, messages
 
 _WORST_FIRST: tuple[Tone, ...] = ("stuck", "slowed", "ready", "plain")
@@ -155,6 +157,7 @@ def _parties(standing: Standing) -> list[str]:
     return [*standing.askers(), *standing.holders, work.assignee if isinstance(work, Task) else work.recipient]
 
 
+@operation(arguments.AGENT, arguments.PROJECT, Arg("limit", limits.count), retry="safe", callers=("page",))
 def inbox(session: Session, *, agent: str, project: str | None = None, limit: int = 100) -> Inbox:
     db = session.db
     with session.reading() as now:
@@ -187,6 +190,7 @@ def inbox(session: Session, *, agent: str, project: str | None = None, limit: in
         }
 
 
+@operation(arguments.AGENT, Arg("ids", limits.ids), retry="safe", callers=("page",))
 def mark_read(session: Session, *, agent: str, ids: list[str]) -> None:
     """Mark mail that the person has opened. Others' mail is left as it is."""
     with session.writing() as now:
@@ -196,12 +200,14 @@ def mark_read(session: Session, *, agent: str, ids: list[str]) -> None:
                 messages.mark(session.db, message["recipient"], message, "read_at", times.iso(now))
 
 
+@operation(retry="safe", callers=("page",))
 def raise_alerts(session: Session) -> None:
     """For a dashboard, which has no watch to do it."""
     if session.has_alerts():
         alerts.raise_due(session)
 
 
+@operation(retry="safe", callers=("page",))
 def pulse(session: Session) -> Pulse:
     """The cheapest sign that the mailbox answers, and of whether it has changed."""
     with session.reading() as now:

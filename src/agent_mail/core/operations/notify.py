@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from typing import cast
 
+from agent_mail import arguments
 from agent_mail.core.changes import alerts
 from agent_mail.core.session import Session
 from agent_mail.core.state import visibility
 from agent_mail.core.state.obligations import Obligations
 from agent_mail.core.views import questions
+from agent_mail.model import limits
 from agent_mail.model.obligations import Task
 from agent_mail.model.records import Alert
+from agent_mail.operation import Arg, operation
 from agent_mail.store import messages
 from agent_mail.store.alerts import NOTIFY
 
 
-def entry(session: Session, *, id: str) -> Alert | None:
+@operation(arguments.ID, retry="safe", callers=("key",))
+def alert_entry(session: Session, *, id: str) -> Alert | None:
     """What the command is told, or None if it has been closed meanwhile."""
     with session.reading() as now:
         obligations = Obligations(session, now)
@@ -32,7 +36,8 @@ def entry(session: Session, *, id: str) -> Alert | None:
     return {**row, "choices": questions.choices(work)}
 
 
-def done(session: Session, *, id: str, failure: str | None = None) -> str | None:
+@operation(arguments.ID, Arg("failure", limits.line), retry="safe", callers=("key",))
+def alert_done(session: Session, *, id: str, failure: str | None = None) -> str | None:
     """Record how the command did. After a success, claims the next one that waits."""
     with session.writing() as now:
         standing = Obligations(session, now).get(visibility.find(session, id, now)["id"])

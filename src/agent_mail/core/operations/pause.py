@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from agent_mail.connection import Connection
 from agent_mail.core.changes.letter import Letter
 from agent_mail.core.changes.record import Act
 from agent_mail.core.session import Session
 from agent_mail.core.state.obligations import Obligations
 from agent_mail.core.views import notices
-from agent_mail.model import names, times
+from agent_mail.model import limits, names, times
 from agent_mail.model.errors import MailError
-from agent_mail.model.records import Paused
+from agent_mail.model.records import Json, Paused
 from agent_mail.model.steps import Step
+from agent_mail.operation import Arg, Manual, operation
 from agent_mail.store import agents, extras, leases, obligations, pauses
 
 _STOP = "Stop at a safe point and end your turn. Your work stays yours, and you will be told when to go on."
@@ -58,7 +60,35 @@ def _resume(act: Act, target: str) -> None:
             obligations.postpone(act.db, standing.obligation.id, max(act.now - since, 0), act.now)
 
 
-def pause(session: Session, *, target: str = "*", off: bool = False, person: str = names.OPERATOR) -> Paused:
+def _name_the_person(box: Connection, given: Json) -> None:
+    if names.is_person(box.caller["identity"] or ""):
+        given.setdefault("person", box.caller["identity"])
+
+
+@operation(
+    Arg("target", limits.audience, "optional", "An agent, or 'project:*'. By default all agents."),
+    Arg("--off", limits.switch, "resume", "Resumes them, and delivers the mail that waited."),
+    Arg("person", limits.person),
+    retry="safe",
+    callers=("page",),
+    prepare=_name_the_person,
+    manual=Manual(
+        "For a person: stop agents at a safe point, or resume them.",
+        "A paused agent is told once. After that only a person's mail wakes it, and other mail waits. "
+        "Work among paused agents neither stalls nor climbs.",
+        "paused exempt changed",
+        ("pause 'web:*'", "pause --off"),
+        notes={
+            "paused": "All that is paused now: agents, projects as project:*, or * for everyone.",
+            "exempt": "Those within them that have been resumed.",
+            "changed": "The agents that this call paused or resumed.",
+        },
+        sometimes={"resumed": "With --off, while others stay paused: the agent or project that you named."},
+        mutating=True,
+        terse=True,
+    ),
+)
+def pause(session: Session, target: str = "*", *, off: bool = False, person: str = names.OPERATOR) -> Paused:
     with session.writing() as now:
         _require_known(session, target)
         act, before = Act(session, now, person), pauses.Pauses(session.db)

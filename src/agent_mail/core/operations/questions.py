@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from agent_mail import arguments
 from agent_mail.core.changes import asking, obligations
 from agent_mail.core.changes.record import Act
 from agent_mail.core.state import visibility
 from agent_mail.core.state.obligations import Obligations
 from agent_mail.core.views import notices, questions
+from agent_mail.model import limits
 from agent_mail.model.errors import MailError, Problems
 from agent_mail.model.obligations import Escalation
+from agent_mail.operation import Arg, Manual, operation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +24,22 @@ def _find(session: Session, given: str, now: int) -> Standing:
     return Obligations(session, now).require(visibility.find(session, given, now)["id"])
 
 
-def resolve(session: Session, *, agent: str, ids: list[str], note: str | None = None) -> Resolved:
+@operation(
+    arguments.YOU,
+    Arg("id", limits.ids, "one or more", "Ids or unique prefixes; all or nothing.", dest="ids", required=True),
+    arguments.NOTE,
+    retry="safe",
+    callers=("key", "model", "page"),
+    manual=Manual(
+        "Close your answered question or finished task.",
+        "For the asker, its delegate, and a person whom it has reached. Final, and safe to repeat.",
+        "id state resolved_by resolved_at",
+        ("resolve web:api ID",),
+        sometimes={"ids": "When several were given."},
+        mutating=True,
+    ),
+)
+def resolve(session: Session, agent: str, *ids: str, note: str | None = None) -> Resolved:
     if not ids:
         raise MailError("usage", "Missing ID. Give the id of one or more of your questions or tasks.")
     closed, problems = {}, Problems()
@@ -56,7 +74,23 @@ def _next_step(standing: Standing, agent: str, note: str | None) -> Escalation:
     return Escalation(standing.ladder.index(highest) + 1, standing.now, agent, agent == highest, note)
 
 
-def escalate(session: Session, *, agent: str, id: str, note: str | None = None) -> Escalated:
+@operation(
+    arguments.YOU,
+    arguments.ID,
+    arguments.NOTE,
+    retry="never",
+    callers=("key", "model"),
+    manual=Manual(
+        "Pass a question up to the next coordinator now.",
+        "For the asker, its delegate and the highest agent that it has reached. An agent that passes it on gets no "
+        "more reminders, but still owes an answer. An agent that it has climbed past can stop its reminders this way.",
+        "id state holders",
+        ("escalate web:lead ID",),
+        sometimes={"notices": "person_unreachable."},
+        mutating=True,
+    ),
+)
+def escalate(session: Session, agent: str, id: str, *, note: str | None = None) -> Escalated:
     with session.writing() as now:
         act, standing = Act(session, now, agent), _find(session, id, now)
         standing.obligation.require_open()
@@ -72,7 +106,34 @@ def escalate(session: Session, *, agent: str, id: str, note: str | None = None) 
     return result
 
 
-def open(session: Session, *, agent: str | None = None, limit: int = 50) -> OpenQuestions:
+_ENTRY = (
+    "id sender recipient subject blocks default_action delegate created age_seconds returns holders replied next_return"
+)
+
+
+@operation(
+    Arg("agent", limits.identity, "optional: its owes, awaits", "Only what this agent owes and awaits."),
+    arguments.limit(50),
+    arguments.fields(f"{_ENTRY} choices turn deadlock alert_failed trouble via paused"),
+    retry="safe",
+    callers=("key", "model", "page"),
+    manual=Manual(
+        "Open questions, worst first.",
+        "Changes nothing. With an agent it prints agent, owes, owes_total, awaits and awaits_total "
+        "instead. AGENT_MAIL_ID does not narrow it.",
+        "open total",
+        ("open", "open web:lead"),
+        notes={
+            "open": "When they apply also choices, turn (after a counter-question), deadlock, alert_failed, "
+            "trouble (why it lies still), via (the agent that asked under a person's name) and paused.",
+            "holders": "Those whom it has reached, in order.",
+            "replied": "True while the newest reply is from one of the holders.",
+            "next_return": "When the next reminder is due; null if none is.",
+        },
+        item_fields=_ENTRY,
+    ),
+)
+def open(session: Session, agent: str | None = None, *, limit: int = 50) -> OpenQuestions:
     with session.reading() as now:
         today = Obligations(session, now)
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from agent_mail import arguments
 from agent_mail.core.changes.leases import lease
 from agent_mail.core.changes.record import note_empty_look
 from agent_mail.core.state import liveness, onlooker, visibility
 from agent_mail.core.state.inbox import Inbox
 from agent_mail.model import limits, names, text
 from agent_mail.model.steps import Step
+from agent_mail.operation import Arg, Manual, operation
 from agent_mail.store import knocks, messages
 from agent_mail.store.inbox import EVERYTHING
 
@@ -66,6 +68,11 @@ class _Batch:
         self.rows.append(row)
         return True
 
+    def add_caution(self, caution: str | None) -> None:
+        if caution:
+            for row in self.rows:
+                row["caution"] = [caution, *row.get("caution", [])]
+
     def claims(self, marks: bool, ack: bool) -> list[Claim]:
         changed = [each for each in self.mail if (marks and not each["read_at"]) or (ack and not each["acked_at"])]
         return [{"item": each["id"], "ack": ack} for each in changed]
@@ -102,7 +109,7 @@ def _inbox(inbox: Inbox, kind: Kind, limit: int, newest: bool, budget: int | Non
     return batch
 
 
-def _envelope(batch: _Batch, offers_ack: bool) -> ReadEnvelope:
+def _envelope(batch: _Batch, offers_ack: bool, is_own: bool) -> ReadEnvelope:
     session, agent, now = batch.inbox.session, batch.inbox.agent, batch.inbox.now
     inbox = Inbox(session, agent, now)  # This read's own leases are stored by now, so they are not counted.
     remaining, steps = inbox.count(), []
@@ -122,14 +129,67 @@ def _envelope(batch: _Batch, offers_ack: bool) -> ReadEnvelope:
         "count": len(batch.rows),
         "remaining": remaining,
         "reachable": session.watches(agent, now).state == "armed" or liveness.hook_watches(session, agent),
-        "next": [session.word(step) for step in steps],
+        "next": [session.word(step) for step in steps] if is_own else [],
     }
 
 
+@operation(
+    arguments.YOU,
+    Arg("--all", limits.switch, "include read mail"),
+    Arg(
+        "--unacked",
+        limits.switch,
+        "read, not acked",
+        "What you have read and not acked: the way back after lost output.",
+    ),
+    Arg("--newest", limits.switch, "from the recent end", "Takes the limit from the recent end."),
+    Arg("--from", limits.identity, "only this sender", is_filter=True, dest="sender"),
+    Arg(
+        "--thread",
+        limits.message_id,
+        "ID; marks nothing",
+        "The whole thread, from the id of any of its messages. Marks nothing.",
+    ),
+    arguments.limit(20, "A thread is cut only by a limit that you give."),
+    Arg("--no-mark-read", limits.switch, "change nothing", sets=False, dest="mark_read"),
+    Arg("--ack", limits.switch, "also ack it"),
+    Arg(
+        "--envelope",
+        limits.switch,
+        "add remaining, next",
+        "Prints an object: agent, messages, count, remaining, reachable, next.",
+    ),
+    arguments.fields(f"{arguments.MESSAGE} obligation next retracted via meant_for caution"),
+    Arg("budget", limits.count),
+    retry="leased",
+    callers=("key", "model", "page"),
+    exclusive=(("ack", "mark_read"), ("ack", "thread"), ("unacked", "all"), ("unacked", "thread")),
+    manual=Manual(
+        "Array of knocks, then unread mail, oldest first. Marks it read.",
+        "Exactly what reaches stdout becomes read, for you alone. Knocks take at most half of a full limit, "
+        "and direct mail comes before broadcasts. Inside a harness, with no --limit, it stops at 8,000 bytes.",
+        arguments.MESSAGE,
+        ("read web:api", "read web:api --thread ID", "read web:api --all --newest --limit 5"),
+        sometimes={
+            "obligation": "On a question and its knocks. On a reply to your question it holds "
+            "if_answered, the resolve command; on a knock that asks you, to_answer.",
+            "next": "On a knock.",
+            "via": "The agent that wrote it under a person's name.",
+            "meant_for": "To whom it was written, if you have inherited it.",
+            "caution": "On a task: what you must know before you begin. On another's mail: that nothing was marked.",
+            "retracted": "In a thread, on a message that was retracted: the sender's note.",
+        },
+        notes={
+            "type": "direct or broadcast; for a knock return, escalation or confirm.",
+            "refs": "A JSON-encoded array, or null.",
+            "read_at": "Yours, as it stood before this call; acked_at likewise.",
+        },
+    ),
+)
 def read(
     session: Session,
-    *,
     agent: str,
+    *,
     all: bool = False,
     unacked: bool = False,
     newest: bool = False,
@@ -141,10 +201,6 @@ def read(
     envelope: bool = False,
     budget: int | None = None,
 ) -> Handover:
-    limits.exclusive(ack=ack, no_mark_read=not mark_read)
-    limits.exclusive(ack=ack, thread=thread)
-    limits.exclusive(unacked=unacked, all=all)
-    limits.exclusive(unacked=unacked, thread=thread)
     marks = mark_read and not thread
     caution = onlooker.caution(session, agent) if marks else None
     if caution:
@@ -160,13 +216,8 @@ def read(
         return _inbox(inbox, "all" if all else "unread", limit or _USUAL_LIMIT, newest, budget if marks else None)
 
     def result(batch: _Batch) -> object:
-        if caution:
-            for row in batch.rows:
-                row["caution"] = [caution, *row.get("caution", [])]
-        if not envelope:
-            return batch.rows
-        wrapped = _envelope(batch, offers_ack=marks and not ack)
-        return {**wrapped, "next": []} if caution else wrapped
+        batch.add_caution(caution)
+        return _envelope(batch, marks and not ack, is_own=not caution) if envelope else batch.rows
 
     with session.reading() as now:  # A read that changes nothing never waits for the write lock.
         batch = choose(now)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from agent_mail import arguments
 from agent_mail.core.changes import obligations, task_flow
 from agent_mail.core.changes.leases import acted_on
 from agent_mail.core.changes.letter import Letter, once, titled
 from agent_mail.core.changes.record import Act, excerpt
 from agent_mail.core.state import visibility
-from agent_mail.model import names
+from agent_mail.model import limits, names
 from agent_mail.model.errors import MailError
 from agent_mail.model.obligations import Task
 from agent_mail.model.steps import Step
+from agent_mail.operation import Arg, Manual, operation
 from agent_mail.store import extras, tasks
 from agent_mail.store.obligations import behind
 
@@ -100,12 +102,30 @@ def _report(act: Act, before: Task, state: ReportState, on: str | None, content:
     return letter.finish({**letter.receipt(), "task": after.id, "state": state})
 
 
+@operation(
+    arguments.YOU,
+    arguments.ID,
+    Arg("--state", limits.one_of(*limits.REPORTED), "STATE", f"One of {', '.join(limits.REPORTED)}."),
+    Arg("--on", limits.message_id, "ID", "With blocked: the question or task that it waits for."),
+    *arguments.CONTENT,
+    *arguments.THEN_WAIT,
+    retry="keyed",
+    callers=("key", "model", "page"),
+    manual=Manual(
+        "Say where your task stands.",
+        "Only the assignee can. `working` takes it, and is quiet; the other states wake the assigner.",
+        f"{arguments.RECEIPT} task state",
+        ("report web:api ID --state done --body Merged",),
+        sometimes=arguments.RECEIPT_SOMETIMES,
+        mutating=True,
+        terse=True,
+    ),
+)
 def report(
-    session: Session, *, agent: str, id: str, state: ReportState, on: str | None = None, **content: Unpack[Content]
+    session: Session, agent: str, id: str, *, state: ReportState, on: str | None = None, **content: Unpack[Content]
 ) -> Receipt:
     if on and state != "blocked":
         raise MailError("conflict", "--on belongs to --state blocked. Drop one of them.")
-    said = ["report", id, state, on, content.get("body", ""), content.get("refs"), content.get("cc")]
     with session.writing() as now:
         act = Act(session, now, agent)
-        return once(act, content.get("key"), said, lambda: _report(act, find_task(act, id), state, on, content))
+        return once(act, lambda: _report(act, find_task(act, id), state, on, content))

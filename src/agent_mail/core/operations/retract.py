@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from agent_mail import arguments
 from agent_mail.core.changes import asking, obligations
 from agent_mail.core.changes.letter import Letter, titled
 from agent_mail.core.changes.record import Act
 from agent_mail.core.state import visibility
 from agent_mail.core.state.obligations import Obligations
-from agent_mail.model import times
+from agent_mail.model import names, times
 from agent_mail.model.errors import MailError
 from agent_mail.model.steps import Step
-from agent_mail.store import broadcasts, extras, leases, messages, parts
+from agent_mail.operation import Manual, operation
+from agent_mail.store import broadcasts, conversations, extras, leases, messages, parts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,6 +45,14 @@ def _require_owner(act: Act, message: messages.Header, standing: Standing | None
         raise MailError("not_allowed", f"A report has changed its task. Send another instead: {again}")
 
 
+def _came_quietly(act: Act, copy: messages.Header, reader: str) -> bool:
+    """An agent's broadcast starts no turn in another project, so taking it back must not either."""
+    author = extras.get(act.db, copy["id"]).get("via") or copy["sender"]
+    if copy["recipient"] != "*" or names.is_person(author) or names.project_of(author) == names.project_of(reader):
+        return False
+    return conversations.holder(act.db, reader) is not None
+
+
 def _take_back_copy(act: Act, copy_id: str, note: str | None, result: Retracted) -> None:
     copy, facts = messages.find(act.db, copy_id), extras.get(act.db, copy_id)
     readers = _stop_delivery(act, copy, extras.repliers(act.db, copy_id, result["id"]))
@@ -51,7 +61,7 @@ def _take_back_copy(act: Act, copy_id: str, note: str | None, result: Retracted)
         extras.update(act.db, copy_id, retracted_at=times.iso(act.now), note=note)
         letter = Letter(act, titled("Retracted: ", copy["subject"]), note or "", None, copy_id)
         for reader in untold:
-            letter.post(reader, role="retraction", quiet=facts.get("quiet"))
+            letter.post(reader, role="retraction", quiet=facts.get("quiet") or _came_quietly(act, copy, reader))
     result["told"] += untold
     if not readers:
         result["withheld"].append(copy["recipient"])
@@ -74,7 +84,23 @@ def take_back(act: Act, given: str, note: str | None) -> Retracted:
     return result
 
 
-def retract(session: Session, *, agent: str, id: str, note: str | None = None) -> Retracted:
+@operation(
+    arguments.YOU,
+    arguments.ID,
+    arguments.NOTE,
+    retry="safe",
+    callers=("key", "model", "page"),
+    manual=Manual(
+        "Take back your message, question or task.",
+        "Covers all copies. Unread mail is never delivered, and whoever has read it is told. The thread keeps it.",
+        "id state withheld told",
+        ("retract web:api ID",),
+        notes={"withheld": "Recipients who will never get it.", "told": "Recipients who had it."},
+        mutating=True,
+        terse=True,
+    ),
+)
+def retract(session: Session, agent: str, id: str, *, note: str | None = None) -> Retracted:
     with session.writing() as now:
         act = Act(session, now, agent)
         result = take_back(act, id, note)

@@ -6,9 +6,11 @@ from bisect import bisect_left
 from contextlib import closing
 from itertools import islice
 
+from agent_mail import arguments
 from agent_mail.core.state import visibility
-from agent_mail.model import times
+from agent_mail.model import limits, times
 from agent_mail.model.text import cut
+from agent_mail.operation import Arg, Manual, operation
 from agent_mail.store import search as scan
 
 TYPE_CHECKING = False
@@ -32,12 +34,42 @@ def excerpt(body: str, words: list[str]) -> str:
     return f"…{part}" if start else part
 
 
+@operation(
+    Arg(
+        "text",
+        limits.Each(limits.line, 1000),
+        "words",
+        "Words that must all occur, in any case, in the subject or body.",
+        dest="words",
+    ),
+    Arg("--from", limits.identity, "only this sender", dest="sender"),
+    Arg("--to", limits.recipient, "only this recipient"),
+    Arg(
+        "--since", limits.since, "date, or 2h, 3d", "Only mail since a date, an ISO time, or an age in s, m, h, d or w."
+    ),
+    arguments.limit(20),
+    arguments.fields(f"{arguments.MESSAGE} via meant_for"),
+    Arg("whole", limits.switch),
+    retry="safe",
+    callers=("key", "model", "page"),
+    pace="slow",
+    manual=Manual(
+        "Array of matching mail, newest first.",
+        "Marks nothing. Long bodies are cut to an excerpt unless --fields names body. "
+        "`--from` yourself is your sent folder.",
+        arguments.MESSAGE,
+        ("search paging", "search --from web:lead --since 2h"),
+        sometimes={
+            "via": "The agent that wrote it under a person's name.",
+            "meant_for": "To whom it was written, if another has inherited it.",
+        },
+    ),
+)
 def search(
     session: Session,
-    *,
-    words: list[str],
+    *words: str,
     sender: str | None = None,
-    recipient: str | None = None,
+    to: str | None = None,
     since: str | None = None,
     limit: int = 20,
     whole: bool = False,
@@ -45,7 +77,7 @@ def search(
     folded = scan.fold(" ".join(words)).split()
     with session.reading() as now:
         start = times.since(since, now) if since else None
-        with closing(scan.matching(session.db, folded, sender, recipient, start)) as matches:
+        with closing(scan.matching(session.db, folded, sender, to, start)) as matches:
             seen = (row["rowid"] for row in matches if session.is_party(row["sender"], row["recipient"]))
             found = [visibility.load(session, "", rowid, now) for rowid in islice(seen, limit)]
     if not whole:

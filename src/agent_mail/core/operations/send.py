@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from agent_mail import arguments
 from agent_mail.core.changes.letter import Letter, once, titled
 from agent_mail.core.changes.record import Act
-from agent_mail.core.state import visibility
+from agent_mail.core.state import onlooker, visibility
 from agent_mail.core.views import notices
 from agent_mail.model import limits, names, times
+from agent_mail.operation import Arg, Manual, operation
 from agent_mail.store import extras, knocks, messages
 from agent_mail.store.inbox import LONGEST_HOLD
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from typing_extensions import Unpack
 
     from agent_mail.core.session import Session
@@ -29,16 +33,6 @@ def _check(terms: Terms) -> None:
         delegate=terms.get("delegate"),
         choices=terms.get("choices"),
     )
-
-
-def _content(letter: Letter, to: list[str], terms: Terms, **more: object) -> object:
-    """What a retry must repeat. Wildcards stay unexpanded, and the keys of 0.6.0 keep their digests."""
-    asks = (terms["blocks"], terms.get("default_action"), terms.get("delegate")) if terms.get("blocks") else None
-    content: list[object] = [sorted(set(to)), letter.subject, letter.body, letter.refs, letter.reply_to, asks]
-    later = {"cc": terms.get("cc"), "quiet": terms.get("quiet"), "choices": terms.get("choices"), **more}
-    if given := {name: value for name, value in later.items() if value}:
-        content.append(given)
-    return content
 
 
 def _turns_taken(letter: Letter, recipient: str) -> int:
@@ -93,17 +87,91 @@ def _store(letter: Letter, to: list[str], terms: Terms, **more: Unpack[extras.Ex
     return letter.finish(receipt)
 
 
+_TERMS = (
+    Arg(
+        "--blocks",
+        limits.one_of(*limits.BLOCKS),
+        "halted|degraded|none: your state until answered",
+        "Your own state until answered: halted, degraded or none. Makes it a question, which returns "
+        "to the recipient at the interval that `describe` states, and climbs "
+        "the coordinators to a person until you `resolve` it. One recipient only.",
+    ),
+    Arg(
+        "--default-action",
+        limits.line,
+        "what you do if unanswered",
+        "What you will do without an answer. Needs --blocks.",
+    ),
+    Arg(
+        "--delegate",
+        limits.identity,
+        "who else may resolve",
+        "Who may resolve it for you: by default your coordinator, never the recipient. Needs --blocks.",
+    ),
+    Arg(
+        "--quiet", limits.switch, "wakes nobody", "Wakes nobody, and comes with the next delivery. Not for a question."
+    ),
+)
+
+
+@operation(
+    arguments.FROM,
+    Arg(
+        "--to",
+        limits.addressed,
+        "required: a:b,a:c or 'a:*' or '*' (broadcast)",
+        "An identity, a comma list, 'project:*' for its known identities but you, or '*' for a broadcast. "
+        "Repeats. Each listed recipient gets its own copy, all or nothing.",
+    ),
+    Arg("--subject", limits.line, "required", "1,000 characters at most."),
+    *arguments.CONTENT,
+    *_TERMS,
+    Arg(
+        "--choice",
+        limits.choices,
+        "an option; repeats",
+        "An option to pick from. Give 2 to 6. Needs --blocks.",
+        dest="choices",
+    ),
+    *arguments.THEN_WAIT,
+    Arg("--replaces", limits.message_id, "ID", "Retracts that message of yours in the same step."),
+    Arg(
+        "--refs",
+        limits.refs,
+        "JSON array",
+        "A JSON array of strings, stored unchecked. In place of --ref.",
+        read=arguments.json_strings,
+        is_filter=True,
+    ),
+    Arg("--reply-to", limits.message_id, "ID", "The id of the parent. Threads the message and acknowledges nothing."),
+    retry="keyed",
+    callers=("key", "model", "page"),
+    manual=Manual(
+        "Send mail. Use --blocks whenever you need an answer.",
+        "A receipt means that the message is on disk. The recipient need not exist yet.",
+        arguments.RECEIPT,
+        (
+            "send --from web:api --to web:lead --subject 'Drop v1?' --blocks halted",
+            "send --from web:api --to web:lead --subject Done --body - <<'EOF'\nRun `make test` in $HOME/web.\nEOF",
+            "send --from web:lead --to web:api --subject 'Add paging' --body-file task.md --key paging-1",
+            "send --from web:lead --to '*' --subject 'Main is frozen'",
+        ),
+        sometimes=arguments.RECEIPT_SOMETIMES,
+        mutating=True,
+    ),
+)
 def send(
     session: Session,
     *,
     sender: str,
-    to: list[str],
+    to: Sequence[str],
     subject: str,
     reply_to: str | None = None,
     replaces: str | None = None,
     **terms: Unpack[Terms],
 ) -> Receipt:
     _check(terms)
+    to = list(to)
     limits.require_audience(to)
 
     def store() -> Receipt:
@@ -120,14 +188,44 @@ def send(
         if parent and session.allowed is not None:
             visibility.find(session, parent, now)
         letter = Letter(act, subject, terms.get("body", ""), terms.get("refs"), parent)
-        return once(act, terms.get("key"), _content(letter, to, terms, replaces=replaces), store)
+        return once(act, store)
 
 
+@operation(
+    arguments.YOU,
+    arguments.ID,
+    *arguments.CONTENT,
+    *_TERMS,
+    Arg(
+        "--choice",
+        limits.choices,
+        "N",
+        "Picks option N. With --blocks it offers an option instead, and repeats.",
+        dest="choices",
+    ),
+    Arg("--interim", limits.switch, "no answer yet", "Says that you are on it. It counts as no answer."),
+    Arg("--resolve", limits.switch, "close my question", "Also closes your question that ID answers."),
+    *arguments.THEN_WAIT,
+    Arg("--subject", limits.line, "TEXT", "By default `Re: ` and the original's subject."),
+    Arg("--no-ack", limits.switch, "leave the original unacked", sets=False, dest="ack"),
+    Arg("--choice", limits.count),
+    retry="keyed",
+    callers=("key", "model", "page"),
+    exclusive=(("interim", "choice"), ("interim", "blocks"), ("choice", "blocks")),
+    manual=Manual(
+        "Answer in the thread and ack the original.",
+        "Goes to the original's sender; for your own message, to its recipient. Only --resolve closes anything.",
+        arguments.RECEIPT,
+        ("reply web:lead ID --body Yes",),
+        sometimes={**arguments.RECEIPT_SOMETIMES, "resolved": "With --resolve: the question's id."},
+        mutating=True,
+    ),
+)
 def reply(
     session: Session,
-    *,
     agent: str,
     id: str,
+    *,
     subject: str | None = None,
     ack: bool = True,
     interim: bool = False,
@@ -136,12 +234,11 @@ def reply(
     **terms: Unpack[Terms],
 ) -> Receipt:
     _check(terms)
-    limits.exclusive(interim=interim, choice=choice)
-    if interim or choice:
-        limits.exclusive(interim=interim, choice=choice, blocks=terms.get("blocks"))
+    if onlooker.caution(session, agent):
+        ack = False  # Mail that is acked no longer comes before a person.
     with session.writing() as now:
         original = visibility.find(session, id, now)
-        return answer(Act(session, now, agent), original, terms, subject, ack, interim, choice, resolve)
+        return _answer(Act(session, now, agent), original, terms, subject, ack, interim, choice, resolve)
 
 
 def _reply_recipients(act: Act, original: messages.Header, other_side: str) -> list[str]:
@@ -155,7 +252,7 @@ def _reply_recipients(act: Act, original: messages.Header, other_side: str) -> l
     return news.reply_recipients(act, original, other_side)
 
 
-def answer(
+def _answer(
     act: Act,
     original: messages.Header,
     terms: Terms,
@@ -189,10 +286,10 @@ def answer(
             messages.mark(act.db, act.agent, original, "acked_at", times.iso(act.now))
         return receipt
 
-    content = _content(letter, [other_side], terms, interim=interim, choice=choice, resolve=resolve)
-    return once(act, terms.get("key"), content, store)
+    return once(act, store)
 
 
+@operation(arguments.AGENT, arguments.ID, retry="never", callers=("key",))
 def withdraw(session: Session, *, agent: str, id: str) -> bool:
     """Undo a send whose receipt could not be printed, so that the caller's retry is safe. False if it is too late."""
     from agent_mail.store import events

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agent_mail import arguments
 from agent_mail.core.changes import alerts
 from agent_mail.core.operations.doctor import alert_findings
 from agent_mail.core.session import Session
@@ -13,6 +14,7 @@ from agent_mail.model.ladder import Standing, chain
 from agent_mail.model.obligations import Question, Task
 from agent_mail.model.records import AgentRow, Message, QuestionRow, Snapshot, Wait
 from agent_mail.model.text import cut
+from agent_mail.operation import operation
 from agent_mail.store import extras, messages, obligations
 from agent_mail.store.inbox import LONGEST_HOLD, Mail
 
@@ -123,6 +125,7 @@ def _warnings(session: Session, project: str | None, now: int) -> list[str]:
     return found
 
 
+@operation(arguments.PROJECT, retry="safe", callers=("key", "page"))
 def snapshot(session: Session, *, project: str | None = None) -> Snapshot:
     with session.reading() as now:
         today = Obligations(session, now)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from agent_mail import arguments
 from agent_mail.core.changes import asking, news
 from agent_mail.core.changes.letter import Letter as Draft
 from agent_mail.core.changes.record import Act, stall_event
@@ -11,10 +12,12 @@ from agent_mail.core.session import Session
 from agent_mail.core.state.obligations import Obligations
 from agent_mail.core.views import digest, letters, questions
 from agent_mail.core.views import tasks as board
+from agent_mail.model import limits
 from agent_mail.model.ladder import Standing
 from agent_mail.model.obligations import Obligation, Task
 from agent_mail.model.overview import Closing, Letter, Link, QuestionFacts, Reply, Right, TaskFacts, Thread
 from agent_mail.model.records import Event
+from agent_mail.operation import Arg, operation
 from agent_mail.store import browse, events, extras, messages, tasks
 
 
@@ -106,6 +109,7 @@ def _letters(session: Session, person: str, root: str, kept: set[str | None], li
     return shown
 
 
+@operation(arguments.AGENT, arguments.ID, Arg("limit", limits.count), retry="safe", callers=("page",))
 def thread(session: Session, *, agent: str, id: str, limit: int = 50) -> Thread:
     db = session.db
     with session.reading() as now:

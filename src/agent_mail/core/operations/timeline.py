@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
+from agent_mail import arguments
 from agent_mail.core.session import Session
 from agent_mail.core.state.obligations import Obligations
-from agent_mail.model import names, times
+from agent_mail.model import limits, names, times
 from agent_mail.model.overview import Period, Timeline
 from agent_mail.model.text import cut
+from agent_mail.operation import Arg, operation
 from agent_mail.store import periods
 
 _LONGEST_SUBJECT = 100
@@ -59,6 +61,7 @@ def _turns(session: Session, since: int) -> Iterator[Period]:
         yield {"agent": agent, "kind": "turn", "subject": details.get("outcome", ""), "start": start, "end": at}
 
 
+@operation(arguments.AGENT, arguments.PROJECT, Arg("since", limits.since), retry="safe", callers=("page",))
 def timeline(
     session: Session, *, since: str | None = None, agent: str | None = None, project: str | None = None
 ) -> Timeline:

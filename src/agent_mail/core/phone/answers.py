@@ -9,6 +9,7 @@ import hmac
 import json
 import re
 
+from agent_mail import operation
 from agent_mail.core.operations import assign, pause, questions, report, retract, send
 from agent_mail.core.phone import pushes, status, wording
 from agent_mail.core.phone.line import TAG, Line, is_guessable
@@ -85,7 +86,9 @@ class _Message:
             if earlier == str(choice):
                 return None  # A double tap. The first was confirmed.
             body = "" if earlier is None else "This corrects my earlier answer."
-        receipt = send.reply(self._session, agent=self._person, id=message_id, choice=choice, body=body, key=self._key)
+        receipt = operation.call(
+            self._session, send.reply, agent=self._person, id=message_id, choice=choice, body=body, key=self._key
+        )
         told = _sent(receipt, offered[choice - 1] if choice else words)
         if obligation and not obligation.is_open:
             told += f"\n{obligation.resolved_by} had closed that {obligation.noun} already."
@@ -98,15 +101,17 @@ class _Message:
         if word not in (acts := wording.task_acts(task)):
             raise _refusal(f"That task is {task.state}, so you can send {' or '.join(acts)}.")
         if word == "reopen":
-            assign.assign(session, sender=person, reopen=task.id, body=remark, key=self._key)
+            operation.call(session, assign.assign, sender=person, reopen=task.id, body=remark, key=self._key)
             return f"Sent back to {task.assignee}: {subject}"
         if word in ("done", "decline"):
             state: ReportState = "done" if word == "done" else "declined"
-            receipt = report.report(session, agent=person, id=task.id, state=state, body=remark, key=self._key)
+            receipt = operation.call(
+                session, report.report, agent=person, id=task.id, state=state, body=remark, key=self._key
+            )
             return _sent(receipt, receipt["subject"])
         note = limits.line("The remark", " ".join(remark.split())) or None
         if word == "accept":
-            questions.resolve(session, agent=person, ids=[task.id], note=note)
+            questions.resolve(session, person, task.id, note=note)
             return f"Accepted: {subject}"
         retract.retract(session, agent=person, id=task.id, note=note)
         return f"Cancelled: {subject}"
@@ -148,7 +153,10 @@ class _Message:
         to, subject = [limits.pattern("The name", name)], limits.line("The text", one_line(words, 80))
         body = "" if subject == words else limits.body("The text", words)
         return _sent(
-            send.send(self._session, sender=self._person, to=to, subject=subject, body=body, key=self._key), words
+            operation.call(
+                self._session, send.send, sender=self._person, to=to, subject=subject, body=body, key=self._key
+            ),
+            words,
         )
 
     def _unplaced(self, first: str) -> MailError:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from urllib.parse import urlsplit
 
+from agent_mail import arguments
 from agent_mail.core.phone import silence, tokens, wording
 from agent_mail.core.phone.line import ANSWERS, Line, Push, is_exposed, is_guessable, new_name
 from agent_mail.core.session import Session
@@ -13,6 +14,7 @@ from agent_mail.model import limits, times
 from agent_mail.model.errors import MailError
 from agent_mail.model.records import Notice, Phone
 from agent_mail.model.steps import Step
+from agent_mail.operation import Arg, Manual, operation
 from agent_mail.store import alerts
 from agent_mail.system import ntfy
 
@@ -120,10 +122,35 @@ def _change(
     return stored
 
 
+@operation(
+    Arg("person", limits.person, "human:NAME", "The person."),
+    Arg(
+        "url",
+        limits.word,
+        "URL",
+        "A server, such as https://ntfy.sh, on which a topic is made. Or a topic, "
+        "which must be hard to guess unless it needs a token.",
+        read=arguments.trimmed,
+    ),
+    Arg("--off", limits.switch, "remove the topic"),
+    Arg("--test", limits.switch, "send a push now"),
+    Arg("--typed", limits.switch, "take typed answers", "Takes typed answers even on a topic that needs no token."),
+    retry="safe",
+    callers=(),
+    exclusive=(("off", "test"),),
+    manual=Manual(
+        "Push what needs a person to an ntfy topic.",
+        "Its text then leaves this machine, and an open topic is only as private as its name.",
+        "person phone typed_answers notices",
+        ("phone human:operator --off",),
+        sometimes={"url": "If only a server was given: the topic to subscribe to."},
+        mutating=True,
+        terse=True,
+    ),
+)
 def phone(
-    session: Session, *, person: str, url: str | None = None, off: bool = False, test: bool = False, typed: bool = False
+    session: Session, person: str, url: str | None = None, *, off: bool = False, test: bool = False, typed: bool = False
 ) -> Phone:
-    limits.exclusive(off=off, test=test)
     if off and url:
         raise MailError("conflict", "--off removes the topic. Give it without a URL.")
     with session.reading() as now:

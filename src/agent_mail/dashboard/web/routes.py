@@ -1,4 +1,4 @@
-"""What the page may call: the rows of the table of operations that name it."""
+"""What the page may call: the operations that name it among their callers."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import contextlib
 import threading
 from collections.abc import Iterator
 
-from agent_mail import operations
+from agent_mail import operation
+from agent_mail.core.operations.needs import pulse, raise_alerts
 from agent_mail.mailbox import Mailbox
 from agent_mail.model.errors import MailError
 from agent_mail.model.records import Json
@@ -44,22 +45,22 @@ class Routes:
         if route == "pulse":
             with self._pulse.turn() as box:
                 return {
-                    **box.call(operations.PULSE),
+                    **box.call(pulse),
                     "person": self.person,
                     "project": self.project,
                     "start": self._start,
                 }
-        row = operations.BY_NAME.get(route)
+        row = operation.find_operation(route.rpartition(".")[2])
         # The page confirms no lease, so it reads only through calls that hand nothing over.
         if row is None or "page" not in row.callers or row.retry == "leased":
             raise MailError("usage", "The page has no such action.")
         # `pause` has no actor, but records a `person`.
-        given = given | {name: self.person for name in (row.actor, "person") if name in row.parameters}
+        given = given | {name: self.person for name in (row.actor, "person") if name and name in row.parameters}
         row.checked(given)
         lane = self._slow if row.pace == "slow" else self._main
         with lane.turn() as box:
-            return box.call(row, **given)
+            return box.run(row, given)
 
     def raise_alerts(self) -> None:
         with self._main.turn() as box:
-            box.call(operations.RAISE_ALERTS)
+            box.call(raise_alerts)

@@ -8,11 +8,11 @@ from __future__ import annotations
 import re
 import shlex
 
-from agent_mail import operations
+from agent_mail import operation
 from agent_mail.harness.setup import private
 from agent_mail.system import commands
 
-_ROWS = {row.command: row for row in operations.BY_NAME.values() if row.command and "model" in row.callers}
+_ROWS = {row.name: row for row in operation.operations() if "model" in row.callers}
 # `describe` is the manual, and has no operation of its own.
 EVERYDAY = [*_ROWS, "describe"]
 FILE_FLAG = "--body-file"
