@@ -361,8 +361,8 @@ def test_a_slow_server_loses_no_answer_or_draft_and_a_double_press_sends_once(bo
     box.ask("a:dev", ME, "--choice", "Drop it", "--choice", "Keep it")
     page.open("gate?")
     page.get_by_role("button", name="Keep it").dblclick(delay=200)
-    page.sees("Keep it", ".letter")
-    replies = hold(page, "sending.reply")
+    page.sees("Keep it", ".message")
+    replies = hold(page, "reply")
 
     def let_through(count):
         until(lambda: page.evaluate("true") and len(replies) == count)
@@ -383,7 +383,7 @@ def test_a_slow_server_loses_no_answer_or_draft_and_a_double_press_sends_once(bo
 def test_pressing_again_after_a_lost_answer_and_a_reload_sends_once(box, page):
     box.ask("a:dev", ME)
     page.open("gate?")
-    page.route("**/sending.reply", lambda call: (call.fetch(), call.abort()), times=1)
+    page.route("**/reply", lambda call: (call.fetch(), call.abort()), times=1)
     page.act("Answer", "Send", "Yes")
     page.sees("It is safe to press again.")
     page.reload()
@@ -485,7 +485,7 @@ def test_a_task_shows_its_latest_report_first_and_a_question_the_note_of_its_esc
     report(box, task, "blocked", "No fixture"), report(box, task, "done", "Merged as 4f2a")
     page.visit(f"task/{task}")
     page.sees("Merged as 4f2a")
-    first = page.locator(".letter").first
+    first = page.locator(".message").first
     assert (first.locator(".tag").first.inner_text(), first.locator(".prose").inner_text()) == (
         "done",
         "Merged as 4f2a",
@@ -618,7 +618,7 @@ def test_a_long_thread_and_a_long_inbox_lead_to_their_rest_and_closed_tasks_are_
     page.visit(f"thread/{root}")
     page.get_by_text("Show 160 earlier messages").click()
     page.get_by_text("Show 10 earlier messages").click()
-    until(lambda: page.locator(".letter").count() == 211)
+    until(lambda: page.locator(".message").count() == 211)
     box.plant(130, to=ME)
     page.visit("inbox")
     page.get_by_text("Show more (30 left)").click()

@@ -36,7 +36,7 @@ def test_the_server_needs_the_secret_its_own_host_and_its_own_origin(box, server
         fetch(url, path="/"),
         fetch(url, path="/wrong/"),
         fetch(url, Host="other.example"),
-        fetch(url, "POST", "/wrong/sending.send", letter, **own),
+        fetch(url, "POST", "/wrong/send", letter, **own),
         fetch(url + "send", "POST", None, letter),
         fetch(url + "send", "POST", None, letter, Origin="http://other.example"),
         fetch(url + "send", "POST", None, letter, Origin="http://127.0.0.1:1"),

@@ -302,6 +302,19 @@ def test_a_queue_and_a_blocked_task_come_back_with_a_stalled_task_and_cost_its_a
     assert (ignore_reminders(web, clock, hook, 30), len(with_the_person(web))) == (0, 3)
 
 
+@rule("stalls 7", "stalls 19")
+@pytest.mark.parametrize("is_paused", [False, True])
+def test_a_task_that_is_blocked_on_a_paused_agents_work_does_not_stall_with_it(web, clock, is_paused):
+    hook, task = at_work(web)
+    blocked = give(web, "web:db", "ops:lead")
+    web.report("web:db", blocked, state="blocked", on=task), hook("stop"), items(web, "ops:lead")
+    if is_paused:
+        web.pause("web:api")
+    clock.passes(6 * HOUR)
+    assert ("trouble" in task_row(web, blocked)) != is_paused
+    assert column(knocks(web, "ops:lead"), "id") == ([] if is_paused else [blocked])
+
+
 @rule("stalls 8")
 def test_any_person_may_answer_and_resolve_what_has_reached_the_operator(mail, clock):
     question = ask(mail)

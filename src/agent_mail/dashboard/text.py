@@ -3,6 +3,12 @@
 from __future__ import annotations
 
 import unicodedata
+from typing import Literal
+
+from agent_mail.model.records import Tone
+
+Colour = Literal["", "red", "green", "yellow", "cyan"]
+COLOURS: dict[Tone, Colour] = {"bad": "red", "warn": "yellow", "good": "green", "info": "cyan", "plain": ""}
 
 # Controls, formats (which hold the bidirectional ones), surrogates, and line separators.
 _UNPRINTABLE = ("Cc", "Cf", "Cs", "Zl", "Zp")

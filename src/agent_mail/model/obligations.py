@@ -3,14 +3,42 @@
 from __future__ import annotations
 
 from agent_mail.model.errors import MailError
+from agent_mail.model.verdict import Look
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
+    from typing import Any
 
     from typing_extensions import Self
 
-    from agent_mail.model.records import Blocks, OpenState, TaskState
+    from agent_mail.model.records import Blocks, OpenState, TaskFacts, TaskState
+
+# By what its question blocks.
+ASKER_LOOKS = {"halted": Look("halted", "bad"), "degraded": Look("degraded", "warn"), "none": Look("waiting", "plain")}
+# The most pressing first.
+TASK_LOOKS = {
+    "declined": Look("declined", "bad"),
+    "blocked": Look("blocked", "bad"),
+    "done": Look("done", "good"),
+    "offered": Look("offered", "plain"),
+    "working": Look("working", "info"),
+    "waiting": Look("waiting", "plain"),
+    "resolved": Look("accepted", "good"),
+    "retracted": Look("cancelled", "plain"),
+}
+# The fields of a task that go wherever it is shown, under the same key, each with its name for a person.
+TASK_FACTS = {"paths": "Paths"}
+
+
+def facts_in_words(shown: Mapping[str, Any]) -> list[str]:
+    """Those of a task's facts that a row, a delivery, a message or an event holds."""
+    found = []
+    for key, label in TASK_FACTS.items():
+        if key in shown:
+            value = ", ".join(shown[key]) if isinstance(shown[key], list) else shown[key]
+            found.append(f"{label}: {value}")
+    return found
 
 
 class Escalation:
@@ -102,6 +130,16 @@ class Task(Obligation):
     reminders = 0  # How many its assignee has had.
     stall_from = 0  # A stall counts from this time at the earliest.
     key_names: Sequence[str] = ()  # The names of a limited key that has tied it to other work.
+
+    def facts(self, known: Task | None = None) -> TaskFacts:
+        """Those that are set. With the task as it was `known` before, only those that have changed."""
+        found: Any = {}
+        for key in TASK_FACTS:
+            value = getattr(self, key)
+            if value and value != getattr(known, key, None):
+                found[key] = value
+        facts: TaskFacts = found
+        return facts
 
     @property
     def is_pool(self) -> bool:

@@ -7,10 +7,8 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict
 
-from agent_mail.model.records import Blocks, Entry, Event, Message, Notice, Task, TaskState
+from agent_mail.model.records import Blocks, Entry, Event, Message, NeedKind, Notice, Task, TaskState, Tone
 
-Tone = Literal["stuck", "slowed", "ready", "plain"]
-NeedKind = Literal["question", "task", "agent", "mail"]
 Right = Literal["resolve", "retract", "hand_on"]
 
 
@@ -19,7 +17,7 @@ class Pulse(TypedDict):
     now: int
 
 
-class Need(TypedDict):
+class NeedRow(TypedDict):
     """A row of "Needs you"."""
 
     kind: NeedKind
@@ -33,27 +31,27 @@ class Need(TypedDict):
 
 
 class Inbox(TypedDict):
-    needs: list[Need]
+    needs: list[NeedRow]
     needs_total: int
-    troubles: list[Need]  # What is wrong, but has not reached the person.
+    troubles: list[NeedRow]  # What is wrong, but has not reached the person.
     troubles_total: int
-    answered: list[Need]  # Questions that wait for their askers to close them.
+    answered: list[NeedRow]  # Questions that wait for their askers to close them.
     answered_total: int
     paused: int
     warnings: list[str]
     is_empty: bool
 
 
-class _Letter(Message):
+class _SentMessage(Message):
     recipients: list[str]
 
 
-class Letter(_Letter, total=False):
+class SentMessage(_SentMessage, total=False):
     """What one call sent, however many copies it stored."""
 
     own_unread: list[str]  # The ids of the person's own copies.
     reported: str  # The state, if it is a report.
-    skipped: int  # How many letters were left out just before it.
+    skipped: int  # How many messages were left out just before it.
     note: str  # The note that a search found.
 
 
@@ -74,11 +72,11 @@ class _Closable(TypedDict):
     closed: Closing | None
 
 
-class QuestionFacts(Entry, _Closable):
+class QuestionInThread(Entry, _Closable):
     may: list[Right]
 
 
-class TaskFacts(Task, _Closable):
+class TaskInThread(Task, _Closable):
     may: list[Right]
     needs: list[Link]
     obstacles: list[Link]
@@ -95,18 +93,18 @@ class _Thread(TypedDict):
     id: str  # The question or task that it is about, or else its first message.
     opened: str
     subject: str
-    letters: list[Letter]
+    messages: list[SentMessage]
     events: list[Event]
     reply: Reply
 
 
 class Thread(_Thread, total=False):
-    question: QuestionFacts
-    task: TaskFacts
+    question: QuestionInThread
+    task: TaskInThread
 
 
 class _MailPage(TypedDict):
-    mail: list[Letter]
+    mail: list[SentMessage]
 
 
 class MailPage(_MailPage, total=False):
@@ -135,3 +133,4 @@ class Timeline(TypedDict):
     start: int
     now: int
     periods: list[Period]
+    waited: dict[str, int]  # As in the digest.

@@ -16,10 +16,7 @@ ReportState = Literal["working", "blocked", "done", "declined"]
 OpenState = Literal["waiting", "offered", "working", "blocked", "done", "declined"]
 TaskState = Literal["waiting", "offered", "working", "blocked", "done", "declined", "resolved", "retracted"]
 Role = Literal["copy", "interim", "report", "retraction", "pause"]
-# The first seven come from hooks. An agent without them is `watching` or `unknown`, until it is `gone`.
-AgentState = Literal[
-    "busy", "idle", "background", "prompt", "interrupted", "failing", "unauthorized", "watching", "unknown", "gone"
-]
+Tone = Literal["bad", "warn", "good", "info", "plain"]  # How a state is drawn, the worst first.
 EventKind = Literal[
     # A question or a task.
     "asked", "answered", "escalated", "assigned", "reported", "reopened", "moved", "resolved", "retracted",
@@ -32,6 +29,7 @@ EventKind = Literal[
     # One turn that `run` started.
     "turn",
 ]  # fmt: skip
+NeedKind = Literal["question", "task", "agent", "mail"]
 HookKind = Literal["start", "prompt", "tool", "batch", "asking", "stop", "failure", "compact", "end", "spawn"]
 # How a hook carried mail: at a start that must still be woken, ahead of a turn, into a turn, or after one tool.
 Via = Literal["start", "ahead", "turn", "tool"]
@@ -64,6 +62,12 @@ class Obligation(_Obligation, total=False):
     ladder: list[str]
     if_answered: str
     to_answer: str
+
+
+class TaskFacts(TypedDict, total=False):
+    """What goes wherever a task is shown. `TASK_FACTS` lists the same keys."""
+
+    paths: list[str]
 
 
 class Copy(TypedDict):
@@ -111,7 +115,7 @@ class _Message(_Receipt):
     acked_at: str | None
 
 
-class Message(_Message, total=False):
+class Message(_Message, TaskFacts, total=False):
     obligation: Obligation
     retracted: str
     caution: list[str]
@@ -130,7 +134,7 @@ class ReadEnvelope(TypedDict):
 _Item = TypedDict("_Item", {"id": str, "from": str, "subject": str, "body": str})
 
 
-class Item(_Item, total=False):
+class Item(_Item, TaskFacts, total=False):
     type: Literal["knock", "broadcast", "cc", "interim", "retraction", "resolved", "pause"]
     ids: list[str]  # On a knock to a program under `run`: all the questions and tasks that it is about.
     to: str
@@ -146,7 +150,6 @@ class Item(_Item, total=False):
     offered: bool  # It is a task that the reader may take.
     state: TaskState
     due: str
-    paths: list[str]
     replaces: str
     via: str
     meant_for: str
@@ -260,7 +263,7 @@ class Entry(_Entry, total=False):
     paused: bool
 
 
-class Alert(Entry, total=False):
+class Alert(Entry, TaskFacts, total=False):
     """What the notify command is told. The last three keys are for a task."""
 
     body: str
@@ -288,7 +291,7 @@ class _Task(TypedDict):
     state: TaskState
 
 
-class Task(_Task, total=False):
+class Task(_Task, TaskFacts, total=False):
     assigner: str
     age_seconds: int
     due: str
@@ -299,7 +302,6 @@ class Task(_Task, total=False):
     via: str
     paused: bool
     on: str
-    paths: list[str]
 
 
 class Tasks(TypedDict):
@@ -322,6 +324,7 @@ class _Status(Presence):
     owes: int
     awaits: int
     activity: Activity | None
+    state: str  # A key of the table of an agent's states.
 
 
 class Status(_Status, total=False):
@@ -390,8 +393,8 @@ class Paused(_Paused, total=False):
     resumed: str  # The target of `--off`, if others stay paused.
 
 
-class EventDetails(TypedDict, total=False):
-    """What only some events have."""
+class EventDetails(TaskFacts, total=False):
+    """What only some events have. Those of a task have the facts that came with them."""
 
     state: TaskState
     via: str
@@ -416,7 +419,7 @@ class Event(_Event, EventDetails, total=False):
 
 
 class _Need(TypedDict):
-    kind: Literal["question", "task", "agent", "mail"]
+    kind: NeedKind
     id: str
     agent: str
     subject: str
@@ -439,6 +442,7 @@ class _Spent(TypedDict):
 
 class Spent(_Spent, total=False):
     last_failures: list[Event]  # Each agent's newest turn that did not end well.
+    last_failures_total: int  # If that list is cut.
     tokens: int
     cost: float
 
@@ -560,16 +564,7 @@ class QuestionRow(Entry):
     may_resolve: list[str]
     recipient_state: WatchState
     is_task: bool
-    plight: str
-
-
-class Wait(TypedDict):
-    agent: str
-    on: str
-    blocks: Blocks
-    subject: str
-    start: int
-    end: int | None
+    why: str
 
 
 class Snapshot(TypedDict):
@@ -582,7 +577,6 @@ class Snapshot(TypedDict):
     tasks: list[Task]
     tasks_total: int
     mail: list[Message]
-    waits: list[Wait]
     warnings: list[str]
 
 

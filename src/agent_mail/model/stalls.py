@@ -42,23 +42,23 @@ def _retry(verdict: Verdict) -> Reminder | None:
 
 
 def _why(verdict: Verdict) -> str:
-    return f"has stalled: {verdict.agent} {verdict.reason}"
+    return f"has stalled: {verdict.why}"
 
 
 def of_turn(obligation: Obligation, verdict: Verdict) -> Stall | None:
     """For any open work whose turn is this agent's: a prompt that it sits at, or requests that fail."""
-    if verdict.state in ("prompt", "unauthorized"):
-        at = max(verdict.since + obligation.halted_interval, obligation.asked)
-        return Stall(at, Start(at, True, _why(verdict), THE_PERSON), _retry(verdict))
-    if verdict.state == "failing":
+    if not verdict.state.needs_person:
+        return None
+    if verdict.state.may_pass:
         at = max(verdict.since, obligation.asked) + obligation.halted_interval
         return Stall(at, Start(at + REMINDERS * obligation.halted_interval, True, _why(verdict)), _retry(verdict))
-    return None
+    at = max(verdict.since + obligation.halted_interval, obligation.asked)
+    return Stall(at, Start(at, True, _why(verdict), THE_PERSON), _retry(verdict))
 
 
 def of_absent_assigner(task: Obligation, verdict: Verdict) -> Stall:
     """A report that nobody is there to read. It climbs as it would anyway, but says why."""
-    why = f"waits for its assigner {verdict.agent}, who {verdict.reason}"
+    why = f"waits for its assigner {verdict.agent}, who {verdict.state.reason}"
     return Stall(max(verdict.since, task.asked), Start(task.asked, why=why))
 
 
@@ -73,16 +73,16 @@ def of_task(task: Task, verdict: Verdict, waits_on_own: bool) -> Stall | None:
     """For a task in `working`. With `waits_on_own`, its assignee has asked or assigned something that is open."""
     since = max(verdict.since, task.asked, task.stall_from)
     silent_at = since + SILENT_INTERVALS * task.interval
-    if verdict.state == "gone":
+    if verdict.is_gone:
         return Stall(since, Start(since, True, "has lost its assignee"))
     if stall := of_turn(task, verdict):
         return stall
-    if verdict.state == "interrupted":
+    if verdict.name == "interrupted":
         return Stall(silent_at, Start(silent_at, True, _why(verdict), THE_PERSON))
-    if waits_on_own and verdict.state != "busy":
+    if waits_on_own and verdict.name != "busy":
         return None
-    if verdict.state == "idle":
+    if verdict.name == "idle":
         return _after_reminders(task, since + task.halted_interval, verdict)
-    if not verdict.has_hooks and task.due:
+    if not verdict.state.has_hooks and task.due:
         return None  # Nothing can show that it is at work, so the assigner's own limit is the only one.
     return _after_reminders(task, silent_at, verdict)

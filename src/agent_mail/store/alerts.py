@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from agent_mail.model import names
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import TypedDict
@@ -59,21 +57,6 @@ def failures(db: Database, channel: str) -> list[str]:
         ON about = o.id AND channel = ? WHERE resolved_at IS NULL AND failure IS NOT NULL""",
         (channel,),
     )
-
-
-def untold_mail(db: Database, person: str) -> list[tuple[str, str | None]]:
-    """The person's unread mail that their phone has yet to tell of, each with the task that it is about.
-
-    That leaves out quiet mail, and the mail that delivers a question or task.
-    """
-    return db.execute(
-        """SELECT m.id, x.about FROM messages m INDEXED BY unread_mail LEFT JOIN extras x ON x.id = m.id
-        WHERE recipient IN (:person, :operator) AND read_at IS NULL AND recipient <> '*' AND m.sender <> recipient
-        AND NOT EXISTS (SELECT 1 FROM alerts a WHERE a.about = m.id AND channel = :person AND sent_at IS NOT NULL)
-        AND quiet IS NULL AND (m.sender <> :person OR via IS NOT NULL) AND (x.about IS NULL OR role IS NOT NULL)
-        AND NOT EXISTS (SELECT 1 FROM obligations o WHERE o.id = m.id) ORDER BY m.rowid DESC""",
-        {"person": person, "operator": names.OPERATOR},
-    ).fetchall()
 
 
 def phones(db: Database) -> dict[str, PhoneRow]:

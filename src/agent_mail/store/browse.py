@@ -1,12 +1,15 @@
-"""Mail as a person looks through it. A letter is what one call sent, however many copies that stored."""
+"""Mail as a person looks through it. What one call sent counts once, however many copies it stored."""
 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Generator, Sequence
-from sqlite3 import Row
 
-from agent_mail.store.db import Database
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Generator, Sequence
+    from sqlite3 import Row
+
+    from agent_mail.store.db import Database
 
 _IS_FIRST_COPY = "NOT EXISTS (SELECT 1 FROM extras x CROSS JOIN messages f ON f.id = x.first WHERE x.id = m.id)"
 
@@ -16,20 +19,20 @@ def version(db: Database) -> str:
 
 
 def first_copy(db: Database, message_id: str) -> str:
-    """The id that stands for the whole letter."""
+    """The id that stands for the message and all its copies."""
     sql = "SELECT f.id FROM extras x CROSS JOIN messages f ON f.id = x.first WHERE x.id = ?"
     return str(db.value(sql, (message_id,)) or message_id)
 
 
 def parent(db: Database, message_id: str) -> str | None:
-    """The letter that this one replies to, if that is still stored."""
+    """The message that this one replies to, if that is still stored."""
     sql = "SELECT p.id FROM messages m CROSS JOIN messages p ON p.id = lower(m.reply_to) WHERE m.id = ?"
     found = db.value(sql, (message_id,))
     return found and first_copy(db, found)
 
 
 def copies(db: Database, first_id: str) -> list[Row]:
-    """The id, recipient and `read_at` of each message of a letter."""
+    """The id, recipient and `read_at` of each copy of a message."""
     return db.execute(
         """SELECT id, recipient, read_at FROM messages
         WHERE id IN (SELECT :id UNION ALL SELECT id FROM extras WHERE first = :id) ORDER BY rowid""",
@@ -37,27 +40,33 @@ def copies(db: Database, first_id: str) -> list[Row]:
     ).fetchall()
 
 
-def unread(db: Database, recipients: Sequence[str]) -> list[Row]:
+def unread(db: Database, recipients: Sequence[str], untold_to: str | None = None) -> list[Row]:
     """Direct mail that has been neither opened nor answered, oldest first. `is_linked` if it may share a thread.
 
-    A report is no news if it says only that the task was begun, or if the reader has closed that task since.
+    A report is left out if it says only that the task was begun, or if the reader has closed that task since. Mail
+    `is_news` unless it is quiet, or delivers a question or task. With `untold_to`, it is only the news that that
+    person's phone has yet to tell of.
     """
     if not recipients:
         return []  # SQLite finds no way to use the index for an empty list.
+    untold = """AND is_news AND NOT EXISTS (SELECT 1 FROM alerts a
+        WHERE a.about = m.id AND channel = ? AND sent_at IS NOT NULL)"""
     return db.execute(
-        f"""SELECT m.id, sender, subject, created, via, first, about, quiet,
-        coalesce(reply_to, first, about) IS NOT NULL AS is_linked
+        f"""SELECT m.id, sender, recipient, subject, created, via, first, about,
+        coalesce(reply_to, first, about) IS NOT NULL AS is_linked,
+        quiet IS NULL AND (about IS NULL OR role IS NOT NULL)
+            AND NOT EXISTS (SELECT 1 FROM obligations o WHERE o.id = m.id) AS is_news
         FROM messages m INDEXED BY unread_mail LEFT JOIN extras x ON x.id = m.id
         WHERE recipient IN ({", ".join("?" for _ in recipients)}) AND read_at IS NULL AND recipient <> '*'
         AND sender <> recipient AND acked_at IS NULL AND NOT (role IS 'report' AND (detail IS 'working'
             OR EXISTS (SELECT 1 FROM obligations o WHERE o.id = x.about AND resolved_by = m.recipient)))
-        ORDER BY m.rowid""",
-        recipients,
+        {untold if untold_to else ""} ORDER BY m.rowid""",
+        [*recipients, untold_to] if untold_to else recipients,
     ).fetchall()
 
 
 def thread(db: Database, root_id: str) -> list[str]:
-    """The letters at and below the root, in order. A reply to any copy of a letter belongs to it."""
+    """The messages at and below the root, in order. A reply to any copy of a message belongs to it."""
     return db.column(
         f"""WITH RECURSIVE below (id) AS (
             SELECT ? UNION SELECT r.id FROM below CROSS JOIN messages r WHERE r.rowid IN (

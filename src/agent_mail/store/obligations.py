@@ -11,7 +11,6 @@ from agent_mail.model.obligations import Escalation, Obligation, Question, Task
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
     from sqlite3 import Row
     from typing import Literal
 
@@ -41,92 +40,42 @@ _NEXT_RETURN = """asked + interval * (1 + max(coalesce((SELECT k.due FROM knocks
 _RESTING = f"""(recipient = :agent AND state IS NULL AND delegate IS NOT :agent AND :may_rest
     AND {_NEXT_RETURN} BETWEEN :now + 1 AND :now + interval)"""
 
+# The fields of a question or task, by how each is stored. A column that is null leaves its field's default.
+_GIVEN = ("id", "sender", "recipient", "subject", "blocks", "default_action", "delegate", "created", "interval")
+_PLAIN = ("author", "via", "halted_interval", "resolved_by", "resolved_at", "note", "retracted")
+_PLAIN_OF_TASK = ("state", "assignee", "due", "blocked_on", "repository", "was_pool", "reminders", "stall_from")
+_AS_JSON = ("choices", "paths")
+_AS_WORDS = {"after": "needs", "after_resolved": "needs_resolved", "key_names": "key_names"}
 
-def _fill_task(task: Task, row: Row, now: int) -> None:
-    task.state = row["state"]
-    task.assignee = row["assignee"]
-    task.due = row["due"]
+
+def _correct_times(task: Task, now: int) -> None:
+    """Those that were set by a clock that was ahead."""
     if task.due and (created := times.parse(task.created) or 0) > now:
-        task.due = min(task.due, task.asked + task.due - created)  # It was set by a clock that was ahead.
-    task.blocked_on = row["blocked_on"]
-    task.after = (row["needs"] or "").split()
-    task.after_resolved = (row["needs_resolved"] or "").split()
-    task.paths = json.loads(row["paths"]) if row["paths"] else ()
-    task.repository = row["repository"]
-    task.was_pool = bool(row["was_pool"])
-    task.reminders = row["reminders"]
-    task.stall_from = row["stall_from"] if row["stall_from"] <= now else 0
-    task.key_names = (row["key_names"] or "").split()
+        task.due = min(task.due, task.asked + task.due - created)
+    if task.stall_from > now:
+        task.stall_from = 0
 
 
 def _from_row(row: Row, now: int) -> Obligation:
     kind = Task if row["state"] else Question
-    found = kind(
-        id=row["id"],
-        sender=row["sender"],
-        recipient=row["recipient"],
-        subject=row["subject"],
-        blocks=row["blocks"],
-        default_action=row["default_action"],
-        delegate=row["delegate"],
-        created=row["created"],
-        asked=row["since"],
-        interval=row["interval"],
-    )
-    found.author = row["author"] or found.sender
-    found.via = row["via"]
-    found.halted_interval = row["halted_interval"] or found.halted_interval
-    found.resolved_by, found.resolved_at = row["resolved_by"], row["resolved_at"]
-    found.note = row["note"]
-    found.retracted = bool(row["retracted"])
+    found = kind(asked=row["since"], **{name: row[name] for name in _GIVEN})
+    fields = {name: row[name] for name in _PLAIN + _PLAIN_OF_TASK if row[name]}
+    fields |= {name: json.loads(row[name]) for name in _AS_JSON if row[name]}
+    fields |= {name: row[column].split() for name, column in _AS_WORDS.items() if row[column]}
+    vars(found).update(fields)
     if isinstance(found, Task):
-        _fill_task(found, row, now)
-    elif row["choices"]:
-        found.choices = json.loads(row["choices"])
+        _correct_times(found, now)
     return found
 
 
-def _as_json(values: Sequence[str]) -> str | None:
-    return json.dumps(values) if values else None
-
-
 def _to_row(obligation: Obligation) -> dict[str, object]:
-    row: dict[str, object] = {
-        "id": obligation.id,
-        "sender": obligation.sender,
-        "author": obligation.author,
-        "via": obligation.via,
-        "recipient": obligation.recipient,
-        "subject": obligation.subject,
-        "blocks": obligation.blocks,
-        "default_action": obligation.default_action,
-        "delegate": obligation.delegate,
-        "created": obligation.created,
-        "asked": obligation.asked,
-        "interval": obligation.interval,
-        "halted_interval": obligation.halted_interval,
-        "resolved_by": obligation.resolved_by,
-        "resolved_at": obligation.resolved_at,
-        "note": obligation.note,
-        "retracted": obligation.retracted,
-    }
-    if isinstance(obligation, Question):
-        row["choices"] = _as_json(obligation.choices)
-    elif isinstance(obligation, Task):
-        row |= {
-            "state": obligation.state,
-            "assignee": obligation.assignee,
-            "due": obligation.due,
-            "blocked_on": obligation.blocked_on,
-            "needs": " ".join(obligation.after) or None,
-            "needs_resolved": " ".join(obligation.after_resolved) or None,
-            "paths": _as_json(obligation.paths),
-            "repository": obligation.repository,
-            "was_pool": obligation.was_pool,
-            "reminders": obligation.reminders,
-            "stall_from": obligation.stall_from,
-            "key_names": " ".join(obligation.key_names) or None,
-        }
+    plain = _PLAIN + _PLAIN_OF_TASK if isinstance(obligation, Task) else _PLAIN
+    row = {name: getattr(obligation, name) for name in ("asked", *_GIVEN, *plain)}
+    for name in _AS_JSON:
+        value = getattr(obligation, name, None)
+        row[name] = json.dumps(value) if value else None
+    for name, column in _AS_WORDS.items():
+        row[column] = " ".join(getattr(obligation, name, ())) or None
     return row
 
 
@@ -236,12 +185,3 @@ def escalate(db: Database, obligation_id: str, step: Escalation) -> None:
         "INSERT OR REPLACE INTO escalations VALUES (?, ?, ?, ?, ?, ?)",
         (obligation_id, step.rung, step.at, step.agent, step.passed, step.note),
     )
-
-
-def waits_since(db: Database, since: int, limit: int) -> list[tuple[Obligation, int | None]]:
-    """The latest questions that were open after `since`, each with the time of its closing."""
-    recent = """obligations WHERE rowid > (SELECT max(rowid) FROM obligations) - :limit AND state IS NULL
-        AND (resolved_at IS NULL OR asked > :since)"""
-    found = select(db, recent, 1 << 62, limit=limit, since=since - times.DAY)
-    closed = [(question, times.parse(question.resolved_at)) for question in found]
-    return [(question, end) for question, end in closed if end is None or end > since]

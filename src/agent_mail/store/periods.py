@@ -9,8 +9,10 @@ from agent_mail.store.db import Database
 
 
 def questions_open_after(db: Database, since: int) -> list[Row]:
+    """Each with the time of its first answer."""
     return db.execute(
-        """SELECT id, sender, recipient, subject, blocks, created, resolved_at FROM obligations
+        """SELECT id, sender, recipient, subject, blocks, created, resolved_at, (SELECT min(at) FROM events
+            INDEXED BY events_by_subject WHERE about = o.id AND kind = 'answered') AS answered_at FROM obligations o
         WHERE state IS NULL AND (resolved_at IS NULL OR julianday(resolved_at) > julianday(?))""",
         (times.iso(since),),
     ).fetchall()

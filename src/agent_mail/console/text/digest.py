@@ -80,7 +80,14 @@ def _costs(page: Page, digest: r.Digest, now: int) -> None:
         amounts += usage(spent.get("tokens"), spent.get("cost"))
         page.say(", ".join(amounts), "bold", label="Spent by run: ")
         failures = spent.get("last_failures", [])
-        _events(page, "Each agent's last failed turn", failures, len(failures), _failed, now)
+        _events(
+            page,
+            "Each agent's last failed turn",
+            failures,
+            spent.get("last_failures_total", len(failures)),
+            _failed,
+            now,
+        )
 
 
 def morning(page: Page, digest: r.Digest, now: int) -> None:

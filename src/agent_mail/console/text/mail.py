@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from typing import cast
 
 from agent_mail.console.text import words
 from agent_mail.console.text.page import Cell, Page, Row
+from agent_mail.core.views.delivery import refs_of
 from agent_mail.model import records as r
+from agent_mail.model.obligations import facts_in_words
 from agent_mail.model.text import counted
 
 _INDENT = "    "
@@ -28,7 +29,9 @@ def _fact(page: Page, label: str, value: str | None) -> None:
         page.remark(f"{label}: {value}", "yellow", indent=len(_INDENT))
 
 
-def _cautions(page: Page, mail: r.Item | r.Message) -> None:
+def _facts(page: Page, mail: r.Item | r.Message) -> None:
+    for fact in facts_in_words(mail):
+        page.remark(fact, "yellow", indent=len(_INDENT))
     _fact(page, "Written by the agent", mail.get("via"))
     _fact(page, "Meant for", mail.get("meant_for"))
     for caution in mail.get("caution", []):
@@ -77,10 +80,9 @@ def _item(page: Page, item: r.Item) -> None:
         _fact(page, "See", ref)
     _fact(page, "Picked option", str(item.get("choice", "")))
     _fact(page, "Time left", item.get("due"))
-    _fact(page, "Paths", ", ".join(item.get("paths", [])))
     _fact(page, "Replaces", item.get("replaces"))
     _fact(page, "Needed for your task", item.get("needed_for"))
-    _cautions(page, item)
+    _facts(page, item)
     _terms(page, item)
     page.commands(f"{_INDENT}Next: ", item.get("next", []))
 
@@ -143,15 +145,6 @@ def sent(page: Page, result: r.Receipt | r.Delivery, now: int) -> None:
         page.say(f"Nothing wakes {result['sender']} now: its watch has ended.", "yellow")
 
 
-def _refs(stored: str) -> list[str]:
-    """Another program may have stored anything there."""
-    try:
-        refs = json.loads(stored)
-    except (ValueError, RecursionError):
-        return [stored]
-    return [str(ref) for ref in refs] if isinstance(refs, list) else [stored]
-
-
 def _message_marks(message: r.Message, before: r.Message | None, now: int) -> list[str]:
     marks = [words.short(message["id"]), words.ago(message["created"], now)]
     question = message.get("obligation")
@@ -179,9 +172,9 @@ def _message(page: Page, message: r.Message, before: r.Message | None, now: int)
     if not _continues(message, before):
         page.remark(message["subject"], "bold")
     page.quote(message["body"])
-    for ref in _refs(message["refs"] or "[]"):
+    for ref in refs_of(message):
         _fact(page, "See", ref)
-    _cautions(page, message)
+    _facts(page, message)
     if "retracted" in message:
         _fact(page, "Retracted", message["retracted"] or "no reason given")
     if "obligation" in message:

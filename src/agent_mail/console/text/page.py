@@ -8,9 +8,10 @@ import sys
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from agent_mail.dashboard.text import fit, safe, width, wrap
+from agent_mail.dashboard.text import COLOURS, Colour, fit, safe, width, wrap
+from agent_mail.model.verdict import Look
 
-Style = Literal["", "bold", "dim", "red", "green", "yellow", "cyan"]
+Style = Colour | Literal["bold", "dim"]
 
 _CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _FEWEST_COLUMNS = 30
@@ -22,6 +23,10 @@ _LAST_COLUMN = 20
 class Cell(NamedTuple):
     text: str
     style: Style = ""
+
+
+def toned(text: str, look: Look) -> Cell:
+    return Cell(text, COLOURS[look.tone])
 
 
 class Row(NamedTuple):

@@ -6,27 +6,20 @@ from fnmatch import fnmatchcase
 
 from agent_mail import environment
 from agent_mail.console.text import words, work
-from agent_mail.console.text.page import Cell, Page, Row, Style
+from agent_mail.console.text.page import Cell, Page, Row, toned
 from agent_mail.model import records as r
+from agent_mail.model.obligations import ASKER_LOOKS
 from agent_mail.model.text import counted
-
-_WATCHES: dict[str, Style] = {"armed": "green", "stale": "red"}
-_WATCHES_IN_FULL = {
-    "armed": "Its watch is armed, so mail wakes it.",
-    "released": "Its watch has returned.",
-    "stale": "Its watch was killed.",
-    "never": "It has never watched.",
-}
-_ACTIVITIES = {"waiting_on_person": Cell("at a prompt", "yellow"), "gone": Cell("gone", "red")}
+from agent_mail.model.verdict import STATES, WATCH_LOOKS
 
 
 def _watch(state: str) -> Cell:
-    return Cell(state, _WATCHES.get(state, ""))
+    return toned(state, WATCH_LOOKS[state])
 
 
 def _status_row(agent: r.Status, now: int) -> Row:
-    activity = agent["activity"] or ""
-    cells: list[str | Cell] = [agent["agent"], _ACTIVITIES.get(activity, activity), _watch(agent["watch_state"])]
+    state = STATES[agent["state"]]
+    cells: list[str | Cell] = [agent["agent"], toned(state.label, state), _watch(agent["watch_state"])]
     cells += [str(number or "") for number in (agent["unread"], agent["owes"], agent["awaits"])]
     cells += [words.ago(agent["last_seen"], now), agent["coordinator"] or ""]
     remarks = [Cell(agent.get("note", ""), "dim")]
@@ -51,7 +44,7 @@ def _questions(page: Page, title: str, questions: list[r.BriefQuestion], total: 
         return
     rows = []
     for each in questions:
-        blocks = Cell(each["blocks"], work.BLOCKS.get(each["blocks"], ""))
+        blocks = toned(each["blocks"], ASKER_LOOKS[each["blocks"]])
         parties = (each.get("sender", ""), each.get("recipient", ""))
         cells = (words.short(each["id"]), blocks, words.age(each["age_seconds"]), *parties, each["subject"])
         rows.append(Row(cells, [Cell("It has a reply.", "yellow")] if each.get("replied") else []))
@@ -69,7 +62,7 @@ def _introduce(page: Page, result: r.Brief) -> None:
     if "did_you_mean" in result:
         page.say(f"Did you mean {' or '.join(result['did_you_mean'])}?", "yellow")
     page.remark(result.get("note", ""), "dim")
-    page.say(f"It has {counted(result['unread'], 'unread message')}. {_WATCHES_IN_FULL[result['watch_state']]}")
+    page.say(f"It has {counted(result['unread'], 'unread message')}. {WATCH_LOOKS[result['watch_state']].label}")
 
 
 def brief(page: Page, result: r.Brief, now: int) -> None:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from agent_mail.console.text import digest, words
-from agent_mail.console.text.page import Cell, Page, Row, Style
+from agent_mail.console.text.page import Cell, Page, Row, Style, toned
 from agent_mail.model import records as r
+from agent_mail.model.obligations import ASKER_LOOKS, TASK_LOOKS, facts_in_words
 from agent_mail.model.text import usage
 
-BLOCKS: dict[str, Style] = {"halted": "red", "degraded": "yellow"}
-_STATES: dict[str, Style] = {"blocked": "red", "declined": "red", "done": "green", "offered": "yellow"}
 _EVENTS: dict[r.EventKind, Style] = {"resolved": "green", "escalated": "yellow", "stalled": "red", "failed": "red"}
 
 
@@ -49,7 +48,7 @@ def _question_remarks(entry: r.Entry) -> list[Cell]:
 def _questions(page: Page, entries: list[r.Entry], total: int, if_none: str) -> None:
     rows = []
     for entry in entries:
-        blocks = Cell(entry["blocks"], BLOCKS.get(entry["blocks"], ""))
+        blocks = toned(entry["blocks"], ASKER_LOOKS[entry["blocks"]])
         cells = (words.short(entry["id"]), blocks, words.age(entry["age_seconds"]), entry["sender"], entry["recipient"])
         rows.append(Row([*cells, entry["subject"]], _question_remarks(entry)))
     page.table(("id", "blocks", "age", "from", "to", "subject"), rows)
@@ -80,15 +79,14 @@ def _task_remarks(task: r.Task, now: int) -> list[Cell]:
         facts.append(f"blocked on {words.short(task['on'])}")
     if "author" in task:
         facts.append(f"written by {task['author']}")
-    if "paths" in task:
-        facts.append(f"touches {', '.join(task['paths'])}")
+    facts += facts_in_words(task)
     return [*_shared_remarks(task), Cell("; ".join(facts), "dim")]
 
 
 def task_table(page: Page, found: list[r.Task], now: int) -> None:
     rows = []
     for task in found:
-        state = Cell(task["state"], _STATES.get(task["state"], ""))
+        state = toned(task["state"], TASK_LOOKS[task["state"]])
         age = words.age(task["age_seconds"]) if "age_seconds" in task else ""
         cells = (words.short(task["id"]), state, age, task.get("assigner", ""), task["assignee"], task["subject"])
         rows.append(Row(cells, _task_remarks(task, now)))
@@ -110,13 +108,14 @@ def _turn(event: r.Event) -> str:
 def _event_row(event: r.Event, now: int) -> Row:
     kind = Cell(event["kind"], _EVENTS.get(event["kind"], ""))
     if event["kind"] == "reported" and "state" in event:
-        kind = Cell(event["state"], _STATES.get(event["state"], ""))
+        kind = toned(event["state"], TASK_LOOKS[event["state"]])
     who, to = words.author(event["agent"], event.get("via")), event.get("to", "")
     if event["kind"] == "reminded":
         kind, to = Cell("was reminded"), ""  # Its `to` is the assigner, who has not been troubled.
     cells = (words.ago(event["at"], now), who, kind, to, words.short(event.get("about", "")))
     subject = _turn(event) if event["kind"] == "turn" else event.get("subject", "")
-    return Row([*cells, subject], [Cell(" ".join(event.get("note", "").split()), "dim")])
+    remarks = [" ".join(event.get("note", "").split()), *facts_in_words(event)]
+    return Row([*cells, subject], [Cell(remark, "dim") for remark in remarks])
 
 
 def log(page: Page, result: r.Log, now: int) -> None:

@@ -16,8 +16,8 @@ from __future__ import annotations
 
 from agent_mail.core.changes import record
 from agent_mail.core.changes.leases import arrived, give_back
-from agent_mail.core.state import liveness
 from agent_mail.model import times
+from agent_mail.model.verdict import STATES
 from agent_mail.store import conversations, knocks, leases
 
 TYPE_CHECKING = False
@@ -182,7 +182,7 @@ def failed(session: Session, key: str, now: int, failure: Failure = "failed") ->
     alive(session, key, now)
     _back_off(session, own, now)
     conversations.update(db, key, now, told="", failure=failure, failing_since=own["failing_since"] or now)
-    note = None if failure == "failed" else f"It {liveness.FAILURES[failure]}."
+    note = None if failure == "failed" else f"It {STATES[failure].reason}."
     _record(session, own, "failed", now, note)
     _give_all_back(session, own)
 

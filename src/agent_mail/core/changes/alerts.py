@@ -13,15 +13,17 @@ import sqlite3
 from agent_mail.core.changes import record
 from agent_mail.core.state import visibility
 from agent_mail.core.state.obligations import LOOK_AGAIN, Obligations
-from agent_mail.model import limits, names, times
+from agent_mail.core.views import needs
+from agent_mail.model import limits, times
 from agent_mail.model.errors import MailError, is_busy
 from agent_mail.model.obligations import Task
-from agent_mail.store import alerts, conversations
+from agent_mail.store import alerts
 from agent_mail.system import children, process
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agent_mail.core.session import Session
+    from agent_mail.core.views.needs import Need
     from agent_mail.model.ladder import Standing
 
 # Outlasts the notify command's time limit and two full waits for the write lock.
@@ -29,31 +31,6 @@ _CLAIM = 90 * times.SECOND
 LONGEST_RETRY = 5 * times.MINUTE
 RELAY_CLAIM = times.MINUTE
 _RELAY_START = 15 * times.SECOND
-
-
-class Matter:
-    """One thing to tell of, once since it arose. `id` is that of a question, task or mail, or an agent's name.
-
-    It is `part_of` a question or task whose alert would say the same.
-    """
-
-    def __init__(self, id: str, since: int, standing: Standing | None = None, part_of: str | None = None) -> None:
-        self.id = id
-        self.since = since
-        self.standing = standing
-        self.part_of = part_of
-
-    @staticmethod
-    def of(standing: Standing) -> Matter:
-        return Matter(standing.obligation.id, standing.reaches_person or 0, standing)
-
-    @property
-    def is_agent(self) -> bool:
-        return names.is_identity(self.id)
-
-    @property
-    def is_mail(self) -> bool:
-        return self.standing is None and not self.is_agent
 
 
 def _halted_interval(session: Session) -> int:
@@ -86,52 +63,41 @@ class Reached:
     def _may_change(self, at: int | None) -> None:
         self.more_at = times.earliest(self.more_at, at)
 
-    def on(self, channel: str) -> list[Standing]:
-        """The notify command tells of all. What reaches `human:operator` goes to every phone."""
+    def work_for(self, channel: str) -> list[Need]:
+        """The notify command tells of every person's questions and tasks."""
         if channel == alerts.NOTIFY:
-            return [standing for standing in self.all if visibility.sees_obligation(self._session, standing)]
-        return [standing for standing in self.all if standing.rung_of(channel) == standing.person]
+            visible = [standing for standing in self.all if visibility.sees_obligation(self._session, standing)]
+            return [need for need in needs.of_work(self.obligations, visible, None) if need.reached]
+        return [need for need in needs.of_work(self.obligations, self.all, channel) if need.reached]
 
-    def _held_up(self, work: list[Standing]) -> list[Matter]:
-        """The agents that have been at a prompt or a limit for as long as it takes to stall their work."""
-        patience, stalled = _halted_interval(self._session), {}
-        for standing in work:
-            if (trouble := self.obligations.trouble(standing)) and trouble.is_stall:
-                stalled[standing.obligation.whose_turn] = standing.obligation.id
-        found = []
-        for agent in sorted(conversations.held_up(self._session.db)):
-            verdict = self.obligations.stalls.verdict(agent)
-            if verdict.state in ("prompt", "failing", "unauthorized") and verdict.since + patience <= self.now:
-                found.append(Matter(agent, verdict.since, part_of=stalled.get(agent)))
-        return found
-
-    def _matters(self, channel: str) -> list[Matter]:
+    def _worth_telling(self, channel: str) -> list[Need]:
         """The notify command is handed an entry of `open`, so only a phone tells of agents and of mail."""
-        work = self.on(channel)
-        found = [Matter.of(standing) for standing in work if not self.obligations.has_stepped_aside(standing)]
-        if channel != alerts.NOTIFY:
-            found += self._held_up(work)
-            found += [Matter(mail, 0, part_of=task) for mail, task in alerts.untold_mail(self._session.db, channel)]
-        return found
+        if channel == alerts.NOTIFY:
+            return self.work_for(channel)
+        found = needs.find(self._session, self.obligations, self.all, channel, only_untold_mail=True)
+        # An agent is told of once it has been held up for as long as it takes to stall its work.
+        lasting = self.now - _halted_interval(self._session)
+        pressing = [need for need in found if need.standing or (need.kind == "agent" and need.since <= lasting)]
+        return pressing + [need for need in reversed(found) if need.kind == "mail"]
 
-    def due(self, channel: str) -> list[Matter]:
+    def due(self, channel: str) -> list[Need]:
         """What the channel has not told since it arose, unless that is claimed or awaits a retry."""
         found = []
-        for matter in self._matters(channel):
-            alert = alerts.get(self._session.db, channel, matter.id)
-            if alert["sent_at"] is not None and alert["sent_at"] >= matter.since:
+        for need in self._worth_telling(channel):
+            alert = alerts.get(self._session.db, channel, need.id)
+            if need.reached is None or (alert["sent_at"] is not None and alert["sent_at"] >= need.reached):
                 continue
             if self.now < alert["not_before"] <= self.now + LONGEST_RETRY:
                 self._may_change(alert["not_before"])
             else:
-                found.append(matter)
+                found.append(need)
         return found
 
-    def claim(self, channel: str, due: list[Matter], length: int = _CLAIM) -> None:
-        for matter in due:
-            if matter.standing:
-                record.record_stall(self.obligations, matter.standing)
-            alerts.update(self._session.db, channel, matter.id, not_before=self.now + length)
+    def claim(self, channel: str, due: list[Need], length: int = _CLAIM) -> None:
+        for need in due:
+            if need.standing:
+                record.record_stall(self.obligations, need.standing)
+            alerts.update(self._session.db, channel, need.id, not_before=self.now + length)
 
     def without_relay(self) -> list[str]:
         """The people whose phone no process serves. It is served even while nothing waits, since they may write."""
@@ -142,7 +108,7 @@ class Reached:
                 people.append(person)
                 continue
             self._may_change(phone["claimed_until"])
-            if self.on(person):
+            if self.work_for(person):
                 self._may_change(self.now + LOOK_AGAIN)  # Nothing rings when a relay is killed.
         return people
 

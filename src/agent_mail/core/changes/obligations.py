@@ -72,8 +72,10 @@ def draft(kind: type[Kind], letter: Letter, blocks: Blocks) -> Kind:
 
 def begin(act: Act, obligation: Obligation) -> None:
     obligations.insert(act.db, obligation)
-    kind: EventKind = "assigned" if isinstance(obligation, Task) else "asked"
-    act.record(kind, obligation, _other_side(act, obligation), message=obligation.id)
+    if isinstance(obligation, Task):
+        act.record("assigned", obligation, obligation.assignee, message=obligation.id, **obligation.facts())
+    else:
+        act.record("asked", obligation, obligation.recipient, message=obligation.id)
     _wake(act, obligation)
 
 
@@ -95,7 +97,7 @@ def commit(
         obligations.clear_ladder(act.db, after.id)
     word = news.News(act, before, after, note, has_heard)
     if isinstance(before, Task) and isinstance(after, Task):
-        act.record(kind, after, _other_side(act, after), note, message, state=after.shown_state)
+        act.record(kind, after, _other_side(act, after), note, message, state=after.shown_state, **after.facts(before))
         word.of_task(before, after, task_flow.who_has(act, before))
         _free_queue(act, before, after)
         _review_followers(act, before, after)

@@ -77,7 +77,7 @@ class Act:
 
     def show_life(self) -> None:
         """An agent that acts is there, whatever became of its watch."""
-        if liveness.verdict(self.session, self.agent, self.now).state == "gone":
+        if liveness.verdict(self.session, self.agent, self.now).is_gone:
             agents.update(self.db, self.agent, survived=self.now)
         agents.update(self.db, self.agent, seen=self.now)
 
@@ -85,7 +85,7 @@ class Act:
 def stall_event(obligations: Obligations, standing: Standing) -> events.Event | None:
     """Nothing runs when work stalls, so this is worked out later. None if there is no stall, or it is on record."""
     obligation, trouble = standing.obligation, obligations.trouble(standing)
-    if not (trouble and trouble.is_stall and obligations.stalls.of(obligation)):
+    if not (trouble and obligations.stalled_agent(standing)):
         return None
     if events.has(obligations.db, "stalled", obligation.id, trouble.since):
         return None

@@ -1,4 +1,4 @@
-"""Paging through all mail, searching it, and trying out whom a letter would reach."""
+"""Paging through all mail, searching it, and trying out whom a message would reach."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from agent_mail import arguments
 from agent_mail.core.changes.letter import Letter as Draft
 from agent_mail.core.changes.record import Act
 from agent_mail.core.operations.search import excerpt
+from agent_mail.core.operations.thread import as_sent
 from agent_mail.core.session import Session
-from agent_mail.core.views import letters, notices
+from agent_mail.core.views import notices
 from agent_mail.model import limits, names
-from agent_mail.model.overview import Audience, Letter, MailPage
+from agent_mail.model.overview import Audience, MailPage, SentMessage
 from agent_mail.operation import Arg, operation
 from agent_mail.store import agents, browse
 from agent_mail.store import search as scan
@@ -51,8 +52,8 @@ def _all_mail(session: Session, party: str | None, before: int) -> _Candidates:
             yield rowid, message_id, None
 
 
-def _concerns(letter: Letter, agent: str | None, project: str | None) -> bool:
-    parties = [str(name) for name in (letter["sender"], *letter["recipients"])]
+def _concerns(message: SentMessage, agent: str | None, project: str | None) -> bool:
+    parties = [str(name) for name in (message["sender"], *message["recipients"])]
     return (agent is None or agent in parties) and (project is None or project in map(names.project_of, parties))
 
 
@@ -72,17 +73,17 @@ def mail(
     party = f"{project}:*" if project and not agent else agent
     candidates = _matches(session, terms, party, before) if terms else _all_mail(session, party, before)
     with session.reading() as now, closing(candidates):
-        page: dict[str, Letter] = {}
+        page: dict[str, SentMessage] = {}
         for rowid, message_id, note in candidates:
             first = browse.first_copy(db, message_id)
-            if first in page or not _concerns(letter := letters.letter(session, first, now), agent, project):
+            if first in page or not _concerns(message := as_sent(session, first, now), agent, project):
                 continue
             if len(page) == _PAGE:
                 return {"mail": list(page.values()), "before": rowid + 1}
-            letter["body"] = excerpt(str(letter["body"]), terms)
+            message["body"] = excerpt(str(message["body"]), terms)
             if note:
-                letter["note"] = note
-            page[first] = letter
+                message["note"] = note
+            page[first] = message
         return {"mail": list(page.values())}
 
 
@@ -91,12 +92,12 @@ def audience(session: Session, *, agent: str, to: list[str]) -> Audience:
     """Whom mail to these names would reach, and what its receipt would warn of. Nothing is stored."""
     limits.require_audience(to)
     with session.reading() as now:
-        letter = Draft(Act(session, now, agent), "")
-        recipients, _ = letter.address(to, None)
-        is_warned = any(fact["code"] == "unknown_recipient" for fact in letter.notices)
+        draft = Draft(Act(session, now, agent), "")
+        recipients, _ = draft.address(to, None)
+        is_warned = any(fact["code"] == "unknown_recipient" for fact in draft.notices)
         # A receipt is silent about a new name that is like no other, since an agent may mean it. A person seldom does.
         new = [name for name in recipients if name != "*" and not agents.get(session.db, name).get("active")]
         if new and not is_warned:
             message = f"Never seen in this mailbox: {notices.some(new)}. The mail would wait until one starts."
-            letter.notices.append(notices.notice("unknown_recipient", message))
-        return {"recipients": recipients, "notices": letter.notices}
+            draft.notices.append(notices.notice("unknown_recipient", message))
+        return {"recipients": recipients, "notices": draft.notices}

@@ -88,17 +88,22 @@ def digest_of(
     limit: int = _DIGEST_ROWS,
 ) -> Digest:
     """A person as `agent` asks what needs them, of the whole team's doings. An agent narrows all of it."""
-    from agent_mail.core.views import attention
+    from agent_mail.core.views import needs, waits
 
     person = agent if agent and names.is_person(agent) else None
     query = _Query(session, now, None if person else agent, project, about, events.LATEST)
-    needs = attention.needs(session, query.today, person, project)
+    work = [standing for standing in query.today.open("both") if visibility.sees_obligation(session, standing)]
+    found = needs.without_repeats(needs.find(session, query.today, work, person, project))
+    listed = [need for need in found if need.kind != "mail" or need.reached]  # Quiet mail is for the dashboards alone.
     if about or (agent and not person):
-        needs = [need for need in needs if query.concerns(need["id"], need["agent"], *need.get("agents", []))]
-    asked = [standing.obligation for standing in query.today.open("questions")]
-    still_open = [each.id for each in asked if query.concerns(each.id, each.sender) and session.is_party(each.sender)]
-    found = _visible(session, query.events(since, events.LATEST))
-    return compose(session, query.today, needs, found, still_open, since, limit)
+        listed = [need for need in listed if query.concerns(need.id, need.agent, *need.agents)]
+    asked = [
+        wait
+        for wait in waits.going_on_after(session.db, since, now)
+        if query.concerns(wait["id"], wait["agent"]) and session.is_party(wait["agent"])
+    ]
+    happened = _visible(session, query.events(since, events.LATEST))
+    return compose(session, query.today, listed, happened, waits.halted_seconds(asked, since, now), since, limit)
 
 
 @operation(

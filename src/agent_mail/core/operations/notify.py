@@ -30,6 +30,7 @@ def alert_entry(session: Session, *, id: str) -> Alert | None:
         row.update({"kind": "question", "why": questions.plight(obligations, standing)})
         if isinstance(work, Task):
             row.update({"kind": "task", "assignee": work.assignee, "assigner": work.sender, "state": work.state})
+            row.update(work.facts())  # type: ignore[typeddict-item]
         rowid = messages.rowid_of(session.db, work.id)
         row["body"] = "" if rowid is None else visibility.load(session, "", rowid, now)["body"]
     row.pop("alert_failed", None)

@@ -8,27 +8,27 @@ from agent_mail.core.operations.doctor import alert_findings
 from agent_mail.core.session import Session
 from agent_mail.core.state import visibility
 from agent_mail.core.state.obligations import Obligations
-from agent_mail.core.views import questions, tasks, team
+from agent_mail.core.views import needs, questions, tasks, team
 from agent_mail.model import times
 from agent_mail.model.ladder import Standing, chain
 from agent_mail.model.obligations import Question, Task
-from agent_mail.model.records import AgentRow, Message, QuestionRow, Snapshot, Wait
+from agent_mail.model.records import AgentRow, Message, QuestionRow, Snapshot
 from agent_mail.model.text import cut
+from agent_mail.model.verdict import STATES
 from agent_mail.operation import operation
-from agent_mail.store import extras, messages, obligations
+from agent_mail.store import extras, messages
 from agent_mail.store.inbox import LONGEST_HOLD, Mail
 
 _RECENT = 50
 _CROWD = 20
 # Each costs a walk of its thread, so only as many as a person will page through.
 _MOST_ROWS = 200
-_TIMELINE = times.DAY
 
 
 def _urgency(row: AgentRow) -> tuple[bool, bool, bool, bool, bool]:
     """Smaller comes first: the stuck, the killed, then those at work, then the idle."""
-    is_stuck = row["stuck"] or "trouble" in row
-    busy = row["watch_state"] == "armed" or row["watching"] or row["activity"] in ("busy", "waiting_on_person")
+    is_stuck = row["stuck"] or "trouble" in row or STATES[row["state"]].needs_person
+    busy = row["watch_state"] == "armed" or row["watching"] or row["activity"] == "busy"
     involved = row["owes"] or row["awaits"]
     return not is_stuck, row["watch_state"] != "stale", not involved, not busy, not row["unread"]
 
@@ -81,18 +81,8 @@ def _question(session: Session, today: Obligations, standing: Standing) -> Quest
         "may_resolve": standing.may_resolve(),
         "recipient_state": session.watches(question.recipient, standing.now).state,
         "is_task": isinstance(question, Task),
-        "plight": questions.plight(today, standing),
+        "why": questions.plight(today, standing),
     }
-
-
-def _is_in(project: str | None, *parties: str) -> bool:
-    return project is None or any(party.startswith(f"{project}:") for party in parties)
-
-
-def _concerns(project: str | None, standing: Standing) -> bool:
-    obligation = standing.obligation
-    assignee = obligation.assignee if isinstance(obligation, Task) else obligation.recipient
-    return _is_in(project, assignee, *standing.askers(), *standing.holders)
 
 
 def _mail(session: Session, project: str | None, now: int) -> list[Message]:
@@ -101,26 +91,10 @@ def _mail(session: Session, project: str | None, now: int) -> list[Message]:
     return [{**message, "body": cut(str(message["body"]), 200)} for message in found]
 
 
-def _waits(session: Session, project: str | None, now: int) -> list[Wait]:
-    return [
-        {
-            "agent": question.sender,
-            "on": question.recipient,
-            "blocks": question.blocks,
-            "subject": cut(str(question.subject), 100),
-            "start": min(question.asked, now),
-            "end": end,
-        }
-        for question, end in obligations.waits_since(session.db, now - _TIMELINE, 1000)
-        if _is_in(project, question.sender, question.recipient)
-        and session.is_party(question.sender, question.recipient)
-    ]
-
-
 def _warnings(session: Session, project: str | None, now: int) -> list[str]:
     found = [finding["message"] for finding in alert_findings(session, session.db)]
     for one, other in extras.cooling(session.db, now, LONGEST_HOLD):
-        if _is_in(project, one, other):
+        if needs.is_in(project, one, other):
             found.append(f"Long exchange between {one} and {other}: hooks hold their plain mail.")
     return found
 
@@ -130,7 +104,7 @@ def snapshot(session: Session, *, project: str | None = None) -> Snapshot:
     with session.reading() as now:
         today = Obligations(session, now)
         work = [standing for standing in today.open("both") if visibility.sees_obligation(session, standing)]
-        here = [standing for standing in work if _concerns(project, standing)]
+        here = [standing for standing in work if needs.is_in(project, *needs.parties(standing))]
         # A task counts among the questions once it needs a person.
         asked = [standing for standing in here if isinstance(standing.obligation, Question) or standing.at_person]
         listed = tasks.pressing_first(today, (each.obligation for each in here if isinstance(each.obligation, Task)))
@@ -143,7 +117,6 @@ def snapshot(session: Session, *, project: str | None = None) -> Snapshot:
             "tasks": [tasks.row(today, task) for task in listed[:_MOST_ROWS]],
             "tasks_total": len(listed),
             "mail": _mail(session, project, now),
-            "waits": _waits(session, project, now),
             "warnings": _warnings(session, project, now),
         }
     if session.has_alerts():  # A dashboard has no watch to do it.

@@ -170,7 +170,7 @@ def brief(session: Session, agent: str, *, hook_watches: bool = False) -> Brief:
         return _with_notices(compose(session, agent, now, hook_watches), notices.about_path(session))
 
 
-_STATUS = "agent unread unacked watching last_seen watch_state released_at coordinator owes awaits activity"
+_STATUS = "agent unread unacked watching last_seen watch_state released_at coordinator owes awaits activity state"
 
 
 @operation(
@@ -192,6 +192,7 @@ _STATUS = "agent unread unacked watching last_seen watch_state released_at coord
         },
         notes={
             "activity": "busy in a turn, idle, waiting_on_person or gone; null where no hook or watch can tell.",
+            "state": "What it is doing, more exactly, such as prompt, rate_limited or failed.",
             "watching": "True while the newest heartbeat is at most 60 s old, armed or not.",
             "last_seen": "The newest heartbeat.",
             "watch_state": "armed: blocked in watch now. released: its watch returned. "

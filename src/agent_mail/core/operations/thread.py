@@ -2,27 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from typing import cast
 
 from agent_mail import arguments
 from agent_mail.core.changes import asking, news
 from agent_mail.core.changes.letter import Letter as Draft
 from agent_mail.core.changes.record import Act, stall_event
 from agent_mail.core.session import Session
+from agent_mail.core.state import visibility
 from agent_mail.core.state.obligations import Obligations
-from agent_mail.core.views import digest, letters, questions
+from agent_mail.core.views import digest, needs, questions
 from agent_mail.core.views import tasks as board
 from agent_mail.model import limits
 from agent_mail.model.ladder import Standing
 from agent_mail.model.obligations import Obligation, Task
-from agent_mail.model.overview import Closing, Letter, Link, QuestionFacts, Reply, Right, TaskFacts, Thread
+from agent_mail.model.overview import Closing, Link, QuestionInThread, Reply, Right, SentMessage, TaskInThread, Thread
 from agent_mail.model.records import Event
 from agent_mail.operation import Arg, operation
 from agent_mail.store import browse, events, extras, messages, tasks
 
 
+def as_sent(session: Session, first_id: str, now: int, reader: Collection[str] = ()) -> SentMessage:
+    """A message as the dashboards show it: once, with all its recipients."""
+    db = session.db
+    rowid = messages.rowid_of(db, first_id)
+    if rowid is None:
+        raise messages.not_found(first_id)
+    shown = cast(SentMessage, visibility.load(session, "", rowid, now))
+    copies, more = browse.copies(db, first_id), extras.get(db, first_id)
+    shown["recipients"] = [copy["recipient"] for copy in copies]
+    if more.get("role") == "report":
+        shown["reported"] = str(more["detail"])
+    if unread := [copy["id"] for copy in copies if copy["recipient"] in reader and not copy["read_at"]]:
+        shown["own_unread"] = unread
+    return shown
+
+
 def _path_up(session: Session, message_id: str) -> list[str]:
-    """The letter, the one that it replies to, and so on."""
+    """The message, the one that it replies to, and so on."""
     path = {message_id: None}
     while (above := browse.parent(session.db, message_id)) and above not in path:
         path[above], message_id = None, above
@@ -57,7 +75,7 @@ def _links(others: Iterable[Obligation | None]) -> list[Link]:
     ]
 
 
-def _task(today: Obligations, task: Task, person: str) -> TaskFacts:
+def _task(today: Obligations, task: Task, person: str) -> TaskInThread:
     obstacles = [task.blocked_on] if task.blocked_on and task.state == "blocked" else []
     is_begun = task.state not in ("waiting", "offered")  # A report from before a move or a reopening no longer holds.
     return {
@@ -71,7 +89,7 @@ def _task(today: Obligations, task: Task, person: str) -> TaskFacts:
     }
 
 
-def _question(session: Session, today: Obligations, standing: Standing, person: str) -> QuestionFacts:
+def _question(session: Session, today: Obligations, standing: Standing, person: str) -> QuestionInThread:
     entry = questions.entry(session, today, standing)
     return {**entry, "may": _rights(standing, person), "closed": _closing(standing.obligation)}
 
@@ -93,9 +111,11 @@ def _reply(act: Act, message_id: str) -> Reply:
     return {"id": message_id, "recipients": list(dict.fromkeys([*to, *copied]))}
 
 
-def _letters(session: Session, person: str, root: str, kept: set[str | None], limit: int, now: int) -> list[Letter]:
+def _messages(
+    session: Session, person: str, root: str, kept: set[str | None], limit: int, now: int
+) -> list[SentMessage]:
     """The last `limit`, the `kept` ones, and all that the person has not read."""
-    own = letters.own_names(person)
+    own = needs.own_names(person)
     unread = {row["first"] or row["id"] for row in browse.unread(session.db, own)}
     ids = browse.thread(session.db, root)
     wanted, shown, skipped = {*ids[-limit:], *kept, *unread}, [], 0
@@ -103,7 +123,7 @@ def _letters(session: Session, person: str, root: str, kept: set[str | None], li
         if each not in wanted:
             skipped += 1
             continue
-        shown.append(letters.letter(session, each, now, own))
+        shown.append(as_sent(session, each, now, own))
         if skipped:
             shown[-1]["skipped"], skipped = skipped, 0
     return shown
@@ -123,7 +143,7 @@ def thread(session: Session, *, agent: str, id: str, limit: int = 50) -> Thread:
             "id": about,
             "opened": opened,
             "subject": str(messages.find(db, about)["subject"]),
-            "letters": [],
+            "messages": [],
             "events": [],
             "reply": _reply(Act(session, now, agent), about if standing else given),
         }
@@ -135,5 +155,5 @@ def thread(session: Session, *, agent: str, id: str, limit: int = 50) -> Thread:
                 kept.add(result["task"]["report"])
             else:
                 result["question"] = _question(session, today, standing, agent)
-        result["letters"] = _letters(session, agent, root, kept, limit, now)
+        result["messages"] = _messages(session, agent, root, kept, limit, now)
         return result

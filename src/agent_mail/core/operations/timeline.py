@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from agent_mail import arguments
 from agent_mail.core.session import Session
 from agent_mail.core.state.obligations import Obligations
+from agent_mail.core.views import waits
 from agent_mail.model import limits, names, times
 from agent_mail.model.overview import Period, Timeline
 from agent_mail.model.text import cut
@@ -17,22 +18,8 @@ from agent_mail.store import periods
 _LONGEST_SUBJECT = 100
 
 
-def _waits(session: Session, since: int, now: int) -> Iterator[Period]:
-    for question in periods.questions_open_after(session.db, since):
-        yield {
-            "agent": question["sender"],
-            "kind": question["blocks"],
-            "subject": cut(str(question["subject"]), _LONGEST_SUBJECT),
-            "start": min(times.parse(question["created"]) or now, now),
-            "end": times.parse(question["resolved_at"]),
-            "id": question["id"],
-            "on": question["recipient"],
-        }
-
-
 def _stall(agent: str, about: str, subject: str, start: int, end: int | None) -> Period:
-    subject = cut(str(subject), _LONGEST_SUBJECT)
-    return {"agent": agent, "kind": "stall", "subject": subject, "start": start, "end": end, "id": about}
+    return {"agent": agent, "kind": "stall", "subject": str(subject), "start": start, "end": end, "id": about}
 
 
 def _stalls(today: Obligations, since: int) -> list[Period]:
@@ -40,7 +27,7 @@ def _stalls(today: Obligations, since: int) -> list[Period]:
     present: dict[str, Period] = {}
     for standing in today.open("both"):
         work, trouble = standing.obligation, today.trouble(standing)
-        if trouble and trouble.is_stall and today.stalls.of(work):
+        if trouble and today.stalled_agent(standing):
             present[work.id] = _stall(work.whose_turn, work.id, work.subject, trouble.since, None)
     past = []
     for at, agent, about, subject in periods.stalls(today.db):
@@ -68,7 +55,7 @@ def timeline(
     """Without `since`, it reaches back to the beginning of all that went on in the last day."""
 
     def going_on_after(start: int) -> list[Period]:
-        found = [*_waits(session, start, now), *_stalls(today, start), *_turns(session, start)]
+        found = [*waits.going_on_after(session.db, start, now), *_stalls(today, start), *_turns(session, start)]
         return [
             each
             for each in found
@@ -80,4 +67,7 @@ def timeline(
         start = times.since(since, now) if since else None
         if start is None:
             start = min([now - times.HOUR, *(each["start"] for each in going_on_after(now - times.DAY))])
-        return {"start": start, "now": now, "periods": sorted(going_on_after(start), key=lambda each: each["start"])}
+        found = sorted(going_on_after(start), key=lambda each: each["start"])
+    for period in found:
+        period["subject"] = cut(period["subject"], _LONGEST_SUBJECT)
+    return {"start": start, "now": now, "periods": found, "waited": waits.halted_seconds(found, start, now)}

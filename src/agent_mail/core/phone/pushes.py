@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import secrets
 
-from agent_mail.core.changes.alerts import RELAY_CLAIM, Matter, Reached, settle
+from agent_mail.core.changes.alerts import RELAY_CLAIM, Reached, settle
 from agent_mail.core.phone import budget, wording
 from agent_mail.core.phone.line import Line, Push
 from agent_mail.core.session import Session
+from agent_mail.core.views.needs import Need
 from agent_mail.model import times
-from agent_mail.model.ladder import Standing
 from agent_mail.store import alerts
 from agent_mail.system import ntfy
 
@@ -28,17 +28,17 @@ def waiting_replies(phone: alerts.PhoneRow) -> list[str]:
 
 
 class _Next:
-    """One push: of matters, or of replies to the person's own messages."""
+    """One push: of needs, or of replies to the person's own messages."""
 
-    def __init__(self, matters: list[Matter], replies: list[str] | None = None, is_pressing: bool = True) -> None:
-        self.matters = matters
+    def __init__(self, needs: list[Need], replies: list[str] | None = None, is_pressing: bool = True) -> None:
+        self.needs = needs
         self.replies = replies or []
         self.is_pressing = is_pressing
 
     @property
-    def shown(self) -> list[Matter]:
-        ids = {matter.id for matter in self.matters}
-        return [matter for matter in self.matters if matter.part_of not in ids]
+    def shown(self) -> list[Need]:
+        ids = {need.id for need in self.needs}
+        return [need for need in self.needs if need.part_of not in ids]
 
 
 class Pusher:
@@ -50,37 +50,36 @@ class Pusher:
         self._asked_at = 0
         self._refused_at = 0
 
-    def _is_unanswered(self, reached: Reached, standing: Standing) -> bool:
-        return reached.obligations.last_word(standing).is_unanswered
+    def _unanswered(self, reached: Reached) -> list[Need]:
+        work, today = reached.work_for(self._person), reached.obligations
+        return [need for need in work if need.standing and today.last_word(need.standing).is_unanswered]
 
-    def _has_buttons(self, standing: Standing | None) -> bool:
-        return bool(wording.buttons(standing)) and not (self._line.blocks_taps or self._line.is_exposed)
+    def _has_buttons(self, need: Need) -> bool:
+        return bool(wording.buttons(need.standing)) and not (self._line.blocks_taps or self._line.is_exposed)
 
     def _fresh(self, reached: Reached, is_plenty: bool) -> _Next | None:
         """Each of a few with buttons goes alone. The rest, or a whole burst, is one push."""
         due = reached.due(self._person)
-        tappable = [matter.id for matter in due if self._has_buttons(matter.standing)]
+        tappable = [need.id for need in due if self._has_buttons(need)]
         if is_plenty and 0 < len(tappable) <= _WITH_BUTTONS:
-            due = [matter for matter in due if tappable[0] in (matter.id, matter.part_of)]
-        return _Next(due, is_pressing=not all(matter.is_mail for matter in due)) if due else None
+            due = [need for need in due if tappable[0] in (need.id, need.part_of)]
+        return _Next(due, is_pressing=not all(need.kind == "mail" for need in due)) if due else None
 
     def _without_buttons_yet(self, reached: Reached) -> _Next | None:
         """One of the worst few that was told of only in a merged push."""
-        tappable = (each for each in reached.on(self._person) if self._has_buttons(each))
-        waiting = [each for each in tappable if self._is_unanswered(reached, each)]
-        for standing in waiting[:_WITH_BUTTONS]:
-            alert = alerts.get(self._session.db, self._person, standing.obligation.id)
+        waiting = [need for need in self._unanswered(reached) if self._has_buttons(need)]
+        for need in waiting[:_WITH_BUTTONS]:
+            alert = alerts.get(self._session.db, self._person, need.id)
             if alert["sent_at"] and not alert["secret"]:
-                return _Next([Matter.of(standing)], is_pressing=standing is waiting[0])
+                return _Next([need], is_pressing=need is waiting[0])
         return None
 
     def _reminder(self, reached: Reached, phone: alerts.PhoneRow) -> _Next | None:
         """Once an hour, all who are still halted with no answer."""
         if phone["last_push"] <= reached.now < phone["last_push"] + _REMINDER:
             return None
-        halted = [each for each in reached.on(self._person) if each.obligation.blocks == "halted"]
-        matters = [Matter.of(each) for each in halted if self._is_unanswered(reached, each)]
-        return _Next(matters) if matters else None
+        halted = [need for need in self._unanswered(reached) if wording.is_urgent(need)]
+        return _Next(halted) if halted else None
 
     def _gap(self, now: int, is_pressing: bool) -> int | None:
         if self._allowance:
@@ -130,10 +129,10 @@ class Pusher:
         """Inside the transaction that claims it."""
         if self._line.is_exposed:
             return Push("agent-mail: look at your inbox", wording.exposed(self._session, self._person, self._line))
-        if not wanted.matters:
+        if not wanted.needs:
             return wording.fitted(wording.OWN_TITLE, "\n\n".join(wanted.replies))
         db, shown, secret = self._session.db, wanted.shown, None
-        if len(shown) == 1 and self._has_buttons(shown[0].standing):
+        if len(shown) == 1 and self._has_buttons(shown[0]):
             secret = alerts.get(db, self._person, shown[0].id)["secret"] or secrets.token_hex(12)
             # It counts as untold until its buttons are on the phone.
             alerts.update(db, self._person, shown[0].id, secret=secret, sent_at=None)
@@ -143,13 +142,13 @@ class Pusher:
         """The relay backs off by itself, so a failed push is due again at once."""
         session = self._session
         with session.writing() as now:
-            settle(session, self._person, [matter.id for matter in wanted.matters], now, failure, 0)
+            settle(session, self._person, [need.id for need in wanted.needs], now, failure, 0)
             phone = alerts.phones(session.db).get(self._person)
             if failure or phone is None:
                 return
             unsaid = waiting_replies(phone)[len(wanted.replies) :]
             alerts.update_phone(session.db, self._person, last_sent=now, replies=json.dumps(unsaid))
-            if any(matter.standing for matter in wanted.matters):
+            if any(need.standing for need in wanted.needs):
                 alerts.update_phone(session.db, self._person, last_push=now)
         self._asked_at = 0
 
@@ -162,7 +161,7 @@ class Pusher:
             if wanted is None:
                 return
             wanted.replies = wanted.replies[: wording.how_many_fit(wanted.replies)]
-            reached.claim(self._person, wanted.matters, RELAY_CLAIM)
+            reached.claim(self._person, wanted.needs, RELAY_CLAIM)
             push = self._word(reached, wanted)
         session.rest()
         try:

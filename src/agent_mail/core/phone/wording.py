@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 
-from agent_mail.core.changes.alerts import Matter
 from agent_mail.core.phone import budget
 from agent_mail.core.phone.line import Line, Push
 from agent_mail.core.session import Session
 from agent_mail.core.state.obligations import Obligations
 from agent_mail.core.views import questions
+from agent_mail.core.views.needs import Need
 from agent_mail.model import names
 from agent_mail.model.ladder import Standing
-from agent_mail.model.obligations import Task
+from agent_mail.model.obligations import Task, facts_in_words
 from agent_mail.model.steps import Step
 from agent_mail.model.text import cut, one_line
 from agent_mail.store import extras, messages
@@ -26,7 +26,7 @@ _MOST_SHOWN = 20
 _TURNS_OUTPUT = re.compile(r', saying ".*"(?=\. Other mail goes on)')
 # The characters for a body and for a line, from the fullest wording to the shortest.
 _DETAILS = ((1200, 200), (800, 200), (500, 200), (300, 200), (150, 200), (150, 100), (60, 60), (0, 60), (0, 30))
-# One character can take six bytes, so a single matter may need shorter lines still.
+# One character can take six bytes, so a single need may need shorter lines still.
 _LAST_RESORTS = ((0, 18), (0, 9))
 
 
@@ -73,6 +73,10 @@ def buttons(standing: Standing | None, length: int = _LABEL) -> dict[str, str]:
     return {str(number): label for number, label in enumerate(labels[:_MOST_BUTTONS], 1)}
 
 
+def is_urgent(need: Need) -> bool:
+    return need.standing is not None and need.standing.obligation.blocks == "halted"
+
+
 def exposed(session: Session, person: str, line: Line) -> str:
     fix = session.word(Step("phone", person, line.topic.server))
     return f"This topic's name is easy to guess, so it gets no text and takes no answers. For a safe one: {fix}"
@@ -83,29 +87,29 @@ def _signed(sender: str, via: str | None) -> str:
 
 
 class _Paragraph:
-    """What there is to say of one matter."""
+    """What there is to say of one need."""
 
-    def __init__(self, today: Obligations, matter: Matter) -> None:
-        self.short_id = "" if matter.is_agent else messages.short_id(today.db, matter.id)
-        self.subject = self.body = ""
+    def __init__(self, today: Obligations, need: Need) -> None:
+        self.short_id = "" if need.kind == "agent" else messages.short_id(today.db, need.id)
+        self.headline, self.subject, self.body = need.why, "", ""
         self.remarks: list[str] = []
         self.choices: list[str] = []
-        if matter.standing:
-            self._of_work(today, matter.standing)
-        elif matter.is_agent:
-            self.headline = f"{matter.id} {today.stalls.verdict(matter.id).reason}"
-        elif mail := messages.by_id(today.db, "", matter.id):
+        if need.standing:
+            self._of_work(today, need.standing)
+        elif mail := messages.by_id(today.db, "", need.id):
             self.headline = f"Mail from {_signed(mail['sender'], mail.get('via'))}"
             self.subject, self.body = mail["subject"], str(mail["body"])
 
     def _of_work(self, today: Obligations, standing: Standing) -> None:
         obligation = standing.obligation
-        self.headline, self.subject = questions.plight(today, standing), obligation.subject
+        self.subject = obligation.subject
         self.choices = questions.choices(obligation)
         is_reported = isinstance(obligation, Task) and obligation.state not in ("offered", "waiting")
         report = extras.last_report(today.db, obligation.id) if is_reported else None
         if message := messages.by_id(today.db, "", report or obligation.id):
             self.body = _TURNS_OUTPUT.sub("", str(message["body"]))
+        if isinstance(obligation, Task):
+            self.remarks += facts_in_words(obligation.facts())
         if obligation.via:
             self.remarks.append(f"From {_signed(obligation.author, obligation.via)}")
         self.remarks += [f"{step.agent}: {step.note}" for step in standing.escalations if step.note][-2:]
@@ -143,18 +147,18 @@ def how_many_fit(replies: list[str]) -> int:
 
 
 def _ever_shorter(most: int) -> list[tuple[int, tuple[int, int]]]:
-    """How many matters to show, and in what detail: first less of each, and then fewer."""
+    """How many needs to show, and in what detail: first less of each, and then fewer."""
     tries = [(most, detail) for detail in _DETAILS]
     tries += [(count, _DETAILS[-1]) for count in range(most - 1, 0, -1)]
     return tries + [(1, detail) for detail in _LAST_RESORTS]
 
 
-def _title_of_many(matters: list[Matter]) -> str:
-    if all(matter.is_mail for matter in matters):
-        return f"{len(matters)} mails"
-    if all(matter.standing and matter.standing.obligation.noun == "question" for matter in matters):
-        return f"{len(matters)} questions need you"
-    return f"{len(matters)} things need you"
+def _title_of_many(needs: list[Need]) -> str:
+    if all(need.kind == "mail" for need in needs):
+        return f"{len(needs)} mails"
+    if all(need.kind == "question" for need in needs):
+        return f"{len(needs)} questions need you"
+    return f"{len(needs)} things need you"
 
 
 def _how_to_answer(line: Line, paragraphs: list[_Paragraph]) -> list[str]:
@@ -163,18 +167,17 @@ def _how_to_answer(line: Line, paragraphs: list[_Paragraph]) -> list[str]:
     return [f"To answer, send: {paragraphs[0].short_id if len(paragraphs) == 1 else 'ID'} YOUR ANSWER"]
 
 
-def compose(today: Obligations, line: Line, matters: list[Matter], secret: str | None) -> Push:
-    """A `secret` gives it buttons. Only a push of one matter may have them, so that a tap answers what is shown."""
-    paragraphs = [_Paragraph(today, matter) for matter in matters[:_MOST_SHOWN]]
-    title = cut(paragraphs[0].headline if len(matters) == 1 else _title_of_many(matters), _TITLE)
+def compose(today: Obligations, line: Line, needs: list[Need], secret: str | None) -> Push:
+    """A `secret` gives it buttons. Only a push of one need may have them, so that a tap answers what is shown."""
+    paragraphs = [_Paragraph(today, need) for need in needs[:_MOST_SHOWN]]
+    title = cut(paragraphs[0].headline if len(needs) == 1 else _title_of_many(needs), _TITLE)
     for count, (body, length) in _ever_shorter(len(paragraphs)):
         parts = [paragraph.text(body, length) for paragraph in paragraphs[:count]]
-        if count < len(matters):
-            parts.append(f"And {len(matters) - count} more.")
+        if count < len(needs):
+            parts.append(f"And {len(needs) - count} more.")
         message = "\n\n".join([*parts, *_how_to_answer(line, paragraphs)])
-        offered = buttons(matters[0].standing, min(length, _LABEL)) if secret else {}
+        offered = buttons(needs[0].standing, min(length, _LABEL)) if secret else {}
         actions = [line.button(label, f"{paragraphs[0].short_id} {word} #{secret}") for word, label in offered.items()]
         if _fits(title, message, actions):
             break
-    is_urgent = any(matter.standing and matter.standing.obligation.blocks == "halted" for matter in matters)
-    return fitted(title, message, actions, is_urgent)
+    return fitted(title, message, actions, any(map(is_urgent, needs)))

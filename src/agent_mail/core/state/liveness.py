@@ -14,12 +14,6 @@ if TYPE_CHECKING:
     from agent_mail.store.conversations import Conversation
     from agent_mail.store.presence import Watches
 
-FAILURES: dict[conversations.Failure, str] = {
-    "rate_limited": "is at a rate or usage limit",
-    "unauthorized": "is refused for its login or billing",
-    "failed": "has turns that keep failing",
-}
-
 
 def is_live(session: Session, conversation: Conversation, now: int) -> bool:
     """By its process where that can be seen, else by its waiting hook, else by its last event."""
@@ -60,20 +54,18 @@ def _by_hooks(agent: str, conversation: Conversation, last_command: int, now: in
     # A wake is no turn yet: what it was woken for must still be due when the turn's first hook asks.
     is_in_turn = conversation["activity"] in ("busy", "asking") and not conversation["woken"]
     if conversation["interrupted"] and not (is_in_turn and conversation["activity"] == "busy"):
-        verdict = Verdict(agent, "interrupted", last_sign, "was interrupted by its user")
+        verdict = Verdict(agent, "interrupted", last_sign)
     elif conversation["activity"] == "asking":
-        verdict = Verdict(agent, "prompt", last_event, "sits at a prompt")
+        verdict = Verdict(agent, "prompt", last_event)
     elif (failing_since := conversation["failing_since"]) is not None:
-        failure = conversation["failure"] or "failed"
-        since = _past(failing_since, now)
-        verdict = Verdict(agent, "unauthorized" if failure == "unauthorized" else "failing", since, FAILURES[failure])
+        verdict = Verdict(agent, conversation["failure"] or "failed", _past(failing_since, now))
         verdict.failed_at = None if is_in_turn else last_event
     elif is_in_turn:
-        verdict = Verdict(agent, "busy", last_sign, "is in a turn that shows no sign of life")
+        verdict = Verdict(agent, "busy", last_sign)
     elif conversation["background"]:
-        verdict = Verdict(agent, "background", last_sign, "waits for a job that shows no sign of life")
+        verdict = Verdict(agent, "background", last_sign)
     else:
-        verdict = Verdict(agent, "idle", last_sign, "has ended its turn without a report")
+        verdict = Verdict(agent, "idle", last_sign)
     if conversation["activity"] == "busy":
         verdict.activity = "busy"
     elif conversation["activity"] == "asking":
@@ -85,7 +77,7 @@ def verdict(session: Session, agent: str, now: int, watches: Watches | None = No
     """A wait is no sign of work: an agent that only waits for mail has stopped like any other."""
     facts = agents.get(session.db, agent)
     if facts.get("left_at"):
-        return Verdict(agent, "gone", min(times.parse(facts["left_at"]) or 0, now), "has left")
+        return Verdict(agent, "left", min(times.parse(facts["left_at"]) or 0, now))
     last_command = _past(facts.get("seen", 0), now)
     conversation = conversations.holder(session.db, agent)
     has_hooks = conversation is not None and conversation["activity"] is not None
@@ -93,13 +85,18 @@ def verdict(session: Session, agent: str, now: int, watches: Watches | None = No
         return _by_hooks(agent, _with_approval(conversation, now), last_command, now)
     watches = watches or session.watches(agent, now)
     if watches.living:
-        return Verdict(agent, "watching", last_command, "has run no mail command")
-    gone_at, reason = watches.killed_at, "has a watch that was killed"
+        return Verdict(agent, "watching", last_command)
+    gone_at, how = watches.killed_at, "killed"
     if conversation and has_hooks:
-        gone_at, reason = max(gone_at or 0, min(conversation["seen"], now)), "has no conversation any more"
+        gone_at, how = max(gone_at or 0, min(conversation["seen"], now)), "ended"
     if gone_at is None or gone_at < facts.get("survived", 0) <= now:
-        return Verdict(agent, "unknown", last_command, "has run no mail command")
-    return Verdict(agent, "gone", gone_at, reason)
+        return Verdict(agent, "not_listening", last_command)
+    return Verdict(agent, how, gone_at)
+
+
+def held_up(session: Session) -> set[str]:
+    """All who may be in a state that needs a person. It is a cheap first look, which spares a verdict on the rest."""
+    return conversations.held_up(session.db)
 
 
 def own_conversations(session: Session) -> list[str]:

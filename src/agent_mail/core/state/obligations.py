@@ -151,6 +151,13 @@ class Obligations:
             return Trouble(cause.why, cause.at, is_stall=False)
         return None
 
+    def stalled_agent(self, standing: Standing) -> str | None:
+        """The agent whose turn it is, if the work lies still because that agent does."""
+        trouble = self.trouble(standing)
+        if trouble and trouble.is_stall and self.stalls.of(standing.obligation):
+            return standing.obligation.whose_turn
+        return None
+
     def get(self, message_id: str) -> Standing | None:
         """The question or task that this message is, or delivers again."""
         obligation_id, _, _ = obligations.behind(self.db, message_id)

@@ -11,7 +11,7 @@ from agent_mail.model.ladder import Start
 from agent_mail.model.obligations import Question, Task
 from agent_mail.model.rings import Rings
 from agent_mail.model.stalls import Stall
-from agent_mail.store import conversations, obligations, tasks
+from agent_mail.store import obligations, tasks
 from agent_mail.store.pauses import Pauses
 
 TYPE_CHECKING = False
@@ -54,9 +54,8 @@ class Stalls:
         return self._verdicts[agent]
 
     def is_held_up(self, agent: str) -> bool:
-        """A cheap first look, which spares a verdict on each recipient of a question."""
         if self._held_up is None:
-            self._held_up = conversations.held_up(self._db)
+            self._held_up = liveness.held_up(self._session)
         return agent in self._held_up
 
     def _in_working(self, agent: str) -> list[Task]:
@@ -124,7 +123,7 @@ class Stalls:
         )
         if may_have_stopped and self._has_the_turn(obligation):
             verdict = self.verdict(obligation.recipient)
-            if is_reported and verdict.state == "gone":
+            if is_reported and verdict.is_gone:
                 return stalls.of_absent_assigner(obligation, verdict)
             return stalls.of_turn(obligation, verdict)
         return None

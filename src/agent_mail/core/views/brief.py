@@ -5,9 +5,10 @@ from __future__ import annotations
 from agent_mail.core.state import liveness
 from agent_mail.core.state.inbox import Inbox
 from agent_mail.core.views import notices
-from agent_mail.core.views.tasks import pressing_first
+from agent_mail.core.views.tasks import pressing_first, short_row
 from agent_mail.model import text, times
 from agent_mail.model.steps import Step
+from agent_mail.model.verdict import WATCH_LOOKS
 from agent_mail.store import agents, messages, tasks
 
 TYPE_CHECKING = False
@@ -16,14 +17,14 @@ if TYPE_CHECKING:
 
     from agent_mail.core.session import Session
     from agent_mail.model.ladder import Standing
-    from agent_mail.model.records import Brief, BriefQuestion, DirectReport, Task
+    from agent_mail.model.records import Brief, BriefQuestion, DirectReport
 
 _USUAL_BYTES = 1990
 _MOST_BYTES = 3990
 _QUESTIONS = 3
 _TASKS = 5
 _REPORTS = 8
-_WORST_FIRST = ("stale", "released", "never", "armed")
+_WORST_FIRST = list(WATCH_LOOKS)
 
 
 def _question(inbox: Inbox, standing: Standing, is_owed: bool) -> BriefQuestion:
@@ -41,22 +42,6 @@ def _question(inbox: Inbox, standing: Standing, is_owed: bool) -> BriefQuestion:
     if question.via:
         row["via"] = question.via
     return row
-
-
-def _tasks(inbox: Inbox) -> list[Task]:
-    """Those that it has been given, and those that it gave."""
-    obligations, rows = inbox.obligations, []
-    for task in pressing_first(obligations, tasks.involving(inbox.session.db, inbox.now, inbox.agent)):
-        row: Task = {
-            "id": task.id,
-            "subject": text.cut(task.subject, 60),
-            "assignee": task.assignee,
-            "state": task.state,
-        }
-        if trouble := obligations.trouble(obligations.of(task)):
-            row["trouble"] = trouble.why
-        rows.append(row)
-    return rows
 
 
 def _direct_reports(inbox: Inbox) -> list[DirectReport]:
@@ -150,8 +135,9 @@ def compose(session: Session, agent: str, now: int, hook_watches: bool) -> Brief
         brief["note"] = note
     if (paused_at := inbox.obligations.pauses.since(agent)) is not None:
         brief["paused"] = times.iso(paused_at)
-    if own := _tasks(inbox):
-        brief["tasks"], brief["tasks_total"] = own[:_TASKS], len(own)
+    if own := pressing_first(inbox.obligations, tasks.involving(db, now, agent)):
+        brief["tasks"] = [short_row(inbox.obligations, task) for task in own[:_TASKS]]
+        brief["tasks_total"] = len(own)
     receives = _receives(inbox, brief)
     if receives and unacked > unread:
         brief["ack_needed"] = False

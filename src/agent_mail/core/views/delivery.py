@@ -10,6 +10,8 @@ from agent_mail.store import extras, knocks, messages
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from agent_mail.core.session import Session
     from agent_mail.core.state.inbox import Inbox
     from agent_mail.model.records import Item, Message
@@ -74,13 +76,15 @@ def of_message(inbox: Inbox, message: Message) -> Item:
 
 def _shortened(item: Item, length: int) -> Item:
     """With every text but the body cut to `length`."""
-    short: Item = {**item, "subject": text.cut(item["subject"], length)}
-    if "default_action" in item:
-        short["default_action"] = text.cut(item["default_action"], length)
-    for key in ("refs", "paths", "choices", "caution"):
-        if key in item:
-            short[key] = [text.cut(each, length) for each in item[key][: max(length // 30, 1)]]
-    return short
+    from agent_mail.model.obligations import TASK_FACTS
+
+    short: dict[str, Any] = dict(item)
+    for key in ("subject", "default_action", "refs", "choices", "caution", *TASK_FACTS):
+        if isinstance(short.get(key), list):
+            short[key] = [text.cut(each, length) for each in short[key][: max(length // 30, 1)]]
+        elif isinstance(short.get(key), str):
+            short[key] = text.cut(short[key], length)
+    return short  # type: ignore[return-value]
 
 
 def _part(session: Session, agent: str, item: Item, start: int, end: int) -> Item:

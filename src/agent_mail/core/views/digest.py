@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
-from agent_mail.core.views import knocks
+from agent_mail.core.views import knocks, questions
 from agent_mail.model import times
-from agent_mail.model.obligations import Question, Task
+from agent_mail.model.obligations import Task
 from agent_mail.model.steps import Step
 from agent_mail.model.text import one_line
 from agent_mail.store import agents, events, messages
@@ -15,8 +13,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agent_mail.core.session import Session
     from agent_mail.core.state.obligations import Obligations
+    from agent_mail.core.views.needs import Need
+    from agent_mail.model import records
     from agent_mail.model.ladder import Standing
-    from agent_mail.model.records import Digest, Event, Need, Spent
+    from agent_mail.model.records import Digest, Event, Spent
 
 # A conversation that starts this long after its agent joined is not the agent's first.
 _FIRST_START = times.MINUTE
@@ -37,7 +37,7 @@ def shown(event: events.Event) -> Event:
 
 
 def _steps_for_task(today: Obligations, task: Task, person: str, short_id: str) -> list[Step]:
-    if task.assignee == person and task.state in ("offered", "working"):
+    if task.assignee == person and task.state in ("offered", "working", "blocked"):
         return list(knocks.ways_for_assignee(task, person, short_id).values())
     if task.state == "done":
         return [Step("read", person, thread=short_id), Step("resolve", person, short_id)]
@@ -45,25 +45,39 @@ def _steps_for_task(today: Obligations, task: Task, person: str, short_id: str) 
     return [Step("reply", person, short_id, body="TEXT"), *steps] if task.state == "blocked" else steps
 
 
-def _with_next(session: Session, today: Obligations, need: Need) -> Need:
+def _steps(today: Obligations, need: Need) -> list[Step]:
     """An agent that is held up gets no command, since it is freed in its own terminal."""
-    if need["kind"] == "agent":
-        return need
-    if need["kind"] == "mail":
-        reader = str(messages.find(session.db, need["id"])["recipient"])
-        return {**need, "next": [session.word(Step("receive", reader))]}
-    standing = today.require(need["id"])
-    work, short_id = standing.obligation, messages.short_id(session.db, need["id"])
+    if need.standing is None:
+        return [Step("receive", need.person)] if need.kind == "mail" else []
+    work, short_id = need.standing.obligation, messages.short_id(today.db, need.id)
     if isinstance(work, Task):
-        steps = _steps_for_task(today, work, standing.person, short_id)
-    elif standing.asker == standing.person:
-        steps = [Step("resolve", standing.person, short_id)]
-    elif isinstance(work, Question) and work.choices:
-        need = {**need, "choices": list(work.choices)}
-        steps = [Step("reply", standing.person, short_id, choice="N")]
-    else:
-        steps = [Step("reply", standing.person, short_id, body="TEXT")]
-    return {**need, "next": [session.word(step) for step in steps]}
+        return _steps_for_task(today, work, need.person, short_id)
+    if need.standing.asker == need.person:
+        is_answered = today.last_word(need.standing).answered_at is not None
+        reading = [Step("read", need.person, thread=short_id)] if is_answered else []
+        return [*reading, Step("resolve", need.person, short_id)]
+    if questions.choices(work):
+        return [Step("reply", need.person, short_id, choice="N")]
+    return [Step("reply", need.person, short_id, body="TEXT")]
+
+
+def _row(session: Session, today: Obligations, need: Need) -> records.Need:
+    row: records.Need = {
+        "kind": need.kind,
+        "id": need.id,
+        "agent": need.agent,
+        "subject": need.subject,
+        "why": need.why,
+        "since": times.iso(need.reached or need.since),
+    }
+    if need.agents:
+        row["agents"] = list(need.agents)
+    is_to_answer = need.standing and need.standing.asker != need.person
+    if need.standing and is_to_answer and (choices := questions.choices(need.standing.obligation)):
+        row["choices"] = choices
+    if steps := _steps(today, need):
+        row["next"] = [session.word(step) for step in steps]
+    return row
 
 
 def _last_of_each(found: list[events.Event]) -> list[events.Event]:
@@ -125,27 +139,6 @@ def _restarted(session: Session, found: list[events.Event]) -> list[events.Event
     return _last_of_each(list(filter(is_restart, found)))
 
 
-def _waited(today: Obligations, found: list[events.Event], still_open: list[str], since: int) -> dict[str, int]:
-    """For each agent, the seconds that it spent halted on a question, up to the first answer."""
-    ended_at: dict[str, int] = dict.fromkeys(still_open, today.now)
-    for event in found:
-        if event["about"] and event["kind"] in ("answered", "resolved", "retracted"):
-            ended_at[event["about"]] = event["at"]  # The oldest comes last.
-    spans = []
-    for question_id, end in ended_at.items():
-        question = today.stalls.stored(question_id)
-        if not (isinstance(question, Question) and question.blocks == "halted"):
-            continue
-        if not events.has(today.db, "answered", question_id, 0, before=since):
-            spans.append((question.sender, max(question.asked, since), end))
-    waited: Counter[str] = Counter()
-    counted_to: dict[str, int] = {}  # Two questions at once halt an agent only once.
-    for agent, start, end in sorted(spans):
-        waited[agent] += max(end - max(start, counted_to.get(agent, 0)), 0)
-        counted_to[agent] = max(end, counted_to.get(agent, 0))
-    return {agent: length // times.SECOND for agent, length in waited.most_common() if length >= times.SECOND}
-
-
 def _spent(found: list[events.Event], limit: int) -> Spent | None:
     recorded = [event for event in found if event["kind"] == "turn"]
     if not recorded:
@@ -153,8 +146,10 @@ def _spent(found: list[events.Event], limit: int) -> Spent | None:
     turns = [event["details"] for event in recorded]
     failed = [event for event in recorded if event["details"].get("outcome") != "ok"]
     spent: Spent = {"turns": len(turns), "failed": len(failed)}
-    if failed:
-        spent["last_failures"] = [shown(event) for event in _last_of_each(failed)[:limit]]
+    if last := _last_of_each(failed):
+        spent["last_failures"] = [shown(event) for event in last[:limit]]
+    if len(last) > limit:
+        spent["last_failures_total"] = len(last)
     if tokens := [turn["tokens"] for turn in turns if "tokens" in turn]:
         spent["tokens"] = sum(tokens)
     if costs := [turn["cost"] for turn in turns if "cost" in turn]:
@@ -167,17 +162,16 @@ def compose(
     today: Obligations,
     needs: list[Need],
     found: list[events.Event],
-    still_open: list[str],
+    waited: dict[str, int],
     since: int,
     limit: int,
 ) -> Digest:
-    """`found` are the span's events, newest first, and `still_open` the open questions. Each list has its total."""
+    """`found` are the span's events, newest first, and `waited` the seconds halted. Each list has its total."""
     finished, decided, restarted = _finished(today, found), _decided(found), _restarted(session, found)
     stalled = _stalled(today, found)
-    waited = _waited(today, found, still_open, since)
     digest: Digest = {
         "since": times.iso(since),
-        "needs_you": [_with_next(session, today, need) for need in needs[:limit]],
+        "needs_you": [_row(session, today, need) for need in needs[:limit]],
         "needs_you_total": len(needs),
         "finished": [shown(event) for event in finished[:limit]],
         "finished_total": len(finished),

@@ -7,7 +7,7 @@ from collections import Counter
 from agent_mail.core.session import Session
 from agent_mail.core.state import visibility
 from agent_mail.core.state.obligations import Obligations
-from agent_mail.core.views import attention, notices, questions
+from agent_mail.core.views import needs, notices, questions
 from agent_mail.model.ladder import Standing
 from agent_mail.model.records import Finding
 from agent_mail.model.steps import Step
@@ -16,8 +16,8 @@ from agent_mail.model.text import counted
 
 def _deserted(session: Session, today: Obligations, work: list[Standing]) -> list[Finding]:
     fix = f"Their mail and their work are still there. {session.word(Step('status'))} shows who has gone."
-    needs = attention.of_deserted_work(session, today, work, None)
-    return [{"code": "work_stalled", "message": f"{need['why']}.", "fix": fix} for need in needs]
+    found = needs.of_deserted_work(session, today, work, None)
+    return [{"code": "work_stalled", "message": f"{need.why}.", "fix": fix} for need in found]
 
 
 def _stalled(session: Session, today: Obligations, work: list[Standing]) -> list[Finding]:
@@ -59,6 +59,6 @@ def of_open_work(session: Session, now: int) -> tuple[list[Finding], list[Findin
     """What has stalled, and as warnings, a pause and what would reach a person unnoticed."""
     today = Obligations(session, now)
     work = [each for each in today.open("both") if visibility.sees_obligation(session, each)]
-    attended = [each for each in work if not attention.gone_from(today, each)]
+    attended = [each for each in work if not needs.gone_from(today, each)]
     stalled = _deserted(session, today, work) + _stalled(session, today, attended)
     return stalled, _paused(session, today) + _unalerted(session, work, now)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from agent_mail.core.views import questions
 from agent_mail.model import limits, text, times
-from agent_mail.model.obligations import Task
+from agent_mail.model.obligations import ASKER_LOOKS, Task
 from agent_mail.model.stalls import REMINDERS
 from agent_mail.model.steps import Step
 from agent_mail.model.text import one_line
@@ -134,7 +134,8 @@ def _headline(obligations: Obligations, knock: Knock) -> str:
         return f"{reminder}."
     if isinstance(knock.obligation, Task) or obligations.trouble(standing):
         return f"{questions.plight(obligations, standing)}."
-    return f"{standing.asker} {questions.ASKERS_STATES[knock.obligation.blocks]}: its question has been open for {age}."
+    state = ASKER_LOOKS[knock.obligation.blocks].label
+    return f"{standing.asker} is {state}: its question has been open for {age}."
 
 
 def _body(session: Session, obligations: Obligations, knock: Knock) -> str:

@@ -73,7 +73,7 @@ def _about_deafness(session: Session, recipient: str, now: int) -> Notice | None
     if watches.state == "stale":
         return notice("recipient_stale", f"The watch of {recipient} was killed, so this will not wake it.")
     verdict = liveness.verdict(session, recipient, now, watches)
-    if verdict.state == "gone":
+    if verdict.is_gone:
         since = times.span(now - verdict.since)
         return notice("recipient_gone", f"{recipient} has been gone for {since}. This waits until it starts again.")
     if names.is_person(recipient) or not agents.get(db, recipient).get("unread"):

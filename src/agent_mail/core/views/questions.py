@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agent_mail.model import times
-from agent_mail.model.obligations import Question, Task
+from agent_mail.model.obligations import ASKER_LOOKS, Question, Task
 from agent_mail.store import alerts
 
 TYPE_CHECKING = False
@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from agent_mail.model import records
     from agent_mail.model.ladder import Standing
     from agent_mail.model.obligations import Obligation
-
-ASKERS_STATES = {"halted": "is halted", "degraded": "is degraded", "none": "is waiting"}
 
 
 def choices(obligation: Obligation) -> list[str]:
@@ -81,7 +79,7 @@ def plight(obligations: Obligations, standing: Standing) -> str:
     """Who is stuck, why, and for how long."""
     obligation, trouble = standing.obligation, obligations.trouble(standing)
     if not isinstance(obligation, Task):
-        waiting = f"{standing.asker} {ASKERS_STATES[obligation.blocks]} for {times.span(standing.age)}"
+        waiting = f"{standing.asker} is {ASKER_LOOKS[obligation.blocks].label} for {times.span(standing.age)}"
         return f"{waiting}, and its question {trouble.why}" if trouble else waiting
     if trouble:
         state = f"is {obligation.state}, and " if obligation.state in ("declined", "done") else ""

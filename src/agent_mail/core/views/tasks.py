@@ -5,8 +5,8 @@ from __future__ import annotations
 from agent_mail.core.state import visibility
 from agent_mail.core.views import notices, questions
 from agent_mail.model import times
-from agent_mail.model.obligations import Task
-from agent_mail.model.text import cut, one_line
+from agent_mail.model.obligations import TASK_LOOKS, Task
+from agent_mail.model.text import cut, one_line, size
 from agent_mail.store import messages, tasks
 
 TYPE_CHECKING = False
@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from agent_mail.model import records
     from agent_mail.model.ladder import Standing
 
-_PRESSING_FIRST = ("declined", "blocked", "done", "offered", "working", "waiting")
+_PRESSING_FIRST = list(TASK_LOOKS)
 _NAMED = 5
+_SHORT_FACTS = 200  # In bytes.
 
 
 def pressing_first(obligations: Obligations, found: Iterable[Task]) -> list[Task]:
@@ -51,9 +52,21 @@ def row(obligations: Obligations, task: Task) -> records.Task:
         shown["after_resolved"] = list(task.after_resolved)
     if task.blocked_on and task.state == "blocked":
         shown["on"] = task.blocked_on
-    if task.paths:
-        shown["paths"] = list(task.paths)
-    return shown
+    return {**shown, **task.facts()}
+
+
+def short_row(obligations: Obligations, task: Task) -> records.Task:
+    """For a brief, which must stay small. Facts that are long are left to `tasks`."""
+    shown: records.Task = {
+        "id": task.id,
+        "subject": cut(task.subject, 60),
+        "assignee": task.assignee,
+        "state": task.state,
+    }
+    if trouble := obligations.trouble(obligations.of(task)):
+        shown["trouble"] = trouble.why
+    facts = task.facts()
+    return {**shown, **facts} if size(facts) <= _SHORT_FACTS else shown
 
 
 def overlaps(session: Session, task: Task, now: int) -> list[records.Notice]:

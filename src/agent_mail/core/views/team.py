@@ -6,6 +6,7 @@ from collections import Counter
 
 from agent_mail.core.state import liveness
 from agent_mail.model import times
+from agent_mail.model.names import is_person
 from agent_mail.model.obligations import Question
 from agent_mail.store import agents
 
@@ -15,22 +16,33 @@ if TYPE_CHECKING:
     from agent_mail.core.state.obligations import Obligations
     from agent_mail.model.ladder import Standing
     from agent_mail.model.records import Status
+    from agent_mail.model.verdict import Verdict
+    from agent_mail.store.presence import Watches
 
 
 def _troubles(obligations: Obligations, work: list[Standing]) -> dict[str, str]:
     """For each agent whose own work has stalled, the cause of the first, and how many more there are."""
     found: dict[str, list[str]] = {}
     for standing in work:
-        obligation = standing.obligation
-        if obligations.stalls.of(obligation) and (trouble := obligations.trouble(standing)) and trouble.is_stall:
-            cause = f"The {obligation.noun} {obligation.id[:8]} {trouble.why}"
-            found.setdefault(obligation.whose_turn, []).append(cause)
+        obligation, trouble = standing.obligation, obligations.trouble(standing)
+        if trouble and (agent := obligations.stalled_agent(standing)):
+            found.setdefault(agent, []).append(f"The {obligation.noun} {obligation.id[:8]} {trouble.why}")
     return {agent: f"{first} (and {len(rest)} more)" if rest else first for agent, (first, *rest) in found.items()}
+
+
+def _shown_state(verdict: Verdict, watches: Watches) -> str:
+    """A verdict on a conversation spares the look at its watches, but only one that lives makes it listen."""
+    if is_person(verdict.agent) and verdict.name != "left":
+        return "person"
+    if verdict.name == "idle" and not watches.living:
+        return "killed" if watches.state == "stale" else "not_listening"
+    return verdict.name
 
 
 def _row(session: Session, obligations: Obligations, agent: str, owes: int, awaits: int) -> Status:
     unread, unacked = agents.counts(session.db, agent)
     facts, watches = agents.get(session.db, agent), session.watches(agent, obligations.now)
+    verdict = liveness.verdict(session, agent, obligations.now, watches)
     row: Status = {
         "agent": agent,
         "unread": unread,
@@ -39,7 +51,8 @@ def _row(session: Session, obligations: Obligations, agent: str, owes: int, awai
         "coordinator": obligations.coordinators.get(agent),
         "owes": owes,
         "awaits": awaits,
-        "activity": liveness.verdict(session, agent, obligations.now, watches).activity,
+        "activity": verdict.activity,
+        "state": _shown_state(verdict, watches),
     }
     if note := facts.get("note"):
         row["note"] = note

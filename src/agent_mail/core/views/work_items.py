@@ -44,8 +44,7 @@ def _add_task(inbox: Inbox, item: Item, standing: Standing, task: Task) -> None:
     if task.due:
         item["due"] = times.span(task.due - inbox.now + times.SECOND)
         item["due_at"] = times.iso(task.due, "seconds")
-    if task.paths:
-        item["paths"] = list(task.paths)
+    item.update(task.facts())  # type: ignore[typeddict-item]
     if warnings := tasks.cautions(session, inbox.obligations, standing):
         item["caution"] = warnings
     if task.state != "offered":
@@ -99,6 +98,8 @@ def add_to_message(inbox: Inbox, message: Message, may_be_answer: bool) -> None:
     session, agent, obligations = inbox.session, inbox.agent, inbox.obligations
     own = obligations.get(message["id"])
     if own and isinstance(own.obligation, Task):
+        if visibility.sees_obligation(session, own):
+            message.update(own.obligation.facts())  # type: ignore[typeddict-item]
         if warnings := tasks.cautions(session, obligations, own):
             message["caution"] = warnings
     elif own:

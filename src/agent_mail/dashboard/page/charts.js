@@ -4,25 +4,6 @@ import { dated } from "./times.js";
 
 /** @import { Period } from "./types.js" */
 
-const LOSSES = ["halted", "degraded"];
-
-/**
- * The time that an agent was halted or degraded, counting overlaps once.
- * @param {Period[]} periods
- * @param {number} start
- * @param {number} now
- */
-export function timeLost(periods, start, now) {
-  let total = 0;
-  let reached = start;
-  for (const period of periods.filter((each) => LOSSES.includes(each.kind)).sort((a, b) => a.start - b.start)) {
-    const end = period.end ?? now;
-    total += Math.max(end - Math.max(period.start, reached), 0);
-    reached = Math.max(reached, end);
-  }
-  return total;
-}
-
 /**
  * @param {Period[]} periods
  * @param {number} start

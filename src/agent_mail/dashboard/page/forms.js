@@ -93,7 +93,7 @@ function keyFor(name, content) {
   return recall(`key ${name}`);
 }
 
-const KEYED = ["sending.send", "sending.reply", "tasks.assign", "tasks.report"];
+const KEYED = ["send", "reply", "assign", "report"];
 
 /**
  * @template {keyof Routes} Route

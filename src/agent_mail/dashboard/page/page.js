@@ -21,13 +21,13 @@ import { write } from "./views/write.js";
 /** @typedef {{ result?: Inbox, error?: string }} Answer */
 
 const MENU = { inbox: "Needs you", tasks: "Tasks", team: "Team", mail: "Mail", history: "History", timeline: "Timeline" };
-/** @type {Map<string, (item: string, standing: Answer) => Child>} */
+/** @type {Map<string, (item: string, answer: Answer) => Child>} */
 const VIEWS = new Map(Object.entries({ inbox, thread, task: thread, tasks, team, agent, mail, history, timeline, write }));
 /** @type {Record<string, string>} */
 const BELONGS_TO = { task: "tasks", thread: "mail", agent: "team" };
 
 /**
- * @param {Answer} standing
+ * @param {Answer} answer
  * @returns {[string, string]} The words, and their tone.
  */
 function verdict({ result, error }) {
@@ -43,9 +43,9 @@ function verdict({ result, error }) {
   return [parts.join(" · "), result.needs_total ? "bad" : "warn"];
 }
 
-/** @param {Answer} standing */
-function header(standing) {
-  const [words, tone] = verdict(standing);
+/** @param {Answer} answer */
+function header(answer) {
+  const [words, tone] = verdict(answer);
   const project = connection.pulse?.project;
   return h("header", {},
     h("h1", {}, "agent-mail"),
@@ -64,25 +64,25 @@ function menu(waiting) {
   return h("nav", { "aria-label": "Views" }, links);
 }
 
-/** @param {Answer} standing */
-function content(standing) {
+/** @param {Answer} answer */
+function content(answer) {
   const { view, item } = here();
   if (!connection.pulse) return calm(connection.lost ? "" : "Loading…");
-  return VIEWS.get(view)?.(item, standing) ?? sheet("Not found", null, calm("The page has no such address."));
+  return VIEWS.get(view)?.(item, answer) ?? sheet("Not found", null, calm("The page has no such address."));
 }
 
 function draw() {
   const { pulse, lost } = connection;
   /** @type {Answer} */
-  const standing = pulse ? use("overview.inbox", { project: pulse.project, limit: limit(100, "needs") }) : {};
-  const waiting = standing.result?.needs_total ?? 0;
-  const failure = lost || standing.error;
+  const answer = pulse ? use("inbox", { project: pulse.project, limit: limit(100, "needs") }) : {};
+  const waiting = answer.result?.needs_total ?? 0;
+  const failure = lost || answer.error;
   document.title = [failure && "(offline)", waiting > 0 && `(${waiting})`, "agent-mail"].filter(Boolean).join(" ");
-  if (standing.result) announce(standing.result.needs);
+  if (answer.result) announce(answer.result.needs);
   show(/** @type {HTMLElement} */ (document.getElementById("page")), [
-    header(standing),
+    header(answer),
     menu(waiting),
-    h("main", {}, content(standing)),
+    h("main", {}, content(answer)),
     h("footer", {}, pulse && notifySwitch()),
     failure && h("p.lost", { key: "lost", role: "alert" }, `This page is out of date. ${failure} Your drafts are kept.`),
   ]);

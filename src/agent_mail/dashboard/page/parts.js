@@ -4,19 +4,17 @@ import { address, changed, go, here } from "./router.js";
 import { connection, use } from "./server.js";
 
 /** @import { Child, Children } from "./dom.js" */
-/** @import { Agent } from "./types.js" */
+/** @import { Agent, Look, Pulse } from "./types.js" */
 
-/** @type {Record<string, string>} */
-export const TONES = {
-  halted: "bad", degraded: "warn", blocked: "bad", declined: "bad", done: "good", working: "info", resolved: "good",
-};
-/** @type {Record<string, string>} */
-const STATE_NAMES = { resolved: "accepted", retracted: "cancelled" };
+/** The server's tables of states. Nothing that uses them is drawn before the first pulse. */
+export const words = () => /** @type {Pulse} */ (connection.pulse).words;
 
 /** @param {string} text */
 export const tag = (text, tone = "plain") => h(`span.tag.${tone}`, {}, text);
-/** @param {string} state */
-export const stateTag = (state) => tag(STATE_NAMES[state] ?? state, TONES[state]);
+/** @param {Look} look */
+export const lookTag = ({ label, tone }) => tag(label, tone);
+/** @param {string} state A task's. */
+export const stateTag = (state) => lookTag(words().tasks[state]);
 /** @param {Child} text */
 export const calm = (text) => h("p.calm", {}, text);
 
@@ -45,6 +43,16 @@ export const section = (title, ...children) => h("section", { key: title, "aria-
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => (Array.isArray(value) ? value.length : value));
   return h("dl.facts", {}, given.map(([name, value]) => h("div", { key: name }, h("dt", {}, name), h("dd", {}, value))));
+}
+
+/**
+ * Those of a task's facts that a row or an event holds.
+ * @param {Record<string, any>} shown
+ * @returns {[string, Child][]}
+ */
+export function taskFacts(shown) {
+  const held = Object.entries(words().facts).filter(([key]) => key in shown);
+  return held.map(([key, label]) => [label, [shown[key]].flat().map((value) => [h("code", {}, String(value)), " "])]);
 }
 
 /**
@@ -86,7 +94,7 @@ export function tabs(name, labels) {
 export const project = () => here().query.project ?? connection.pulse?.project ?? undefined;
 
 /** @returns {Agent[]} */
-export const team = () => use("overview.snapshot", { project: connection.pulse?.project }).result?.agents ?? [];
+export const team = () => use("snapshot", { project: connection.pulse?.project }).result?.agents ?? [];
 
 /** @param {Agent[]} agents */
 export function projectsOf(agents) {

@@ -3,12 +3,23 @@
 
 export type Blocks = "halted" | "degraded" | "none";
 
+export interface Look {
+  label: string;
+  tone: string;
+}
+
 export interface Pulse {
   version: string;
   now: number;
   person: string;
   project: string | null;
   start: string;
+  words: {
+    agents: Record<string, Look & { advice: string }>;
+    tasks: Record<string, Look>;
+    askers: Record<Blocks, Look>;
+    facts: Record<string, string>;
+  };
 }
 
 export interface Notice {
@@ -24,13 +35,11 @@ export interface Receipt {
   notices?: Notice[];
 }
 
-export interface Need {
+export interface Need extends Look {
   kind: "question" | "task" | "agent" | "mail";
   id: string;
   agent: string;
   subject: string;
-  label: string;
-  tone: "stuck" | "slowed" | "ready" | "plain";
   since: number;
   unread: number;
 }
@@ -51,8 +60,7 @@ export interface Status {
   agent: string;
   unread: number;
   coordinator: string | null;
-  watch_state: "armed" | "released" | "stale" | "never";
-  activity: "busy" | "idle" | "waiting_on_person" | "gone" | null;
+  state: string;
   last_seen: string | null;
   note?: string;
   left?: string;
@@ -88,7 +96,6 @@ export interface Task {
   age_seconds?: number;
   due?: string;
   trouble?: string;
-  paths?: string[];
 }
 
 export interface Closing {
@@ -104,12 +111,12 @@ export interface Link {
   state: string | null;
 }
 
-export interface QuestionFacts extends Question {
+export interface QuestionInThread extends Question {
   may: string[];
   closed: Closing | null;
 }
 
-export interface TaskFacts extends Task {
+export interface TaskInThread extends Task {
   may: string[];
   closed: Closing | null;
   needs: Link[];
@@ -118,7 +125,7 @@ export interface TaskFacts extends Task {
   report: string | null;
 }
 
-export interface Letter {
+export interface SentMessage {
   id: string;
   sender: string;
   recipients: string[];
@@ -162,18 +169,18 @@ export interface Digest {
   restarted: Event[];
   restarted_total: number;
   waited_seconds: number;
-  spent?: { turns: number; failed: number; last_failures?: Event[]; tokens?: number; cost?: number };
+  spent?: { turns: number; failed: number; last_failures?: Event[]; last_failures_total?: number; tokens?: number; cost?: number };
 }
 
 export interface Thread {
   id: string;
   opened: string;
   subject: string;
-  letters: Letter[];
+  messages: SentMessage[];
   events: Event[];
   reply: { id: string; recipients: string[] };
-  question?: QuestionFacts;
-  task?: TaskFacts;
+  question?: QuestionInThread;
+  task?: TaskInThread;
 }
 
 export interface Period {
@@ -190,27 +197,28 @@ export interface Timeline {
   start: number;
   now: number;
   periods: Period[];
+  waited: Record<string, number>;
 }
 
-/** Each route, which is a name in operations.py, with its result. */
+/** Each route, which is the name of an operation, with its result. */
 export interface Routes {
   "pulse": Pulse;
-  "overview.inbox": Inbox;
-  "overview.snapshot": { agents: Agent[]; warnings: string[] };
-  "overview.thread": Thread;
-  "overview.mail": { mail: Letter[]; before?: number };
-  "overview.timeline": Timeline;
-  "overview.audience": { recipients: string[]; notices: Notice[] };
-  "overview.mark_read": object;
-  "log.log": { events: Event[]; more?: string; digest?: Digest };
-  "roster.status": Status[];
-  "pause.pause": object;
-  "questions.open": { open?: Question[]; total?: number; owes?: Question[]; owes_total?: number; awaits?: Question[]; awaits_total?: number };
-  "questions.resolve": object;
-  "tasks.tasks": { tasks: Task[]; total: number };
-  "tasks.assign": Receipt;
-  "tasks.report": Receipt;
-  "sending.send": Receipt;
-  "sending.reply": Receipt;
-  "retracting.retract": { told: string[]; withheld: string[] };
+  "inbox": Inbox;
+  "snapshot": { agents: Agent[]; warnings: string[] };
+  "thread": Thread;
+  "mail": { mail: SentMessage[]; before?: number };
+  "timeline": Timeline;
+  "audience": { recipients: string[]; notices: Notice[] };
+  "mark_read": object;
+  "log": { events: Event[]; more?: string; digest?: Digest };
+  "status": Status[];
+  "pause": object;
+  "open": { open?: Question[]; total?: number; owes?: Question[]; owes_total?: number; awaits?: Question[]; awaits_total?: number };
+  "resolve": object;
+  "tasks": { tasks: Task[]; total: number };
+  "assign": Receipt;
+  "report": Receipt;
+  "send": Receipt;
+  "reply": Receipt;
+  "retract": { told: string[]; withheld: string[] };
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agent_mail import operations
+from agent_mail.core.operations.needs import inbox, mark_read
 from agent_mail.dashboard import text
 from agent_mail.dashboard.terminal import acts, render
 from agent_mail.dashboard.terminal.paint import Painter
@@ -19,7 +19,7 @@ _MOST_NEEDS = 1000
 def inbox_of(box: Mailbox, person: str, project: str | None) -> Inbox | None:
     """None through a limited key."""
     try:
-        return box.call(operations.INBOX, agent=person, project=project, limit=_MOST_NEEDS)
+        return box.call(inbox, agent=person, project=project, limit=_MOST_NEEDS)
     except MailError as error:
         if error.code == "not_allowed":
             return None
@@ -174,7 +174,7 @@ class App:
         own = (self._person, names.OPERATOR)
         unread = [mail["id"] for mail in self._thread if mail["recipient"] in own and not mail["read_at"]]
         if unread and self._inbox:
-            self._box.call(operations.MARK_READ, agent=self._person, ids=unread)
+            self._box.call(mark_read, agent=self._person, ids=unread)
 
     def _begin(self, key: str) -> None:
         offered = acts.Acts(self._box, self._person, self._selected_key(), self._question(), self._task())

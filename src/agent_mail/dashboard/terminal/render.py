@@ -9,17 +9,18 @@ from typing import Any
 from agent_mail.dashboard import text
 from agent_mail.dashboard.terminal.paint import Cell, Painter
 from agent_mail.model import times
-from agent_mail.model.overview import Inbox, Need
+from agent_mail.model.obligations import ASKER_LOOKS, TASK_LOOKS, facts_in_words
+from agent_mail.model.overview import Inbox, NeedRow
 from agent_mail.model.records import AgentRow, Message, QuestionRow, Snapshot, Task
+from agent_mail.model.verdict import STATES, WATCH_LOOKS, Look
 
-_BLOCKS = {"halted": "red", "degraded": "yellow", "none": ""}
-_STATES = {"armed": "green", "released": "yellow", "stale": "red", "never": "dim"}
-_TASKS = {"blocked": "red", "declined": "red", "done": "green", "working": "cyan", "waiting": "dim"}
-_DOING = {"busy": " busy", "waiting_on_person": " at a prompt", "gone": " gone"}
-_TONES = {"stuck": "red", "slowed": "yellow", "ready": "green", "plain": ""}
 NEEDS, QUESTIONS, TASKS, AGENTS, MAIL = range(5)
 _SECTION_HEAD = (1, 2, 1, 2, 1)
 _TURNS = (NEEDS, QUESTIONS, AGENTS, NEEDS, TASKS, MAIL, NEEDS, QUESTIONS, AGENTS, TASKS, QUESTIONS, AGENTS)
+
+
+def _colour(look: Look) -> str:
+    return text.COLOURS[look.tone]
 
 
 def _choices(question: QuestionRow) -> str:
@@ -69,10 +70,10 @@ class Frame:
         if not self._snapshot["questions"]:
             return self._banner_without_questions()
         worst = self._snapshot["questions"][0]
-        how = "waiting" if worst["blocks"] == "none" else worst["blocks"].upper()
+        how = ASKER_LOOKS[worst["blocks"]].label.upper()
         line = f" {worst['sender']} {how} {self._age(worst['asked'])} on {worst['recipient']}"
         if worst["is_task"]:
-            line = f" {worst['plight']}"
+            line = f" {worst['why']}"
         if worst["recipient_state"] == "stale":
             line += " (watch killed)"
         if "deadlock" in worst:
@@ -93,12 +94,12 @@ class Frame:
             subject += f" {_choices(row)}"
         return subject + (f" (else: {row['default_action']})" if self._wide and row["default_action"] else "")
 
-    def _need(self, row: Need) -> list[Cell]:
+    def _need(self, row: NeedRow) -> list[Cell]:
         longest = max(len(need["label"]) for need in self._needs)
         return [
             (self._age(row["since"]), -8, "dim"),
             (row["agent"], self._name, "bold"),
-            (row["label"], min(longest, self._paint.columns // 4), _TONES[row["tone"]]),
+            (row["label"], min(longest, self._paint.columns // 4), text.COLOURS[row["tone"]]),
             (row["subject"], 0, ""),
         ]
 
@@ -120,7 +121,7 @@ class Frame:
                 self._subject(row),
             )
             silent = "red" if row["recipient_state"] == "stale" else ""
-            styles = ("red", "dim", "bold", _BLOCKS[row["blocks"]], "bold", silent, alarm, "")
+            styles = ("red", "dim", "bold", _colour(ASKER_LOOKS[row["blocks"]]), "bold", silent, alarm, "")
         cells: list[Cell] = list(zip(titles, (1, 8, self._name, 8, -6, self._name, self._name, 0), styles, strict=True))
         # The empty cell keeps the right-aligned age apart from the next name.
         return [*cells[:5], ("", 1, ""), *cells[5:]] if self._wide else cells[:6] + cells[7:]
@@ -131,7 +132,7 @@ class Frame:
             ("", 1, ""),
             (str(row["id"])[:8], 8, "dim"),
             (row["assignee"], self._name, ""),
-            (row["state"], 8, _TASKS.get(row["state"], "")),
+            (row["state"], 8, _colour(TASK_LOOKS[row["state"]])),
             (trouble + str(row["subject"]), 0, "red" if trouble else ""),
         ]
 
@@ -142,12 +143,11 @@ class Frame:
             return " paused", "yellow"
         if "trouble" in row:
             return f" {row['trouble']}", "red"
-        remark = _DOING.get(row["activity"] or "", "")
-        if row["activity"] == "gone" and row["watch_state"] == "stale":
-            remark = ""  # The column of the watch says it.
+        state = STATES[row["state"]]
+        remark = f" {state.label}" if state.has_hooks else ""  # Of the others, the column of the watch says all.
         if self._wide and row["coordinator"] and not row["depth"]:
             remark += f" under {row['coordinator']}"
-        return remark, "dim"
+        return remark, _colour(state) or "dim"
 
     def _agent(self, row: AgentRow | None) -> list[Cell]:
         widths = (1, min(self._name + 6, max(self._paint.columns - 58, 12)), 8, -6, -7, -5, -7, -7, 0)
@@ -160,7 +160,7 @@ class Frame:
         cells = [
             ("", ""),
             (indent + str(row["agent"]), "red" if row["stuck"] else ""),
-            (state, _STATES[state]),
+            (state, _colour(WATCH_LOOKS[state])),
             (row["unread"] or "", ""),
             (self._age(row["oldest"]), ""),
             (row["owes"] or "", "yellow"),
@@ -199,7 +199,7 @@ class Frame:
     def lines(self, rows: int) -> list[str]:
         snapshot = self._snapshot
         states: Counter[str] = Counter(row["watch_state"] for row in snapshot["agents"])
-        tally = ", ".join(f"{states[state]} {state}" for state in _STATES if states[state])
+        tally = ", ".join(f"{states[state]} {state}" for state in WATCH_LOOKS if states[state])
         sections: list[tuple[str, Sequence[Any], Callable[[Any], list[Cell]]]] = [
             (f"Needs you: {self._needs_total}", self._needs, self._need),
             (f"Open questions: {snapshot['questions_total']}", snapshot["questions"], self._question),
@@ -223,7 +223,7 @@ def _facts(question: QuestionRow | None, task: Task | None) -> list[str]:
     if task:
         due = f", due {task['due'][:16].replace('T', ' ')}" if "due" in task else ""
         trouble = f" It {task['trouble']}." if "trouble" in task else ""
-        return [f"Task of {task['assignee']}: {task['state']}{due}.{trouble}"]
+        return [f"Task of {task['assignee']}: {task['state']}{due}.{trouble}", *facts_in_words(task)]
     if not question:
         return []
     facts = [f"Open ({question['blocks']}), with {', '.join(question['holders'])}"]

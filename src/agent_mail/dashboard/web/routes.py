@@ -10,9 +10,18 @@ from agent_mail import operation
 from agent_mail.core.operations.needs import pulse, raise_alerts
 from agent_mail.mailbox import Mailbox
 from agent_mail.model.errors import MailError
+from agent_mail.model.obligations import ASKER_LOOKS, TASK_FACTS, TASK_LOOKS
 from agent_mail.model.records import Json
+from agent_mail.model.verdict import STATES
 
 _LONGEST_QUEUE_SECONDS = 45
+# The page has no lists of states of its own.
+_WORDS = {
+    "agents": {name: {"label": each.label, "tone": each.tone, "advice": each.advice} for name, each in STATES.items()},
+    "tasks": {name: vars(look) for name, look in TASK_LOOKS.items()},
+    "askers": {name: vars(look) for name, look in ASKER_LOOKS.items()},
+    "facts": TASK_FACTS,
+}
 
 
 class _Lane:
@@ -49,8 +58,9 @@ class Routes:
                     "person": self.person,
                     "project": self.project,
                     "start": self._start,
+                    "words": _WORDS,
                 }
-        row = operation.find_operation(route.rpartition(".")[2])
+        row = operation.find_operation(route)
         # The page confirms no lease, so it reads only through calls that hand nothing over.
         if row is None or "page" not in row.callers or row.retry == "leased":
             raise MailError("usage", "The page has no such action.")

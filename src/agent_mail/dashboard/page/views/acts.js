@@ -6,7 +6,7 @@ import { here } from "../router.js";
 import { me, redraw } from "../server.js";
 import { audience } from "./write.js";
 
-/** @import { Routes, TaskFacts, Thread } from "../types.js" */
+/** @import { Routes, TaskInThread, Thread } from "../types.js" */
 /**
  * @typedef {object} Act
  * @property {string} tab
@@ -40,7 +40,7 @@ const send = (found, route, given, done) => submit({ form: formOf(found), route,
  * @param {number} [choice]
  */
 function reply(found, body, choice) {
-  return send(found, "sending.reply", { id: found.reply.id, body, choice }, (receipt) => `Sent to ${reached(receipt)}.`);
+  return send(found, "reply", { id: found.reply.id, body, choice }, (receipt) => `Sent to ${reached(receipt)}.`);
 }
 
 /**
@@ -61,7 +61,7 @@ function replying(found, tab) {
  * @returns {Act["run"]}
  */
 function retracting(found, id, word) {
-  return (note) => send(found, "retracting.retract", { id, note: note || undefined }, ({ told, withheld }) =>
+  return (note) => send(found, "retract", { id, note: note || undefined }, ({ told, withheld }) =>
     [word, told.length && `Told: ${told.join(", ")}.`, withheld.length && `Never shown to: ${withheld.join(", ")}.`].filter(Boolean).join(" "));
 }
 
@@ -71,7 +71,7 @@ function retracting(found, id, word) {
  * @returns {Act["run"]}
  */
 function resolving(found, word) {
-  return (note) => send(found, "questions.resolve", { ids: [found.id], note: note || undefined }, () => word);
+  return (note) => send(found, "resolve", { ids: [found.id], note: note || undefined }, () => word);
 }
 
 /**
@@ -86,7 +86,7 @@ function refusal({ closed, may }, act, owner) {
 
 /**
  * @param {Thread} found
- * @param {TaskFacts} task
+ * @param {TaskInThread} task
  * @returns {Act[]}
  */
 function taskActs(found, task) {
@@ -107,13 +107,13 @@ function taskActs(found, task) {
     {
       tab: "Send back", verb: "Send it back", hint: "What is still to do", needsText: true,
       effect: `To ${assignee}, who gets the task again with your remark.`, refusal: refusal(task, "hand_on", assigner),
-      run: (body) => send(found, "tasks.assign", { reopen: id, body }, handed),
+      run: (body) => send(found, "assign", { reopen: id, body }, handed),
     },
     {
       tab: "Give to another", verb: heir.warning ? "Give it anyway" : "Give it", hint: "A remark, if you like",
       effect: heir.warning || `To ${heir.names}. ${assignee} is told to stop, if it has seen the task.`,
       refusal: refusal(task, "hand_on", assigner) ?? (heir.names ? undefined : heir.error || "Name the agent who is to have it."),
-      run: (body) => send(found, "tasks.assign", { move: id, to: [to], body }, handed),
+      run: (body) => send(found, "assign", { move: id, to: [to], body }, handed),
     },
     {
       tab: "Cancel", verb: "Cancel the task", hint: "Why, if you like", isFinal: true, run: retracting(found, id, "Cancelled."),
@@ -127,13 +127,13 @@ function taskActs(found, task) {
 /**
  * For a task that was given to the person.
  * @param {Thread} found
- * @param {TaskFacts} task
+ * @param {TaskInThread} task
  * @returns {Act[]}
  */
 function reportActs(found, task) {
   return [["working", "Take it"], ["done", "Report done"], ["declined", "Decline"]].map(([state, words]) => ({
     tab: words, verb: words, hint: "Your report", effect: `To ${task.assigner}.`, refusal: task.closed ? "It is closed." : undefined,
-    run: (body) => send(found, "tasks.report", { id: task.id, state, body }, (receipt) => `Sent to ${reached(receipt)}.`),
+    run: (body) => send(found, "report", { id: task.id, state, body }, (receipt) => `Sent to ${reached(receipt)}.`),
   }));
 }
 
@@ -143,11 +143,11 @@ function reportActs(found, task) {
  * @returns {Act}
  */
 function takingBack(found, id) {
-  const letter = found.letters.find((each) => each.id === id);
+  const message = found.messages.find((each) => each.id === id);
   return {
     tab: "Take back", verb: "Take it back", hint: "Why, if you like", isFinal: true, run: retracting(found, id, "Taken back."),
-    effect: `“${(letter?.body || found.subject).slice(0, 40)}” to ${letter?.recipients.join(", ")}. Whoever has read it is told.`,
-    refusal: letter?.retracted === undefined ? undefined : "It has been taken back.",
+    effect: `“${(message?.body || found.subject).slice(0, 40)}” to ${message?.recipients.join(", ")}. Whoever has read it is told.`,
+    refusal: message?.retracted === undefined ? undefined : "It has been taken back.",
   };
 }
 
@@ -157,7 +157,7 @@ function takingBack(found, id) {
  */
 function actsOf(found) {
   const { task, question } = found;
-  const isOwn = found.letters.some((each) => each.id === found.opened && each.sender === me());
+  const isOwn = found.messages.some((each) => each.id === found.opened && each.sender === me());
   const wantsBack = isOwn && (here().query.act === "retract" || !(task ?? question));
   const back = wantsBack ? [takingBack(found, found.opened)] : [];
   if (task?.assignee === me()) return [...reportActs(found, task), replying(found, "Write"), ...back];
@@ -168,7 +168,7 @@ function actsOf(found) {
 
 /**
  * @param {Thread} found
- * @param {import("../types.js").QuestionFacts} question
+ * @param {import("../types.js").QuestionInThread} question
  * @returns {Act[]}
  */
 function questionActs(found, question) {

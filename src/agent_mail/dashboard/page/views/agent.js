@@ -1,7 +1,7 @@
 // One agent: its state, its work, and what it has done.
 import { h } from "../dom.js";
 import { outcome } from "../forms.js";
-import { agentLink, calm, facts, limit, loaded, more, section, sheet } from "../parts.js";
+import { agentLink, calm, facts, limit, loaded, more, section, sheet, words } from "../parts.js";
 import { address } from "../router.js";
 import { use } from "../server.js";
 import { dated } from "../times.js";
@@ -9,12 +9,14 @@ import { eventList } from "./events.js";
 import { taskList } from "./tasks.js";
 import { pauseButtons, stateTags, waits } from "./team.js";
 
+/** @param {{ advice: string, tone: string }} state */
+const advice = (state) => state.advice && h(`p.notice.${state.tone}`, {}, state.advice);
+
 /** @param {string} name */
 function state(name) {
-  return loaded(use("roster.status", { agent: name }), ([row]) => row && [
+  return loaded(use("status", { agent: name }), ([row]) => row && [
     h("p.tags", {}, stateTags(row)),
-    row.activity === "waiting_on_person" && h("p.notice.bad", {}, "It waits at a prompt in its own terminal. Only an answer there lets it go on."),
-    row.activity === "gone" && !row.left && h("p.notice.warn", {}, "Start it again in its terminal, or retire the name: ", h("code", {}, `agent-mail leave ${name}`)),
+    advice(words().agents[row.state]),
     facts([
       ["Trouble", row.trouble],
       ["Paused since", row.paused && dated(row.paused)],
@@ -29,7 +31,7 @@ function state(name) {
 
 /** @param {string} name */
 function questions(name) {
-  const answer = use("questions.open", { agent: name, limit: limit(100, "questions") });
+  const answer = use("open", { agent: name, limit: limit(100, "questions") });
   return loaded(answer, ({ owes = [], awaits = [], owes_total = 0, awaits_total = 0 }) => {
     const rows = [...awaits, ...owes];
     return rows.length ? [waits("waits", rows), more(rows.length, owes_total + awaits_total, "questions")] : calm("It has no open questions.");

@@ -51,13 +51,13 @@ function part(title, events, total) {
 
 /** @param {{ since: string, agent?: string, project?: string }} wanted */
 export function digest(wanted) {
-  return loaded(use("log.log", { ...wanted, digest: true, limit: limit(5, "rows") }), ({ digest: found }) => found && [
+  return loaded(use("log", { ...wanted, digest: true, limit: limit(5, "rows") }), ({ digest: found }) => found && [
     figures(found),
     part("Finished", found.finished, found.finished_total),
     part("Decided", found.decided, found.decided_total),
     part("Stalled", found.stalled, found.stalled_total),
     part("Restarted or moved", found.restarted, found.restarted_total),
-    part("Each agent's last failed turn", found.spent?.last_failures ?? [], found.spent?.last_failures?.length ?? 0),
+    part("Each agent's last failed turn", found.spent?.last_failures ?? [], found.spent?.last_failures_total ?? found.spent?.last_failures?.length ?? 0),
   ]);
 }
 

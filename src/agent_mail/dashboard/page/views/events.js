@@ -1,6 +1,6 @@
 // Events, in words.
 import { h } from "../dom.js";
-import { agentLink, calm, loaded, pager, stateTag, tag } from "../parts.js";
+import { agentLink, calm, loaded, pager, stateTag, tag, taskFacts } from "../parts.js";
 import { address, here } from "../router.js";
 import { use } from "../server.js";
 import { steady } from "../steady.js";
@@ -45,14 +45,15 @@ export function eventLine(event) {
   const what = about && subject ? h("a", { href: address("thread", about) }, subject) : subject;
   return h("div.event", {},
     h("p", {}, h("strong", {}, agentLink(agent)), via && ` (in fact ${via})`, ` ${verb} `, what, particle && ` ${particle}`, target(event), " ",
-      event.over && tag("over", "good"), kind === "turn" && turnFigures(event), kind === "reported" && state && stateTag(state), note && h("q", {}, note)),
+      event.over && tag("over", "good"), kind === "turn" && turnFigures(event), kind === "reported" && state && stateTag(state),
+      taskFacts(event).map(([label, value]) => h("span.dim", {}, ` ${label}: `, value)), note && h("q", {}, note)),
     when(at));
 }
 
 /** @param {{ agent?: string, project?: string }} wanted */
 export function eventList(wanted) {
   const before = Number(here().query.before) || undefined;
-  return loaded(use("log.log", { ...wanted, before, limit: 50 }), (found) => {
+  return loaded(use("log", { ...wanted, before, limit: 50 }), (found) => {
     if (!found.events.length) return calm("Nothing has happened.");
     const list = steady({ name: "events", scope: [wanted, before], rows: found.events, key: (event) => event.at, draw: eventLine });
     const older = found.more ? instant(found.events[found.events.length - 1].at) : undefined;

@@ -1,6 +1,6 @@
 // "Needs you": the list, worst first, beside what is open. A row only opens; every act is in the pane, which never moves on by itself.
 import { h } from "../dom.js";
-import { calm, limit, loaded, more, tag } from "../parts.js";
+import { calm, limit, loaded, lookTag, more, tag } from "../parts.js";
 import { address, here } from "../router.js";
 import { steady } from "../steady.js";
 import { age } from "../times.js";
@@ -11,9 +11,6 @@ import { noteOpening, thread } from "./thread.js";
 /** @import { Inbox, Need } from "../types.js" */
 /** @typedef {{ key: string, need?: Need, heading?: string, note?: import("../dom.js").Child }} Line */
 
-/** @type {Record<Need["tone"], string>} */
-const TONES = { stuck: "bad", slowed: "warn", ready: "good", plain: "plain" };
-
 /**
  * @param {Need} need
  * @param {boolean} isGone
@@ -23,7 +20,7 @@ function row(need, isGone) {
   const isOpen = need.id === item;
   const href = address("inbox", need.id, { needs: query.needs });
   return h(`a.row.need.${need.unread ? "unread" : ""}`, { href, "aria-current": isOpen && "true", onclick: isOpen ? noteOpening : null },
-    h("span.line", {}, isGone ? tag("dealt with") : tag(need.label, TONES[need.tone]), h("span.who", {}, need.agent), h("span.dim.end", {}, age(need.since))),
+    h("span.line", {}, isGone ? tag("dealt with") : lookTag(need), h("span.who", {}, need.agent), h("span.dim.end", {}, age(need.since))),
     h("span.subject", {}, need.subject));
 }
 
@@ -84,10 +81,10 @@ function pane(item, found) {
 
 /**
  * @param {string} item
- * @param {{ result?: Inbox, error?: string }} standing
+ * @param {{ result?: Inbox, error?: string }} answer
  */
-export function inbox(item, standing) {
+export function inbox(item, answer) {
   return h(`div.split.${item ? "opened" : ""}`, { key: "inbox" },
-    h("section.list", { "aria-label": "Needs you" }, h("div.bar", {}, h("h2", {}, "Needs you")), h("div.scroll", {}, loaded(standing, list))),
-    h("div.pane", {}, pane(item, standing.result)));
+    h("section.list", { "aria-label": "Needs you" }, h("div.bar", {}, h("h2", {}, "Needs you")), h("div.scroll", {}, loaded(answer, list))),
+    h("div.pane", {}, pane(item, answer.result)));
 }

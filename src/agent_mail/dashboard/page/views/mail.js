@@ -6,9 +6,9 @@ import { use } from "../server.js";
 import { steady } from "../steady.js";
 import { when } from "../times.js";
 
-/** @import { Letter } from "../types.js" */
+/** @import { SentMessage } from "../types.js" */
 
-/** @param {Letter} message */
+/** @param {SentMessage} message */
 function row(message) {
   const others = message.recipients.length > 1 ? ` and ${message.recipients.length - 1} more` : "";
   return h("a.row", { href: address("thread", message.id) },
@@ -33,7 +33,7 @@ export function mail() {
   const { q = "", agent, before } = here().query;
   const wanted = { words: q || undefined, agent, project: project(), before: Number(before) || undefined };
   return sheet("Mail", [searchBox(q), filters()],
-    loaded(use("overview.mail", wanted), (found) => [
+    loaded(use("mail", wanted), (found) => [
       !found.mail.length && calm(q ? "No mail has all of those words." : "There is no such mail."),
       steady({ name: "mail", scope: wanted, rows: found.mail, key: (message) => message.id, draw: row }),
       found.mail.length > 0 && pager(found.before, q ? "There are no older matches." : "This is the first message."),

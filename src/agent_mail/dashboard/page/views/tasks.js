@@ -21,7 +21,7 @@ function row(task) {
 
 /** @param {{ agent?: string, project?: string, state?: string }} wanted */
 export function taskList(wanted) {
-  return loaded(use("tasks.tasks", { ...wanted, limit: limit(100) }), (found) => [
+  return loaded(use("tasks", { ...wanted, limit: limit(100) }), (found) => [
     found.total === 0 && calm("There are no such tasks."),
     steady({ name: "tasks", scope: [wanted, found.tasks.length > 100 && limit(100)], rows: found.tasks, key: (task) => task.id, draw: row }),
     more(found.tasks.length, found.total),

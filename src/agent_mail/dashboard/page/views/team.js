@@ -1,7 +1,7 @@
 // The team under its coordinators, and who waits on whom.
 import { h } from "../dom.js";
 import { button, outcome, submit } from "../forms.js";
-import { calm, limit, loaded, more, project, projectFilter, section, sheet, tag, TONES } from "../parts.js";
+import { calm, limit, loaded, lookTag, more, project, projectFilter, section, sheet, tag, words } from "../parts.js";
 import { address } from "../router.js";
 import { use } from "../server.js";
 import { steady } from "../steady.js";
@@ -9,52 +9,40 @@ import { age } from "../times.js";
 
 /** @import { Agent, Question, Status } from "../types.js" */
 
-/**
- * @param {Status} agent
- * @returns {[string, string]} The words, and their tone.
- */
-function presence(agent) {
-  if (agent.agent.startsWith("human:")) return ["person", "plain"];
-  if (agent.activity === "waiting_on_person") return ["at a prompt", "bad"];
-  if (agent.activity === "busy") return ["busy", "info"];
-  if (agent.watch_state === "armed") return ["listening", "good"];
-  if (agent.watch_state === "stale") return ["deaf: watch killed", "bad"];
-  return agent.activity === "gone" ? ["gone", "warn"] : ["not listening", "plain"];
-}
-
 /** @param {Status & { stuck?: boolean }} agent */
 export function stateTags(agent) {
-  return [tag(...presence(agent)), agent.paused && tag("paused", "warn"), agent.stuck && tag("halted", "bad"), agent.trouble && tag("stalled", "bad")];
+  return [lookTag(words().agents[agent.state]), agent.paused && tag("paused", "warn"), agent.stuck && tag("halted", "bad"), agent.trouble && tag("stalled", "bad")];
 }
 
 /**
  * Both stay in place, so that a second click cannot undo the first.
  * @param {string | undefined} target An agent or a project's `name:*`. With none, everyone.
- * @param {string} words
+ * @param {string} whom
  */
-export function pauseButtons(target, words) {
+export function pauseButtons(target, whom) {
   /** @param {boolean} off */
-  const set = (off) => submit({ form: "pause", route: "pause.pause", given: { target, off }, done: () => `${off ? "Resumed" : "Paused"} ${words}.` });
-  return [button(`Pause ${words}`, () => set(false)), button("Resume", () => set(true))];
+  const set = (off) => submit({ form: "pause", route: "pause", given: { target, off }, done: () => `${off ? "Resumed" : "Paused"} ${whom}.` });
+  return [button(`Pause ${whom}`, () => set(false)), button("Resume", () => set(true))];
 }
 
 /** @param {Agent} agent */
 function member(agent) {
   return h("a.row.wide.member", { href: address("agent", agent.agent) },
-    h("span.line", { style: { paddingLeft: `${Math.min(agent.depth, 6)}rem` } }, h(`span.dot.${presence(agent)[1]}`, {}), h("strong.who", {}, agent.agent)),
+    h("span.line", { style: { paddingLeft: `${Math.min(agent.depth, 6)}rem` } }, h(`span.dot.${words().agents[agent.state].tone}`, {}), h("strong.who", {}, agent.agent)),
     h("span.subject.dim", {}, agent.note),
     h("span.line.end", {}, agent.unread > 0 && h("span.dim", {}, `${agent.unread} unread`), stateTags(agent)));
 }
 
 /** @param {Question} question */
 function wait(question) {
+  const { label, tone } = words().askers[question.blocks];
   const holder = question.holders.length > 1 && `now with ${question.holders.at(-1)}`;
   return h("a.row.wide", { href: address("thread", question.id) },
     h("span.line", {}, h("span.who", {}, `${question.sender} → ${question.recipient}`)),
     h("span.subject", {}, question.subject),
     h("span.line.end", {},
       holder && h("span.dim", {}, holder), question.deadlock && tag("deadlock", "bad"), question.replied && tag("answered", "good"),
-      tag(`${question.blocks === "none" ? "waiting" : question.blocks} ${age(question.created)}`, TONES[question.blocks])));
+      tag(`${label} ${age(question.created)}`, tone)));
 }
 
 /**
@@ -66,7 +54,7 @@ export const waits = (name, questions) => steady({ name, scope: questions.length
 /** @param {string | undefined} within */
 function openQuestions(within) {
   // The mailbox does not filter questions by project, so then all are fetched.
-  return loaded(use("questions.open", { limit: within ? 100000 : limit(100, "questions") }), ({ open = [], total = 0 }) => {
+  return loaded(use("open", { limit: within ? 100000 : limit(100, "questions") }), ({ open = [], total = 0 }) => {
     const here = open.filter((each) => !within || [each.sender, ...each.holders].some((name) => name.startsWith(`${within}:`)));
     return here.length ? [waits("waits", here), more(open.length, total, "questions")] : calm("Nobody is waiting for an answer.");
   });
@@ -76,7 +64,7 @@ export function team() {
   const within = project();
   const everyone = within && `${within}:*`;
   return sheet("Team", [projectFilter(), h("a.button", { href: address("write", "", { to: everyone ?? "*" }) }, "Write to all"), pauseButtons(everyone, everyone ?? "all")],
-    loaded(use("overview.snapshot", { project: within }), ({ agents, warnings }) => [
+    loaded(use("snapshot", { project: within }), ({ agents, warnings }) => [
       agents.length ? steady({ name: "team", scope: within, rows: agents, key: (agent) => agent.agent, draw: member }) : calm("No agents yet."),
       warnings.map((warning) => h("p.notice.warn", {}, warning)),
     ]),

@@ -1,6 +1,6 @@
 // One thread. If it is about a question or a task, what is needed to decide comes first.
 import { h } from "../dom.js";
-import { agentLink, agentLinks, counted, facts, limit, loaded, stateTag, tag, TONES } from "../parts.js";
+import { agentLink, agentLinks, counted, facts, limit, loaded, stateTag, tag, taskFacts, words } from "../parts.js";
 import { prose } from "../prose.js";
 import { address, changed, here } from "../router.js";
 import { call, me, now, refresh, use } from "../server.js";
@@ -8,10 +8,10 @@ import { age, dated, instant, span, when } from "../times.js";
 import { acts } from "./acts.js";
 import { eventLine } from "./events.js";
 
-/** @import { Closing, Letter, Link, QuestionFacts, TaskFacts, Thread } from "../types.js" */
+/** @import { Closing, SentMessage, Link, QuestionInThread, TaskInThread, Thread } from "../types.js" */
 
-const USUAL_LETTERS = 50;
-// These events are no letters, so the thread would not show them otherwise.
+const USUAL_MESSAGES = 50;
+// These events are no messages, so the thread would not show them otherwise.
 const UNWRITTEN = ["escalated", "resolved", "retracted", "stalled", "reminded", "held", "released"];
 
 /** Whether the person has just opened the thread. Mail that comes while it lies open may be seen by nobody. */
@@ -28,13 +28,13 @@ export function noteOpening() {
 /** @param {Thread} found */
 function open(found) {
   isOpening = false;
-  const ids = found.letters.flatMap((letter) => letter.own_unread ?? []);
-  news = new Set(found.letters.filter((letter) => letter.own_unread).map((letter) => letter.id));
+  const ids = found.messages.flatMap((message) => message.own_unread ?? []);
+  news = new Set(found.messages.filter((message) => message.own_unread).map((message) => message.id));
   // If this fails, the mail stays in "Needs you".
-  if (ids.length) call("overview.mark_read", { ids }).then(refresh, () => {});
-  const first = found.letters.find((letter) => letter.id === found.opened);
-  if (first && first !== found.letters[0] && !found.task) {
-    requestAnimationFrame(() => document.getElementById(`letter-${first.id}`)?.scrollIntoView({ block: "nearest" }));
+  if (ids.length) call("mark_read", { ids }).then(refresh, () => {});
+  const first = found.messages.find((message) => message.id === found.opened);
+  if (first && first !== found.messages[0] && !found.task) {
+    requestAnimationFrame(() => document.getElementById(`message-${first.id}`)?.scrollIntoView({ block: "nearest" }));
   }
 }
 
@@ -50,7 +50,7 @@ function refsOf(stored) {
   }
 }
 
-/** @param {Letter} message */
+/** @param {SentMessage} message */
 function marks(message) {
   return [
     message.reported && stateTag(message.reported),
@@ -62,16 +62,16 @@ function marks(message) {
 }
 
 /**
- * @param {Letter} message
+ * @param {SentMessage} message
  * @param {Thread} found
  */
-function letter(message, found) {
+function messageCard(message, found) {
   const refs = refsOf(message.refs);
   const hasOwnSubject = ![found.subject, `Re: ${found.subject}`].includes(message.subject);
   const showsSubject = !message.reported && (hasOwnSubject || !message.body);
   const isPlain = message.sender === me() && message.id !== (found.task ?? found.question)?.id;
   const mayTakeBack = isPlain && message.retracted === undefined;
-  return h(`article.letter.${message.sender === me() ? "own" : ""}`, { key: message.id, id: `letter-${message.id}` },
+  return h(`article.message.${message.sender === me() ? "own" : ""}`, { key: message.id, id: `message-${message.id}` },
     h("p.from", {}, h("strong", {}, agentLink(message.sender)), h("span.dim", {}, "to ", agentLinks(message.recipients)), marks(message),
       h("span.end", {}, mayTakeBack && h("a.dim", { href: address("thread", message.id, { act: "retract" }) }, "Take back…"), when(message.created))),
     showsSubject && h("p.subject", {}, message.subject),
@@ -80,19 +80,19 @@ function letter(message, found) {
 }
 
 /**
- * Letters and what happened between them, oldest first.
+ * Messages and what happened between them, oldest first.
  * @param {Thread} found
  */
 function story(found) {
   const events = found.events.filter((event) => UNWRITTEN.includes(event.kind));
   const parts = [];
-  for (const message of found.letters) {
+  for (const message of found.messages) {
     if (message.skipped) {
-      const href = changed({ limit: limit(USUAL_LETTERS) * 4 });
+      const href = changed({ limit: limit(USUAL_MESSAGES) * 4 });
       parts.push(h("a.more", { key: `before ${message.id}`, href }, `Show ${counted(message.skipped, "earlier message")}`));
     }
     while (events.length && instant(events[0].at) < instant(message.created)) parts.push(events.splice(0, 1).map(aside));
-    parts.push(letter(message, found));
+    parts.push(messageCard(message, found));
   }
   return [parts, events.map(aside)];
 }
@@ -118,15 +118,15 @@ function escalation({ events }) {
 }
 
 /**
- * @param {QuestionFacts} question
+ * @param {QuestionInThread} question
  * @param {Thread} found
  */
 function questionHead(question, found) {
   const { closed, blocks } = question;
-  const doing = blocks === "none" ? "waiting" : blocks;
+  const { label, tone } = words().askers[blocks];
   return [
     h("p.tags", {}, tag("question", "info"),
-      closed ? tag("closed") : tag(`${question.sender} is ${doing}, for ${age(question.created)}`, TONES[blocks]),
+      closed ? tag("closed") : tag(`${question.sender} is ${label}, for ${age(question.created)}`, tone),
       !closed && question.replied && tag("answered", "good"),
       question.deadlock && tag(`deadlock: ${[...question.deadlock, question.deadlock[0]].join(" → ")}`, "bad")),
     facts([
@@ -141,10 +141,10 @@ function questionHead(question, found) {
 /** @param {Link[]} others */
 function links(others) {
   return others.map((other) =>
-    h("p", {}, h("a", { href: address(other.state ? "task" : "thread", other.id) }, other.subject), " ", stateTag(other.state ?? "question")));
+    h("p", {}, h("a", { href: address(other.state ? "task" : "thread", other.id) }, other.subject), " ", other.state ? stateTag(other.state) : tag("question")));
 }
 
-/** @param {TaskFacts} task */
+/** @param {TaskInThread} task */
 function dueTime({ due, closed }) {
   if (!due) return null;
   const left = instant(due) - now();
@@ -153,14 +153,14 @@ function dueTime({ due, closed }) {
 }
 
 /**
- * @param {TaskFacts} task
+ * @param {TaskInThread} task
  * @param {Thread} found
  */
 function taskHead(task, found) {
-  const report = found.letters.findLast((each) => each.id === task.report);
+  const report = found.messages.findLast((each) => each.id === task.report);
   return [
     h("p.tags", {}, tag("task", "info"), stateTag(task.state), task.trouble && tag(task.trouble, "bad")),
-    report && h("section.report", { key: "report", "aria-label": "Latest report" }, h("h3", {}, "Latest report"), withoutId(letter(report, found))),
+    report && h("section.report", { key: "report", "aria-label": "Latest report" }, h("h3", {}, "Latest report"), withoutId(messageCard(report, found))),
     facts([
       ["Passed up by", !task.closed && escalation(found)],
       ["Assignee", agentLink(task.assignee)],
@@ -169,7 +169,7 @@ function taskHead(task, found) {
       ["Comes after", links(task.needs)],
       ["Blocked on", links(task.obstacles)],
       ["Then start", links(task.followers)],
-      ["Paths", task.paths?.map((path) => [h("code", {}, path), " "])],
+      ...taskFacts(task),
       ["Ended", closing(task.closed, task.closed?.retracted ? "Cancelled" : "Accepted")],
     ]),
     h("h3", { key: "history" }, "History"),
@@ -181,7 +181,7 @@ const withoutId = (spec) => ({ ...spec, props: { ...spec.props, id: undefined } 
 
 /** @param {string} id */
 export function thread(id) {
-  const answer = use("overview.thread", { id, limit: limit(USUAL_LETTERS) });
+  const answer = use("thread", { id, limit: limit(USUAL_MESSAGES) });
   if (answer.result && isOpening && answer.isCurrent && !document.hidden) open(answer.result);
   const back = here().view === "inbox" && h("a.back", { href: address("inbox") }, "‹ Needs you");
   return h("div.sheet.thread", { key: `thread ${id}` }, loaded(answer, (found) => [

@@ -22,7 +22,7 @@ const namesIn = (text) => text.split(/[\s,;]+/).filter(Boolean);
  */
 export function audience(text) {
   const to = namesIn(text);
-  const { result, error = "" } = to.length ? use("overview.audience", { to }) : { result: undefined };
+  const { result, error = "" } = to.length ? use("audience", { to }) : { result: undefined };
   return {
     to,
     error,
@@ -62,7 +62,7 @@ function tick(name, word, label) {
 }
 
 function taskFields() {
-  const open = use("tasks.tasks", { project: connection.pulse?.project, limit: 100000 }).result?.tasks ?? [];
+  const open = use("tasks", { project: connection.pulse?.project, limit: 100000 }).result?.tasks ?? [];
   // By subject, since the most pressing change places.
   const others = open.toSorted((a, b) => a.subject.localeCompare(b.subject));
   const closed = namesIn(typed("after")).filter((id) => !others.some((task) => task.id === id));
@@ -81,18 +81,18 @@ function taskFields() {
  * @param {string[]} to
  */
 function send(kind, to) {
-  const letter = { to, subject: typed("subject"), body: typed("body") };
+  const message = { to, subject: typed("subject"), body: typed("body") };
   const clears = ["to", "subject", "body", "choices", "blocks", "due", "after", "accepted"];
   if (kind === "task") {
     const after = namesIn(typed("after"));
     const order = after.length ? { [typed("accepted") ? "after_resolved" : "after"]: after } : {};
     /** @param {Receipt} receipt */
     const done = (receipt) => `Assigned to ${reached(receipt)}.${receipt.state === "waiting" ? " It waits for the tasks before it." : ""}`;
-    return submit({ form: FORM, route: "tasks.assign", given: { ...letter, ...order, due: typed("due").trim() || undefined }, clears, done });
+    return submit({ form: FORM, route: "assign", given: { ...message, ...order, due: typed("due").trim() || undefined }, clears, done });
   }
   const choices = typed("choices").split("\n").map((line) => line.trim()).filter(Boolean);
   const terms = kind === "question" ? { blocks: typed("blocks") || "none", choices: choices.length ? choices : undefined } : {};
-  return submit({ form: FORM, route: "sending.send", given: { ...letter, ...terms }, clears, done: (receipt) => `Sent to ${reached(receipt)}.` });
+  return submit({ form: FORM, route: "send", given: { ...message, ...terms }, clears, done: (receipt) => `Sent to ${reached(receipt)}.` });
 }
 
 /** An address may name the recipient. It then leaves the address, so that a reload keeps what was typed since. */
