@@ -17,7 +17,7 @@ def question(recipient="a:lead", delegate=None, *steps):
     return made
 
 
-def standing(asked, coordinators, now):
+def climb(asked, coordinators, now):
     return Standing(asked, rungs(asked.recipient, coordinators), now, Start(asked.asked))
 
 
@@ -26,8 +26,8 @@ def timeline(asked, agent, until=10, replied=None, coordinators=TEAM):
     taken, seen = Taken(), []
     now = begin = max([START, *(step.at for step in asked.escalations)])
     while now is not None and now <= START + until * T:
-        assert now == begin or standing(asked, coordinators, now - 1).turn(agent, taken, replied).kind is None
-        turn = standing(asked, coordinators, now).turn(agent, taken, replied)
+        assert now == begin or climb(asked, coordinators, now - 1).turn(agent, taken, replied).kind is None
+        turn = climb(asked, coordinators, now).turn(agent, taken, replied)
         now = turn.coming
         if turn.kind:
             taken = Taken(turn.due, taken.as_rung or turn.kind != "confirm")
@@ -47,12 +47,12 @@ def test_returns_are_flat_and_each_rung_comes_after_three():
     ("elapsed", "holders"), [(-T, 1), (4 * T - 1, 1), (4 * T, 2), (8 * T - 1, 2), (8 * T, 3), (999 * T, 3)]
 )
 def test_holders_change_at_the_very_microsecond(elapsed, holders):
-    assert standing(question(), TEAM, START + elapsed).holders == ["a:lead", "a:boss", "human:operator"][:holders]
+    assert climb(question(), TEAM, START + elapsed).holders == ["a:lead", "a:boss", "human:operator"][:holders]
 
 
 @rule("questions 9")
 def test_missed_intervals_give_one_knock_and_keep_the_beat():
-    turn = standing(question(), TEAM, START + 100 * T + 5).turn("a:lead", Taken(), None)
+    turn = climb(question(), TEAM, START + 100 * T + 5).turn("a:lead", Taken(), None)
     assert (turn.kind, turn.due, turn.coming) == ("return", START + 100 * T, START + 101 * T)
 
 
@@ -77,7 +77,7 @@ def test_a_reply_brings_confirmations_and_moves_no_return():
 @rule("questions 12")
 def test_a_question_to_a_person_knocks_once():
     assert timeline(question("human:owner"), "human:owner", 99) == [("return", 1)]
-    assert standing(question("human:owner"), {}, START + 2 * T).next_return is None
+    assert climb(question("human:owner"), {}, START + 2 * T).next_return is None
 
 
 def test_the_ladder_ends_at_the_first_person_and_survives_a_planted_cycle():

@@ -48,13 +48,13 @@ class Reached:
         self.now = now
         self.obligations = Obligations(session, now)
         work = self.obligations.open("both")
-        self.has_work = any(not standing.is_paused for standing in work)
+        self.has_work = any(not climb.is_paused for climb in work)
         self.all: list[Standing] = []
         self.more_at: int | None = None
-        for standing in work:
-            at, task = standing.reaches_person, standing.obligation
+        for climb in work:
+            at, task = climb.reaches_person, climb.obligation
             if at is not None and at <= now:
-                self.all.append(standing)
+                self.all.append(climb)
             elif isinstance(task, Task) and task.state == "working":
                 self._may_change(times.earliest(at, now + 5 * LOOK_AGAIN))  # Nothing rings when a worker is killed.
             else:
@@ -66,7 +66,7 @@ class Reached:
     def work_for(self, channel: str) -> list[Need]:
         """The notify command tells of every person's questions and tasks."""
         if channel == alerts.NOTIFY:
-            visible = [standing for standing in self.all if visibility.sees_obligation(self._session, standing)]
+            visible = [climb for climb in self.all if visibility.sees_obligation(self._session, climb)]
             return [need for need in needs.of_work(self.obligations, visible, None) if need.reached]
         return [need for need in needs.of_work(self.obligations, self.all, channel) if need.reached]
 
@@ -77,7 +77,7 @@ class Reached:
         found = needs.find(self._session, self.obligations, self.all, channel, only_untold_mail=True)
         # An agent is told of once it has been held up for as long as it takes to stall its work.
         lasting = self.now - _halted_interval(self._session)
-        pressing = [need for need in found if need.standing or (need.kind == "agent" and need.since <= lasting)]
+        pressing = [need for need in found if need.climb or (need.kind == "agent" and need.since <= lasting)]
         return pressing + [need for need in reversed(found) if need.kind == "mail"]
 
     def due(self, channel: str) -> list[Need]:
@@ -95,8 +95,8 @@ class Reached:
 
     def claim(self, channel: str, due: list[Need], length: int = _CLAIM) -> None:
         for need in due:
-            if need.standing:
-                record.record_stall(self.obligations, need.standing)
+            if need.climb:
+                record.record_stall(self.obligations, need.climb)
             alerts.update(self._session.db, channel, need.id, not_before=self.now + length)
 
     def without_relay(self) -> list[str]:

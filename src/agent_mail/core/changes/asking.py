@@ -28,35 +28,35 @@ if TYPE_CHECKING:
 _VERY_MANY = 100
 
 
-def require(standing: Standing, agent: str, allowed: list[str], verb: str, hint: str = "") -> None:
-    if not standing.is_among(agent, allowed):
-        message = f"{agent} may not {verb} this {standing.obligation.noun}. Only {' or '.join(allowed)} may.{hint}"
+def require(climb: Standing, agent: str, allowed: list[str], verb: str, hint: str = "") -> None:
+    if not climb.is_among(agent, allowed):
+        message = f"{agent} may not {verb} this {climb.obligation.noun}. Only {' or '.join(allowed)} may.{hint}"
         raise MailError("not_allowed", message, allowed=allowed)
 
 
-def _people_in_charge(standing: Standing) -> list[str]:
+def _people_in_charge(climb: Standing) -> list[str]:
     """The person at the top of a task's ladder counts even while it has not reached them.
 
     A reply, a move or a pause takes the task off their list, and must not take it out of their hands.
     """
-    task = standing.obligation
+    task = climb.obligation
     if not isinstance(task, Task):
         return []
-    return [name for name in (*standing.askers(), standing.person) if names.is_person(name) and name != task.assignee]
+    return [name for name in (*climb.askers(), climb.person) if names.is_person(name) and name != task.assignee]
 
 
-def may_retract(standing: Standing) -> list[str]:
+def may_retract(climb: Standing) -> list[str]:
     """A person may call a task off, since resolving it would start the tasks after it."""
-    return list(dict.fromkeys([standing.asker, *_people_in_charge(standing)]))
+    return list(dict.fromkeys([climb.asker, *_people_in_charge(climb)]))
 
 
-def may_hand_on(standing: Standing) -> list[str]:
+def may_hand_on(climb: Standing) -> list[str]:
     """Who may send a task back, or give it to another."""
-    task = standing.obligation
+    task = climb.obligation
     if not isinstance(task, Task):
         return []
-    above = [agent for agent in standing.holders if agent != task.assignee]
-    return list(dict.fromkeys(standing.may_resolve() + above + _people_in_charge(standing)))
+    above = [agent for agent in climb.holders if agent != task.assignee]
+    return list(dict.fromkeys(climb.may_resolve() + above + _people_in_charge(climb)))
 
 
 def ask(letter: Letter, blocks: records.Blocks, terms: records.Terms) -> records.Obligation:
@@ -84,12 +84,12 @@ def ask(letter: Letter, blocks: records.Blocks, terms: records.Terms) -> records
     return {**questions.terms(question), "watch_state": watch_state, "ladder": rungs}
 
 
-def _note_answer(letter: Letter, standing: Standing, more: Extras) -> None:
+def _note_answer(letter: Letter, climb: Standing, more: Extras) -> None:
     """An answer counts as given, so all who wait for it get it, to whomever it was addressed."""
-    question, reached = standing.obligation, [head["recipient"] for head in letter.stored]
+    question, reached = climb.obligation, [head["recipient"] for head in letter.stored]
     obligations.note_answer(letter.act, question, letter.stored[0]["id"], letter.body)
-    if standing.asker in reached:
-        for agent in news.waiting_for(letter.act, question, [letter.sender, standing.asker]):
+    if climb.asker in reached:
+        for agent in news.waiting_for(letter.act, question, [letter.sender, climb.asker]):
             if agent not in (letter.sender, *reached):
                 letter.post(agent, **more)
                 reached.append(agent)
@@ -101,14 +101,14 @@ def follow_reply(letter: Letter, **more: Unpack[Extras]) -> bool:
     today = Obligations(act.session, act.now)
     recipients = [head["recipient"] for head in letter.stored]
     answered = [each for each in today.answered_by(message_id, letter.sender) if each.asker in recipients][:1]
-    for standing in answered:
-        _note_answer(letter, standing, more)
-    for standing in today.open_above(message_id):
-        task = standing.obligation
+    for climb in answered:
+        _note_answer(letter, climb, more)
+    for climb in today.open_above(message_id):
+        task = climb.obligation
         if not isinstance(task, Task):
             # Their knocks have a new time. A bell only makes a watch look, so quiet mail still wakes nobody.
-            act.session.wake(*standing.askers())
-        elif task.assignee in recipients and (act.agent in standing.askers() or standing.is_rung(act.agent)):
+            act.session.wake(*climb.askers())
+        elif task.assignee in recipients and (act.agent in climb.askers() or climb.is_rung(act.agent)):
             obligations.renew_reminders(act, task)
     return bool(answered)
 
@@ -125,25 +125,25 @@ def chosen(act: Act, message_id: str, number: int) -> str:
 
 def own_to_close(act: Act, message_id: str) -> Standing:
     """The acting agent's own question or task that this message answers."""
-    for standing in Obligations(act.session, act.now).above(message_id):
-        if standing.is_among(act.agent, standing.may_resolve()):
-            return standing
+    for climb in Obligations(act.session, act.now).above(message_id):
+        if climb.is_among(act.agent, climb.may_resolve()):
+            return climb
     message = f"{message_id} answers no question of yours, so --resolve has nothing to close. Nothing was sent."
     raise MailError("not_a_question", message)
 
 
-def _how_to_answer(act: Act, standing: Standing) -> str:
+def _how_to_answer(act: Act, climb: Standing) -> str:
     """For an agent that tries to close what it owes."""
-    obligation = standing.obligation
+    obligation = climb.obligation
     if isinstance(obligation, Task) and act.agent == obligation.assignee:
         return f" To answer it: {act.session.word(Step('report', act.agent, obligation.id, state='done'))}"
-    if isinstance(obligation, Question) and standing.is_held_by(act.agent):
+    if isinstance(obligation, Question) and climb.is_held_by(act.agent):
         return f" To answer it: {act.session.word(Step('reply', act.agent, obligation.id, body='TEXT'))}"
     return ""
 
 
-def resolve(act: Act, standing: Standing, note: str | None, has_heard: Collection[str] = ()) -> Obligation:
-    obligation = standing.obligation
+def resolve(act: Act, climb: Standing, note: str | None, has_heard: Collection[str] = ()) -> Obligation:
+    obligation = climb.obligation
     if act.agent != obligation.resolved_by:
-        require(standing, act.agent, standing.may_resolve(), "resolve", _how_to_answer(act, standing))
+        require(climb, act.agent, climb.may_resolve(), "resolve", _how_to_answer(act, climb))
     return obligations.close(act, obligation, note, has_heard=has_heard) if obligation.is_open else obligation

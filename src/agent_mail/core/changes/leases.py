@@ -20,7 +20,7 @@ def _claim_on(inbox: Inbox, knock: Knock, merged: bool) -> Claim:
     return {
         "item": knock.item,
         "due": inbox.now if merged else knock.due,
-        "as_rung": knock.standing.is_held_by(inbox.agent) and not asks_to_close_own_question,
+        "as_rung": knock.climb.is_held_by(inbox.agent) and not asks_to_close_own_question,
         "is_reminder": knock.reminder is not None and not knock.reminder.is_retry,
     }
 
@@ -30,7 +30,7 @@ def lease(inbox: Inbox, mail: list[Claim], taken: list[Knock], merged: bool = Fa
     session = inbox.session
     holder = session.holder or names.new_id()
     for knock in taken:
-        record.record_stall(inbox.obligations, knock.standing)
+        record.record_stall(inbox.obligations, knock.climb)
     claims = mail + [_claim_on(inbox, knock, merged) for knock in taken]
     leases.claim(session.db, inbox.agent, holder, inbox.now, claims)
     return holder

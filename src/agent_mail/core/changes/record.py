@@ -82,10 +82,10 @@ class Act:
         agents.update(self.db, self.agent, seen=self.now)
 
 
-def stall_event(obligations: Obligations, standing: Standing) -> events.Event | None:
+def stall_event(obligations: Obligations, climb: Standing) -> events.Event | None:
     """Nothing runs when work stalls, so this is worked out later. None if there is no stall, or it is on record."""
-    obligation, trouble = standing.obligation, obligations.trouble(standing)
-    if not (trouble and obligations.stalled_agent(standing)):
+    obligation, trouble = climb.obligation, obligations.trouble(climb)
+    if not (trouble and obligations.stalled_agent(climb)):
         return None
     if events.has(obligations.db, "stalled", obligation.id, trouble.since):
         return None
@@ -102,9 +102,9 @@ def stall_event(obligations: Obligations, standing: Standing) -> events.Event | 
     }
 
 
-def record_stall(obligations: Obligations, standing: Standing) -> None:
+def record_stall(obligations: Obligations, climb: Standing) -> None:
     """For whoever first sees a stall while it holds the write lock, so that the stall outlasts its own end."""
-    if event := stall_event(obligations, standing):
+    if event := stall_event(obligations, climb):
         events.add(obligations.db, event)
 
 

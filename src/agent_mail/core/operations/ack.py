@@ -68,10 +68,10 @@ def _was_knocked(session: Session, agent: str, obligation_id: str, now: int) -> 
     from agent_mail.core.state.obligations import Obligations
 
     today = Obligations(session, now)
-    standing = today.get(obligation_id)
-    if standing is None:
+    climb = today.get(obligation_id)
+    if climb is None:
         return False
-    if standing.is_held_by(agent) or knocks.taken(session.db, agent, obligation_id):
+    if climb.is_held_by(agent) or knocks.taken(session.db, agent, obligation_id):
         return True
     due, _, _ = today.knocks(agent)
     return any(knock.obligation.id == obligation_id for knock in due)

@@ -93,9 +93,9 @@ def _new(act: Act, assignee: str, subject: str, content: Content, plan: _Plan) -
     return task, letter
 
 
-def _require_may_hand_on(act: Act, standing: Standing, task: Task, assignee: str, is_move: bool) -> None:
+def _require_may_hand_on(act: Act, climb: Standing, task: Task, assignee: str, is_move: bool) -> None:
     task.require_open()
-    asking.require(standing, act.agent, asking.may_hand_on(standing), "move" if is_move else "reopen")
+    asking.require(climb, act.agent, asking.may_hand_on(climb), "move" if is_move else "reopen")
     if _assignee(act.agent, [assignee]) in (task.sender, task.author):
         raise MailError("invalid_value", f"{assignee} assigned this task, so it cannot take it. Resolve it instead.")
 
@@ -140,9 +140,9 @@ def _deliver_again(act: Act, before: Task, after: Task, content: Content) -> Let
 def _again(act: Act, given: str, to: Sequence[str] | None, content: Content, plan: _Plan) -> tuple[Task, Letter]:
     """Send a task back to its assignee, or with `to`, hand it to another."""
     before = find_task(act, given)
-    standing = Obligations(act.session, act.now).of(before)
+    climb = Obligations(act.session, act.now).of(before)
     assignee = _assignee(act.agent, to) if to else before.assignee
-    _require_may_hand_on(act, standing, before, assignee, is_move=bool(to))
+    _require_may_hand_on(act, climb, before, assignee, is_move=bool(to))
     after = before.copy()
     after.give_to(assignee)
     if not to:

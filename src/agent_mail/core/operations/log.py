@@ -36,8 +36,8 @@ def _parties(session: Session, agent: str | None, project: str | None) -> list[s
 def _unrecorded_stalls(today: Obligations) -> list[events.Event]:
     """Each has the time that it would be stored under, since paging goes by time."""
     found: dict[int, events.Event] = {}
-    for standing in today.open("both"):
-        if event := stall_event(today, standing):
+    for climb in today.open("both"):
+        if event := stall_event(today, climb):
             at = events.free_time(today.db, event["at"], found)
             found[at] = {**event, "at": at}
     return list(found.values())
@@ -92,7 +92,7 @@ def digest_of(
 
     person = agent if agent and names.is_person(agent) else None
     query = _Query(session, now, None if person else agent, project, about, events.LATEST)
-    work = [standing for standing in query.today.open("both") if visibility.sees_obligation(session, standing)]
+    work = [climb for climb in query.today.open("both") if visibility.sees_obligation(session, climb)]
     found = needs.without_repeats(needs.find(session, query.today, work, person, project))
     listed = [need for need in found if need.kind != "mail" or need.reached]  # Quiet mail is for the dashboards alone.
     if about or (agent and not person):

@@ -36,21 +36,21 @@ def _row(need: Need) -> NeedRow:
     }
 
 
-def _answered(today: Obligations, standing: Standing) -> Need:
-    label = "asked back" if today.last_word(standing).asked_back else "answered"
-    return needs.work_row(today, standing, standing.asker, Look(label, "plain"))
+def _answered(today: Obligations, climb: Standing) -> Need:
+    label = "asked back" if today.last_word(climb).asked_back else "answered"
+    return needs.work_row(today, climb, climb.asker, Look(label, "plain"))
 
 
-def _troubled_work(today: Obligations, standing: Standing) -> Need | None:
-    work = standing.obligation
-    if today.deadlock(standing):
-        return needs.work_row(today, standing, standing.asker, Look("deadlock", "bad"))
-    return needs.trouble_row(today, standing, work.assignee if isinstance(work, Task) else work.recipient)
+def _troubled_work(today: Obligations, climb: Standing) -> Need | None:
+    work = climb.obligation
+    if today.deadlock(climb):
+        return needs.work_row(today, climb, climb.asker, Look("deadlock", "bad"))
+    return needs.trouble_row(today, climb, work.assignee if isinstance(work, Task) else work.recipient)
 
 
 def _missed(today: Obligations, team: list[str], work: list[Standing]) -> list[Need]:
     """Those who have gone. One that ended in order, with nothing left for it to do, is no trouble."""
-    involved = {name for standing in work for name in needs.parties(standing)}
+    involved = {name for climb in work for name in needs.parties(climb)}
     found = []
     for verdict in map(today.stalls.verdict, team):
         has_work = verdict.agent in involved or agents.get(today.db, verdict.agent)["unread"]
@@ -105,17 +105,17 @@ def inbox(session: Session, *, agent: str, project: str | None = None, limit: in
     db = session.db
     with session.reading() as now:
         today = Obligations(session, now)
-        work = [standing for standing in today.open("both") if needs.is_in(project, *needs.parties(standing))]
+        work = [climb for climb in today.open("both") if needs.is_in(project, *needs.parties(climb))]
         team = [name for name in agents.active(db) if needs.is_in(project, name) and not names.is_person(name)]
         found = needs.find(session, today, work, agent, project)
         listed = {need.id for need in found if need.kind != "mail"}
         answered, troubles = [], _missed(today, [name for name in team if name not in listed], work)
-        for standing in work:
-            if standing.obligation.id in listed:
+        for climb in work:
+            if climb.obligation.id in listed:
                 continue
-            if isinstance(standing.obligation, Question) and standing.is_held_by(agent):
-                answered.append(_answered(today, standing))
-            elif trouble := _troubled_work(today, standing):
+            if isinstance(climb.obligation, Question) and climb.is_held_by(agent):
+                answered.append(_answered(today, climb))
+            elif trouble := _troubled_work(today, climb):
                 troubles.append(trouble)
         rows = _by_thread(today, found, {need.id for need in answered})
         return {

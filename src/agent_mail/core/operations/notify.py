@@ -23,11 +23,11 @@ def alert_entry(session: Session, *, id: str) -> Alert | None:
     """What the command is told, or None if it has been closed meanwhile."""
     with session.reading() as now:
         obligations = Obligations(session, now)
-        standing = obligations.get(visibility.find(session, id, now)["id"])
-        if standing is None or not standing.obligation.is_open or not visibility.sees_obligation(session, standing):
+        climb = obligations.get(visibility.find(session, id, now)["id"])
+        if climb is None or not climb.obligation.is_open or not visibility.sees_obligation(session, climb):
             return None
-        work, row = standing.obligation, cast(Alert, questions.entry(session, obligations, standing))
-        row.update({"kind": "question", "why": questions.plight(obligations, standing)})
+        work, row = climb.obligation, cast(Alert, questions.entry(session, obligations, climb))
+        row.update({"kind": "question", "why": questions.plight(obligations, climb)})
         if isinstance(work, Task):
             row.update({"kind": "task", "assignee": work.assignee, "assigner": work.sender, "state": work.state})
             row.update(work.facts())  # type: ignore[typeddict-item]
@@ -41,7 +41,7 @@ def alert_entry(session: Session, *, id: str) -> Alert | None:
 def alert_done(session: Session, *, id: str, failure: str | None = None) -> str | None:
     """Record how the command did. After a success, claims the next one that waits."""
     with session.writing() as now:
-        standing = Obligations(session, now).get(visibility.find(session, id, now)["id"])
-        if standing:
-            alerts.settle(session, NOTIFY, [standing.obligation.id], now, failure, standing.obligation.interval)
+        climb = Obligations(session, now).get(visibility.find(session, id, now)["id"])
+        if climb:
+            alerts.settle(session, NOTIFY, [climb.obligation.id], now, failure, climb.obligation.interval)
         return None if failure else alerts.claim_for_notify(session, alerts.Reached(session, now))

@@ -51,13 +51,13 @@ def _tell_to_go_on(act: Act, agent: str) -> None:
 
 def _resume(act: Act, target: str) -> None:
     before = Obligations(act.session, act.now)
-    paused = [standing for standing in before.open("both") if standing.is_paused and not standing.at_person]
+    paused = [climb for climb in before.open("both") if climb.is_paused and not climb.at_person]
     pauses.resume(act.db, target)
     after = Obligations(act.session, act.now)
-    for standing in paused:
-        since = before.paused_at(standing.obligation)
-        if since is not None and after.paused_at(standing.obligation) is None:
-            obligations.postpone(act.db, standing.obligation.id, max(act.now - since, 0), act.now)
+    for climb in paused:
+        since = before.paused_at(climb.obligation)
+        if since is not None and after.paused_at(climb.obligation) is None:
+            obligations.postpone(act.db, climb.obligation.id, max(act.now - since, 0), act.now)
 
 
 def _name_the_person(box: Connection, given: Json) -> None:

@@ -63,15 +63,15 @@ def resolve(session: Session, agent: str, *ids: str, note: str | None = None) ->
     return result
 
 
-def _next_step(standing: Standing, agent: str, note: str | None) -> Escalation:
-    if not standing.holders:
-        raise MailError("not_allowed", f"{standing.obligation.id} is on nobody's ladder now, so it cannot climb.")
-    if agent in standing.may_step_aside():
-        return Escalation(standing.ladder.index(agent) + 1, standing.now, agent, True, note)
-    if standing.at_person:
-        raise MailError("at_last_rung", f"{standing.obligation.id} is with {standing.person} already, the last rung.")
-    highest = standing.holders[-1]
-    return Escalation(standing.ladder.index(highest) + 1, standing.now, agent, agent == highest, note)
+def _next_step(climb: Standing, agent: str, note: str | None) -> Escalation:
+    if not climb.holders:
+        raise MailError("not_allowed", f"{climb.obligation.id} is on nobody's ladder now, so it cannot climb.")
+    if agent in climb.may_step_aside():
+        return Escalation(climb.ladder.index(agent) + 1, climb.now, agent, True, note)
+    if climb.at_person:
+        raise MailError("at_last_rung", f"{climb.obligation.id} is with {climb.person} already, the last rung.")
+    highest = climb.holders[-1]
+    return Escalation(climb.ladder.index(highest) + 1, climb.now, agent, agent == highest, note)
 
 
 @operation(
@@ -92,16 +92,16 @@ def _next_step(standing: Standing, agent: str, note: str | None) -> Escalation:
 )
 def escalate(session: Session, agent: str, id: str, *, note: str | None = None) -> Escalated:
     with session.writing() as now:
-        act, standing = Act(session, now, agent), _find(session, id, now)
-        standing.obligation.require_open()
-        asking.require(standing, agent, standing.may_escalate(), "escalate")
-        step = _next_step(standing, agent, note)
-        reached = standing.ladder[step.rung]
-        obligations.escalate(act, standing.obligation, step, reached)
+        act, climb = Act(session, now, agent), _find(session, id, now)
+        climb.obligation.require_open()
+        asking.require(climb, agent, climb.may_escalate(), "escalate")
+        step = _next_step(climb, agent, note)
+        reached = climb.ladder[step.rung]
+        obligations.escalate(act, climb.obligation, step, reached)
         act.show_life()
-        holders = [each for each in standing.ladder if each in standing.holders or each == reached]
-        result: Escalated = {"id": standing.obligation.id, "state": "open", "holders": holders}
-        if facts := notices.about_person(session, standing.person, now):
+        holders = [each for each in climb.ladder if each in climb.holders or each == reached]
+        result: Escalated = {"id": climb.obligation.id, "state": "open", "holders": holders}
+        if facts := notices.about_person(session, climb.person, now):
             result["notices"] = facts
     return result
 
@@ -138,8 +138,8 @@ def open(session: Session, agent: str | None = None, *, limit: int = 50) -> Open
         today = Obligations(session, now)
 
         def entries(found: list[Standing]) -> tuple[list[Entry], int]:
-            found = [standing for standing in found if visibility.sees_obligation(session, standing)]
-            return [questions.entry(session, today, standing) for standing in found[:limit]], len(found)
+            found = [climb for climb in found if visibility.sees_obligation(session, climb)]
+            return [questions.entry(session, today, climb) for climb in found[:limit]], len(found)
 
         if agent is None:
             rows, total = entries(today.open("questions"))

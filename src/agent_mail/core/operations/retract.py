@@ -32,9 +32,9 @@ def _stop_delivery(act: Act, copy: messages.Header, repliers: list[str]) -> list
     return sorted(set(have_some)) if was_unread else [copy["recipient"]]
 
 
-def _require_owner(act: Act, message: messages.Header, standing: Standing | None) -> None:
-    allowed = asking.may_retract(standing) if standing else [message["sender"]]
-    is_allowed = standing.is_among(act.agent, allowed) if standing else act.agent in allowed
+def _require_owner(act: Act, message: messages.Header, climb: Standing | None) -> None:
+    allowed = asking.may_retract(climb) if climb else [message["sender"]]
+    is_allowed = climb.is_among(act.agent, allowed) if climb else act.agent in allowed
     if not is_allowed:
         owner, *people = allowed
         who = " or ".join([f"its sender, {owner},", *people])
@@ -70,17 +70,17 @@ def _take_back_copy(act: Act, copy_id: str, note: str | None, result: Retracted)
 def take_back(act: Act, given: str, note: str | None) -> Retracted:
     message = visibility.find(act.session, given, act.now)
     first = extras.get(act.db, message["id"]).get("first") or message["id"]
-    standing = Obligations(act.session, act.now).get(first)
-    _require_owner(act, message, standing)
-    if standing:
-        first = standing.obligation.id
+    climb = Obligations(act.session, act.now).get(first)
+    _require_owner(act, message, climb)
+    if climb:
+        first = climb.obligation.id
     result: Retracted = {"id": first, "state": "retracted", "withheld": [], "told": []}
     for each in extras.copies(act.db, first):
         _take_back_copy(act, each, note, result)
     # A task may have been delivered to one agent several times.
     result["withheld"] = [name for name in dict.fromkeys(result["withheld"]) if name not in result["told"]]
-    if standing and standing.obligation.is_open:
-        obligations.close(act, standing.obligation, note, retracted=True, has_heard=result["told"])
+    if climb and climb.obligation.is_open:
+        obligations.close(act, climb.obligation, note, retracted=True, has_heard=result["told"])
     return result
 
 

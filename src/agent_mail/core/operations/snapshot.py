@@ -61,7 +61,7 @@ def _arranged(rows: list[AgentRow]) -> list[AgentRow]:
 
 
 def _agents(session: Session, today: Obligations, work: list[Standing], project: str | None) -> list[AgentRow]:
-    asked = [standing.obligation for standing in work if isinstance(standing.obligation, Question)]
+    asked = [climb.obligation for climb in work if isinstance(climb.obligation, Question)]
     halted = {question.sender for question in asked if question.blocks == "halted"}
     found: list[AgentRow] = []
     for row in team.rows(session, today, work, None, project):
@@ -72,16 +72,16 @@ def _agents(session: Session, today: Obligations, work: list[Standing], project:
     return _arranged(found)
 
 
-def _question(session: Session, today: Obligations, standing: Standing) -> QuestionRow:
-    question = standing.obligation
+def _question(session: Session, today: Obligations, climb: Standing) -> QuestionRow:
+    question = climb.obligation
     return {
-        **questions.entry(session, today, standing),
+        **questions.entry(session, today, climb),
         "asked": question.asked,
-        "at_person": standing.at_person,
-        "may_resolve": standing.may_resolve(),
-        "recipient_state": session.watches(question.recipient, standing.now).state,
+        "at_person": climb.at_person,
+        "may_resolve": climb.may_resolve(),
+        "recipient_state": session.watches(question.recipient, climb.now).state,
         "is_task": isinstance(question, Task),
-        "why": questions.plight(today, standing),
+        "why": questions.plight(today, climb),
     }
 
 
@@ -103,12 +103,12 @@ def _warnings(session: Session, project: str | None, now: int) -> list[str]:
 def snapshot(session: Session, *, project: str | None = None) -> Snapshot:
     with session.reading() as now:
         today = Obligations(session, now)
-        work = [standing for standing in today.open("both") if visibility.sees_obligation(session, standing)]
-        here = [standing for standing in work if needs.is_in(project, *needs.parties(standing))]
+        work = [climb for climb in today.open("both") if visibility.sees_obligation(session, climb)]
+        here = [climb for climb in work if needs.is_in(project, *needs.parties(climb))]
         # A task counts among the questions once it needs a person.
-        asked = [standing for standing in here if isinstance(standing.obligation, Question) or standing.at_person]
+        asked = [climb for climb in here if isinstance(climb.obligation, Question) or climb.at_person]
         listed = tasks.pressing_first(today, (each.obligation for each in here if isinstance(each.obligation, Task)))
-        beyond = [standing for standing in asked[_MOST_ROWS:] if standing.at_person]
+        beyond = [climb for climb in asked[_MOST_ROWS:] if climb.at_person]
         result: Snapshot = {
             "now": now,
             "questions": [_question(session, today, each) for each in asked[:_MOST_ROWS] + beyond[:_MOST_ROWS]],

@@ -47,13 +47,13 @@ def _path_up(session: Session, message_id: str) -> list[str]:
     return list(path)
 
 
-def _rights(standing: Standing, person: str) -> list[Right]:
+def _rights(climb: Standing, person: str) -> list[Right]:
     allowed: dict[Right, list[str]] = {
-        "resolve": standing.may_resolve(),
-        "retract": asking.may_retract(standing),
-        "hand_on": asking.may_hand_on(standing),
+        "resolve": climb.may_resolve(),
+        "retract": asking.may_retract(climb),
+        "hand_on": asking.may_hand_on(climb),
     }
-    return [right for right, agents in allowed.items() if standing.is_among(person, agents)]
+    return [right for right, agents in allowed.items() if climb.is_among(person, agents)]
 
 
 def _closing(work: Obligation) -> Closing | None:
@@ -89,15 +89,15 @@ def _task(today: Obligations, task: Task, person: str) -> TaskInThread:
     }
 
 
-def _question(session: Session, today: Obligations, standing: Standing, person: str) -> QuestionInThread:
-    entry = questions.entry(session, today, standing)
-    return {**entry, "may": _rights(standing, person), "closed": _closing(standing.obligation)}
+def _question(session: Session, today: Obligations, climb: Standing, person: str) -> QuestionInThread:
+    entry = questions.entry(session, today, climb)
+    return {**entry, "may": _rights(climb, person), "closed": _closing(climb.obligation)}
 
 
-def _history(today: Obligations, standing: Standing) -> list[Event]:
+def _history(today: Obligations, climb: Standing) -> list[Event]:
     """Oldest first, with a stall that nobody has recorded yet."""
-    found = events.latest(today.db, 0, events.LATEST, events.LATEST, standing.obligation.id)
-    if stall := stall_event(today, standing):
+    found = events.latest(today.db, 0, events.LATEST, events.LATEST, climb.obligation.id)
+    if stall := stall_event(today, climb):
         found.append(stall)
     return [digest.shown(event) for event in sorted(found, key=lambda event: event["at"])]
 
@@ -137,23 +137,23 @@ def thread(session: Session, *, agent: str, id: str, limit: int = 50) -> Thread:
         given = messages.find(db, id)["id"]
         path = _path_up(session, browse.first_copy(db, given))
         opened, root = path[0], path[-1]
-        standing = next(filter(None, map(today.get, path)), None)
-        about = standing.obligation.id if standing else root
+        climb = next(filter(None, map(today.get, path)), None)
+        about = climb.obligation.id if climb else root
         result: Thread = {
             "id": about,
             "opened": opened,
             "subject": str(messages.find(db, about)["subject"]),
             "messages": [],
             "events": [],
-            "reply": _reply(Act(session, now, agent), about if standing else given),
+            "reply": _reply(Act(session, now, agent), about if climb else given),
         }
         kept: set[str | None] = {root, about, opened}
-        if standing:
-            result["events"] = _history(today, standing)
-            if isinstance(standing.obligation, Task):
-                result["task"] = _task(today, standing.obligation, agent)
+        if climb:
+            result["events"] = _history(today, climb)
+            if isinstance(climb.obligation, Task):
+                result["task"] = _task(today, climb.obligation, agent)
                 kept.add(result["task"]["report"])
             else:
-                result["question"] = _question(session, today, standing, agent)
+                result["question"] = _question(session, today, climb, agent)
         result["messages"] = _messages(session, agent, root, kept, limit, now)
         return result

@@ -25,9 +25,9 @@ def _stall(agent: str, about: str, subject: str, start: int, end: int | None) ->
 def _stalls(today: Obligations, since: int) -> list[Period]:
     """Nothing records when a stall ends, so a past one runs to the next event, and may have been shorter."""
     present: dict[str, Period] = {}
-    for standing in today.open("both"):
-        work, trouble = standing.obligation, today.trouble(standing)
-        if trouble and today.stalled_agent(standing):
+    for climb in today.open("both"):
+        work, trouble = climb.obligation, today.trouble(climb)
+        if trouble and today.stalled_agent(climb):
             present[work.id] = _stall(work.whose_turn, work.id, work.subject, trouble.since, None)
     past = []
     for at, agent, about, subject in periods.stalls(today.db):

@@ -63,8 +63,8 @@ class _Message:
     def _find(self, given: str) -> tuple[str, Obligation | None]:
         with self._session.reading() as now:
             message_id = messages.find(self._session.db, given)["id"]
-            standing = Obligations(self._session, now).get(message_id)
-        return message_id, standing.obligation if standing else None
+            climb = Obligations(self._session, now).get(message_id)
+        return message_id, climb.obligation if climb else None
 
     def _earlier_answer(self, question: Obligation) -> str | None:
         """The number of the choice, or "" for words, if the person's own answer is the last word."""

@@ -52,10 +52,10 @@ class Pusher:
 
     def _unanswered(self, reached: Reached) -> list[Need]:
         work, today = reached.work_for(self._person), reached.obligations
-        return [need for need in work if need.standing and today.last_word(need.standing).is_unanswered]
+        return [need for need in work if need.climb and today.last_word(need.climb).is_unanswered]
 
     def _has_buttons(self, need: Need) -> bool:
-        return bool(wording.buttons(need.standing)) and not (self._line.blocks_taps or self._line.is_exposed)
+        return bool(wording.buttons(need.climb)) and not (self._line.blocks_taps or self._line.is_exposed)
 
     def _fresh(self, reached: Reached, is_plenty: bool) -> _Next | None:
         """Each of a few with buttons goes alone. The rest, or a whole burst, is one push."""
@@ -148,7 +148,7 @@ class Pusher:
                 return
             unsaid = waiting_replies(phone)[len(wanted.replies) :]
             alerts.update_phone(session.db, self._person, last_sent=now, replies=json.dumps(unsaid))
-            if any(need.standing for need in wanted.needs):
+            if any(need.climb for need in wanted.needs):
                 alerts.update_phone(session.db, self._person, last_push=now)
         self._asked_at = 0
 

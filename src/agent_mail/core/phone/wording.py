@@ -58,15 +58,15 @@ def task_acts(task: Task) -> dict[str, str]:
     return {"reopen": "Try again", "cancel": "Cancel task"}
 
 
-def buttons(standing: Standing | None, length: int = _LABEL) -> dict[str, str]:
+def buttons(climb: Standing | None, length: int = _LABEL) -> dict[str, str]:
     """What each button says when it is tapped, with its label."""
-    if standing is None:
+    if climb is None:
         return {}
-    if isinstance(standing.obligation, Task):
-        return task_acts(standing.obligation)
-    if standing.asker == standing.person:
+    if isinstance(climb.obligation, Task):
+        return task_acts(climb.obligation)
+    if climb.asker == climb.person:
         return {}  # Their own question has come back unanswered. Its choices are another's.
-    choices = questions.choices(standing.obligation)
+    choices = questions.choices(climb.obligation)
     labels = told_apart(choices, length)
     if labels != choices:  # The number leads to the whole choice in the text.
         labels = [f"{number}. {label}" for number, label in enumerate(labels, 1)]
@@ -74,7 +74,7 @@ def buttons(standing: Standing | None, length: int = _LABEL) -> dict[str, str]:
 
 
 def is_urgent(need: Need) -> bool:
-    return need.standing is not None and need.standing.obligation.blocks == "halted"
+    return need.climb is not None and need.climb.obligation.blocks == "halted"
 
 
 def exposed(session: Session, person: str, line: Line) -> str:
@@ -94,14 +94,14 @@ class _Paragraph:
         self.headline, self.subject, self.body = need.why, "", ""
         self.remarks: list[str] = []
         self.choices: list[str] = []
-        if need.standing:
-            self._of_work(today, need.standing)
+        if need.climb:
+            self._of_work(today, need.climb)
         elif mail := messages.by_id(today.db, "", need.id):
             self.headline = f"Mail from {_signed(mail['sender'], mail.get('via'))}"
             self.subject, self.body = mail["subject"], str(mail["body"])
 
-    def _of_work(self, today: Obligations, standing: Standing) -> None:
-        obligation = standing.obligation
+    def _of_work(self, today: Obligations, climb: Standing) -> None:
+        obligation = climb.obligation
         self.subject = obligation.subject
         self.choices = questions.choices(obligation)
         is_reported = isinstance(obligation, Task) and obligation.state not in ("offered", "waiting")
@@ -112,7 +112,7 @@ class _Paragraph:
             self.remarks += facts_in_words(obligation.facts())
         if obligation.via:
             self.remarks.append(f"From {_signed(obligation.author, obligation.via)}")
-        self.remarks += [f"{step.agent}: {step.note}" for step in standing.escalations if step.note][-2:]
+        self.remarks += [f"{step.agent}: {step.note}" for step in climb.escalations if step.note][-2:]
         if obligation.default_action:
             self.remarks.append(f"Without an answer: {obligation.default_action}")
 
@@ -176,7 +176,7 @@ def compose(today: Obligations, line: Line, needs: list[Need], secret: str | Non
         if count < len(needs):
             parts.append(f"And {len(needs) - count} more.")
         message = "\n\n".join([*parts, *_how_to_answer(line, paragraphs)])
-        offered = buttons(needs[0].standing, min(length, _LABEL)) if secret else {}
+        offered = buttons(needs[0].climb, min(length, _LABEL)) if secret else {}
         actions = [line.button(label, f"{paragraphs[0].short_id} {word} #{secret}") for word, label in offered.items()]
         if _fits(title, message, actions):
             break

@@ -29,10 +29,10 @@ class Knock:
     """With a `reminder`, it goes to the agent whose work has stalled, and not up the ladder."""
 
     def __init__(
-        self, standing: Standing, agent: str, kind: KnockType, due: int, is_news: bool, reminder: Reminder | None = None
+        self, climb: Standing, agent: str, kind: KnockType, due: int, is_news: bool, reminder: Reminder | None = None
     ) -> None:
-        self.standing = standing
-        self.obligation = standing.obligation
+        self.climb = climb
+        self.obligation = climb.obligation
         self.agent = agent
         self.kind = kind
         self.due = due
@@ -74,7 +74,7 @@ class Obligations:
         self.pauses = Pauses(session.db)
         self.stalls = Stalls(session, now)
         self._left = agents.left(session.db)
-        self._standings: dict[str, Standing] = {}
+        self._climbs: dict[str, Standing] = {}
         self._last_words: dict[str, LastWord] = {}
         self._open_above: dict[str, tuple[str, str | None] | None] = {}
         self._halted: Rings | None = None
@@ -116,11 +116,11 @@ class Obligations:
         return None
 
     def of(self, obligation: Obligation) -> Standing:
-        if obligation.id not in self._standings:
-            self._standings[obligation.id] = self._stand(obligation)
-        return self._standings[obligation.id]
+        if obligation.id not in self._climbs:
+            self._climbs[obligation.id] = self._find_climb(obligation)
+        return self._climbs[obligation.id]
 
-    def _stand(self, obligation: Obligation) -> Standing:
+    def _find_climb(self, obligation: Obligation) -> Standing:
         rungs, excused = self.ladder_of(obligation), set()
         paused_at = self.paused_at(obligation)
         if isinstance(obligation, Task):
@@ -131,31 +131,31 @@ class Obligations:
         else:
             starts = [Start(obligation.asked)]
         asker = self._asker(obligation)
-        standing = Standing(obligation, rungs, self.now, *starts, excused=excused, asker=asker, paused_at=paused_at)
+        climb = Standing(obligation, rungs, self.now, *starts, excused=excused, asker=asker, paused_at=paused_at)
         if isinstance(obligation, Question) and paused_at is None:
             stall = self.stalls.of(obligation)
-            if stall and stall.needs_person and self.last_word(standing).is_unanswered:
+            if stall and stall.needs_person and self.last_word(climb).is_unanswered:
                 return Standing(obligation, rungs, self.now, stall.start, *starts, asker=asker)
-        return standing
+        return climb
 
-    def trouble(self, standing: Standing) -> Trouble | None:
+    def trouble(self, climb: Standing) -> Trouble | None:
         """Why it is not moving, where its state does not say so."""
-        obligation = standing.obligation
+        obligation = climb.obligation
         if not obligation.is_open:
             return None
-        if not standing.is_paused:
+        if not climb.is_paused:
             stall = self.stalls.of(obligation) or self.stalls.ahead_of(obligation)
-            if stall and stall.at <= self.now and self.last_word(standing).is_unanswered:
+            if stall and stall.at <= self.now and self.last_word(climb).is_unanswered:
                 return Trouble(stall.start.why, stall.at, is_stall=True)
-        if cause := standing.cause:
+        if cause := climb.cause:
             return Trouble(cause.why, cause.at, is_stall=False)
         return None
 
-    def stalled_agent(self, standing: Standing) -> str | None:
+    def stalled_agent(self, climb: Standing) -> str | None:
         """The agent whose turn it is, if the work lies still because that agent does."""
-        trouble = self.trouble(standing)
-        if trouble and trouble.is_stall and self.stalls.of(standing.obligation):
-            return standing.obligation.whose_turn
+        trouble = self.trouble(climb)
+        if trouble and trouble.is_stall and self.stalls.of(climb.obligation):
+            return climb.obligation.whose_turn
         return None
 
     def get(self, message_id: str) -> Standing | None:
@@ -167,8 +167,8 @@ class Obligations:
     def above(self, message_id: str) -> Iterator[Standing]:
         """The questions and tasks that the message is or replies to, the nearest first."""
         for parent in messages.ancestors(self.db, message_id):
-            if standing := self.get(parent):
-                yield standing
+            if climb := self.get(parent):
+                yield climb
 
     def _nearest_open(self, message_id: str | None) -> tuple[str, str | None] | None:
         """The first open one from here upward, and the parent of its message. Each link is followed only once."""
@@ -201,16 +201,16 @@ class Obligations:
         more = extras.get(self.db, message_id)
         if more.get("role") or more.get("retracted_at") or obligations.behind(self.db, message_id)[0]:
             return
-        for standing in self.open_above(message_id):
-            if isinstance(standing.obligation, Question) and sender != standing.asker and standing.is_rung(sender):
-                yield standing
+        for climb in self.open_above(message_id):
+            if isinstance(climb.obligation, Question) and sender != climb.asker and climb.is_rung(sender):
+                yield climb
 
     def own_question_answered(self, agent: str, message_id: str, sender: str) -> Obligation | None:
         return next((each.obligation for each in self.answered_by(message_id, sender) if each.asker == agent), None)
 
     def require(self, message_id: str) -> Standing:
-        if standing := self.get(message_id):
-            return standing
+        if climb := self.get(message_id):
+            return climb
         fix = f"See the open ones: {self._session.word(Step('open'))}"
         if parent := next(self.above(message_id), None):
             fix = f"It replies to the {parent.obligation.noun} {parent.obligation.id}: use that id."
@@ -225,29 +225,29 @@ class Obligations:
         found = self.open("questions", agent)
         return [each for each in found if each.is_held_by(agent)], [each for each in found if agent in each.askers()]
 
-    def last_word(self, standing: Standing) -> LastWord:
-        if standing.obligation.id not in self._last_words:
-            self._last_words[standing.obligation.id] = self._find_last_word(standing)
-        return self._last_words[standing.obligation.id]
+    def last_word(self, climb: Standing) -> LastWord:
+        if climb.obligation.id not in self._last_words:
+            self._last_words[climb.obligation.id] = self._find_last_word(climb)
+        return self._last_words[climb.obligation.id]
 
-    def _find_last_word(self, standing: Standing) -> LastWord:
-        question = standing.obligation
+    def _find_last_word(self, climb: Standing) -> LastWord:
+        question = climb.obligation
         last = messages.last_word(self.db, question.id) if isinstance(question, Question) else None
-        if last is None or not standing.is_rung(last["sender"]) or last["sender"] in (question.sender, standing.asker):
+        if last is None or not climb.is_rung(last["sender"]) or last["sender"] in (question.sender, climb.asker):
             return LastWord()
         if last["asks"]:
             return LastWord(asked_back=not last["resolved_at"])
         at = times.parse(last["created"]) or question.asked
         return LastWord(at if at <= self.now else question.asked, sender=last["sender"])
 
-    def has_stepped_aside(self, standing: Standing) -> bool:
+    def has_stepped_aside(self, climb: Standing) -> bool:
         """A person has answered, or someone has asked back, so it is the asker's turn."""
-        last_word = self.last_word(standing)
-        return names.is_person(last_word.sender) or (last_word.asked_back and not names.is_person(standing.asker))
+        last_word = self.last_word(climb)
+        return names.is_person(last_word.sender) or (last_word.asked_back and not names.is_person(climb.asker))
 
-    def deadlock(self, standing: Standing) -> list[str]:
+    def deadlock(self, climb: Standing) -> list[str]:
         """The ring of halted agents that this question is part of, starting with its asker."""
-        question = standing.obligation
+        question = climb.obligation
         if not (isinstance(question, Question) and question.blocks == "halted" and question.is_open):
             return []
         if self._halted is None:
@@ -257,24 +257,24 @@ class Obligations:
                     halted_on.setdefault(other.sender, []).append(other.recipient)
             self._halted = Rings(lambda agent: halted_on.get(agent, ()))
         ring = self._halted.through(question.sender, question.recipient)
-        return ring if ring and self.last_word(standing).is_unanswered else []
+        return ring if ring and self.last_word(climb).is_unanswered else []
 
-    def _knock(self, standing: Standing, agent: str) -> tuple[Knock | None, int | None]:
+    def _knock(self, climb: Standing, agent: str) -> tuple[Knock | None, int | None]:
         """The knock that is due for the agent, and when the next may be."""
-        obligation = standing.obligation
+        obligation = climb.obligation
         taken = Taken(*(knocks.taken(self.db, agent, obligation.id) or ()))
-        stall = None if standing.is_paused else self.stalls.of(obligation)
+        stall = None if climb.is_paused else self.stalls.of(obligation)
         reminder = stall.reminder if stall and stall.reminder and stall.reminder.agent == agent else None
-        if reminder and taken.due < reminder.at <= self.now and self.last_word(standing).is_unanswered:
-            return Knock(standing, agent, "return", reminder.at, True, reminder), None
-        replied = self.last_word(standing).answered_at if agent in standing.askers() else None
-        turn = standing.turn(agent, taken, replied)
+        if reminder and taken.due < reminder.at <= self.now and self.last_word(climb).is_unanswered:
+            return Knock(climb, agent, "return", reminder.at, True, reminder), None
+        replied = self.last_word(climb).answered_at if agent in climb.askers() else None
+        turn = climb.turn(agent, taken, replied)
         coming = turn.coming
         if reminder and reminder.at > self.now:
             coming = times.earliest(coming, reminder.at)
-        if isinstance(obligation, Task) and obligation.state == "working" and agent == standing.ladder[0]:
+        if isinstance(obligation, Task) and obligation.state == "working" and agent == climb.ladder[0]:
             coming = times.earliest(coming, self.now + LOOK_AGAIN)
-        return Knock(standing, agent, turn.kind, turn.due, turn.is_news) if turn.kind else None, coming
+        return Knock(climb, agent, turn.kind, turn.due, turn.is_news) if turn.kind else None, coming
 
     def knocks(self, agent: str) -> tuple[list[Knock], int | None, int]:
         """The agent's due knocks, worst first; when the next falls due; and the shortest interval that it holds."""
@@ -283,11 +283,11 @@ class Obligations:
         self.stalls.remember(candidates)
         due = []
         for obligation in candidates:
-            standing = self.of(obligation)
-            knock, coming = self._knock(standing, agent)
+            climb = self.of(obligation)
+            knock, coming = self._knock(climb, agent)
             if knock:
                 due.append(knock)
-            if knock or standing.is_held_by(agent):
+            if knock or climb.is_held_by(agent):
                 shortest = times.earliest(shortest, obligation.interval)
             soonest = times.earliest(soonest, coming)
         return due, soonest, shortest or 0

@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from agent_mail.model.records import Message
 
 
-def sees_obligation(session: Session, standing: Standing) -> bool:
+def sees_obligation(session: Session, climb: Standing) -> bool:
     if session.allowed is None:
         return True
     from agent_mail.model.obligations import Task
 
-    obligation = standing.obligation
-    parties = [*standing.askers(), obligation.recipient, *standing.holders]
+    obligation = climb.obligation
+    parties = [*climb.askers(), obligation.recipient, *climb.holders]
     if isinstance(obligation, Task):
         if obligation.is_pool and names.project_of(obligation.assignee) in map(names.project_of, session.allowed):
             return True
@@ -38,8 +38,8 @@ def sees(session: Session, message: messages.Header | Message, now: int) -> bool
         return True
     from agent_mail.core.state.obligations import Obligations
 
-    standing = Obligations(session, now).get(message["id"])
-    return standing is not None and standing.obligation.id == message["id"] and sees_obligation(session, standing)
+    climb = Obligations(session, now).get(message["id"])
+    return climb is not None and climb.obligation.id == message["id"] and sees_obligation(session, climb)
 
 
 def may_pass_on(task: Task, parties: Sequence[str | None]) -> bool:

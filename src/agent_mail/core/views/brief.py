@@ -27,17 +27,17 @@ _REPORTS = 8
 _WORST_FIRST = list(WATCH_LOOKS)
 
 
-def _question(inbox: Inbox, standing: Standing, is_owed: bool) -> BriefQuestion:
-    question = standing.obligation
+def _question(inbox: Inbox, climb: Standing, is_owed: bool) -> BriefQuestion:
+    question = climb.obligation
     party: BriefQuestion = {"sender": question.sender} if is_owed else {"recipient": question.recipient}
     row: BriefQuestion = {
         "id": question.id,
         **party,
         "subject": text.cut(question.subject, 60),
         "blocks": question.blocks,
-        "age_seconds": standing.age // times.SECOND,
+        "age_seconds": climb.age // times.SECOND,
     }
-    if inbox.obligations.last_word(standing).answered_at:
+    if inbox.obligations.last_word(climb).answered_at:
         row["replied"] = True
     if question.via:
         row["via"] = question.via
@@ -123,9 +123,9 @@ def compose(session: Session, agent: str, now: int, hook_watches: bool) -> Brief
         "watch_state": session.watches(agent, now).state,
         "unread": unread,
         "unacked": unacked,
-        "owes": [_question(inbox, standing, True) for standing in owes[:_QUESTIONS]],
+        "owes": [_question(inbox, climb, True) for climb in owes[:_QUESTIONS]],
         "owes_total": len(owes),
-        "awaits": [_question(inbox, standing, False) for standing in awaits[:_QUESTIONS]],
+        "awaits": [_question(inbox, climb, False) for climb in awaits[:_QUESTIONS]],
         "awaits_total": len(awaits),
         "reports": reports[:_REPORTS],
         "reports_total": len(reports),

@@ -47,13 +47,13 @@ def _steps_for_task(today: Obligations, task: Task, person: str, short_id: str) 
 
 def _steps(today: Obligations, need: Need) -> list[Step]:
     """An agent that is held up gets no command, since it is freed in its own terminal."""
-    if need.standing is None:
+    if need.climb is None:
         return [Step("receive", need.person)] if need.kind == "mail" else []
-    work, short_id = need.standing.obligation, messages.short_id(today.db, need.id)
+    work, short_id = need.climb.obligation, messages.short_id(today.db, need.id)
     if isinstance(work, Task):
         return _steps_for_task(today, work, need.person, short_id)
-    if need.standing.asker == need.person:
-        is_answered = today.last_word(need.standing).answered_at is not None
+    if need.climb.asker == need.person:
+        is_answered = today.last_word(need.climb).answered_at is not None
         reading = [Step("read", need.person, thread=short_id)] if is_answered else []
         return [*reading, Step("resolve", need.person, short_id)]
     if questions.choices(work):
@@ -72,8 +72,8 @@ def _row(session: Session, today: Obligations, need: Need) -> records.Need:
     }
     if need.agents:
         row["agents"] = list(need.agents)
-    is_to_answer = need.standing and need.standing.asker != need.person
-    if need.standing and is_to_answer and (choices := questions.choices(need.standing.obligation)):
+    is_to_answer = need.climb and need.climb.asker != need.person
+    if need.climb and is_to_answer and (choices := questions.choices(need.climb.obligation)):
         row["choices"] = choices
     if steps := _steps(today, need):
         row["next"] = [session.word(step) for step in steps]
@@ -109,12 +109,12 @@ def _decided(found: list[events.Event]) -> list[events.Event]:
     return _last_of_each(list(filter(is_decision, found)))
 
 
-def _still_stalled(today: Obligations, standing: Standing) -> bool:
+def _still_stalled(today: Obligations, climb: Standing) -> bool:
     """A pause silences a stall, but does not end it."""
-    stall = today.stalls.of(standing.obligation)
-    if standing.is_paused:
+    stall = today.stalls.of(climb.obligation)
+    if climb.is_paused:
         return stall is not None and stall.at <= today.now
-    trouble = today.trouble(standing)
+    trouble = today.trouble(climb)
     return trouble is not None and trouble.is_stall
 
 
@@ -122,8 +122,8 @@ def _stalled(today: Obligations, found: list[events.Event]) -> list[events.Event
     """A stall that has ended says so, or it would pass for today's trouble."""
     stalled: list[events.Event] = []
     for event in _last_of_each([event for event in found if event["kind"] == "stalled"]):
-        standing = today.get(event["about"] or "")
-        stalled.append({**event, "details": {"over": not (standing and _still_stalled(today, standing))}})
+        climb = today.get(event["about"] or "")
+        stalled.append({**event, "details": {"over": not (climb and _still_stalled(today, climb))}})
     return stalled
 
 

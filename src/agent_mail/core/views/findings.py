@@ -34,7 +34,7 @@ def _stalled(session: Session, today: Obligations, work: list[Standing]) -> list
 
 def _unalerted(session: Session, work: list[Standing], now: int) -> list[Finding]:
     found: list[Finding] = []
-    for person, count in Counter(standing.person for standing in work).items():
+    for person, count in Counter(climb.person for climb in work).items():
         if deaf := notices.about_person(session, person, now):
             some_work = counted(count, "open question or task", "open questions or tasks")
             message = f"{some_work} would end at {person}, whom nothing alerts."

@@ -27,44 +27,44 @@ _CROWD = 5
 
 
 def _rung_below(session: Session, knock: Knock) -> list[str]:
-    standing = knock.standing
-    rung = standing.ladder.index(knock.agent)
-    below = standing.ladder[rung - 1] if rung else knock.obligation.recipient
+    climb = knock.climb
+    rung = climb.ladder.index(knock.agent)
+    below = climb.ladder[rung - 1] if rung else knock.obligation.recipient
     if rung == 0:
         said = "has left"
-    elif below not in standing.holders:
+    elif below not in climb.holders:
         return []  # It has come straight here.
     else:
-        said = "passed it on" if standing.has_passed(below) else "has not settled it"
-    return [f"{below} {said} (watch_state: {session.watches(below, standing.now).state})."]
+        said = "passed it on" if climb.has_passed(below) else "has not settled it"
+    return [f"{below} {said} (watch_state: {session.watches(below, climb.now).state})."]
 
 
 def _escalation_note(knock: Knock) -> list[str]:
-    standing = knock.standing
-    rung = standing.ladder.index(knock.agent)
-    step = max((each for each in standing.escalations if each.rung == rung), key=lambda each: each.at, default=None)
+    climb = knock.climb
+    rung = climb.ladder.index(knock.agent)
+    step = max((each for each in climb.escalations if each.rung == rung), key=lambda each: each.at, default=None)
     return [f"Note from {step.agent}: {one_line(step.note)}"] if step and step.note else []
 
 
 def _remarks(session: Session, obligations: Obligations, knock: Knock, is_brief: bool = False) -> list[str]:
     """What a knock says beyond who is stuck."""
-    standing, facts = knock.standing, []
+    climb, facts = knock.climb, []
     if knock.kind == "escalation":
         facts += [] if is_brief else _rung_below(session, knock)
         facts += _escalation_note(knock)
-    last_word = obligations.last_word(standing)
+    last_word = obligations.last_word(climb)
     if last_word.answered_at is not None and knock.kind != "confirm":
         who = "You have" if last_word.sender == knock.agent else "A rung has"
-        facts.append(f"{who} answered; {standing.asker} has not resolved it.")
+        facts.append(f"{who} answered; {climb.asker} has not resolved it.")
     if last_word.asked_back:
-        facts.append(f"It is {standing.asker}'s turn to answer a counter-question.")
-    if ring := obligations.deadlock(standing):
+        facts.append(f"It is {climb.asker}'s turn to answer a counter-question.")
+    if ring := obligations.deadlock(climb):
         facts.append(f"Deadlock: {' -> '.join([*ring[:8], ring[0]])}.")
     stall = obligations.stalls.of(knock.obligation)
-    if stall and stall.needs_person and knock.agent == standing.person:
+    if stall and stall.needs_person and knock.agent == climb.person:
         facts.append(f"To get it going, go to the terminal of {knock.obligation.whose_turn}.")
-    if knock.agent in standing.may_step_aside():
-        facts.append(f"It has climbed to {standing.holders[-1]}.")
+    if knock.agent in climb.may_step_aside():
+        facts.append(f"It has climbed to {climb.holders[-1]}.")
     return facts
 
 
@@ -123,25 +123,25 @@ def ways(obligations: Obligations, knock: Knock, shown_id: str) -> dict[str, Ste
         found = ways_for_assignee(obligation, agent, shown_id)
     else:
         found = ways_for_assigner(obligations, obligation, agent, shown_id)
-    if agent in knock.standing.may_step_aside():
+    if agent in knock.climb.may_step_aside():
         found["step aside"] = Step("escalate", agent, shown_id)
     return found
 
 
 def _headline(obligations: Obligations, knock: Knock) -> str:
-    standing, age = knock.standing, times.span(knock.standing.age)
+    climb, age = knock.climb, times.span(knock.climb.age)
     if reminder := _reminder(knock):
         return f"{reminder}."
-    if isinstance(knock.obligation, Task) or obligations.trouble(standing):
-        return f"{questions.plight(obligations, standing)}."
+    if isinstance(knock.obligation, Task) or obligations.trouble(climb):
+        return f"{questions.plight(obligations, climb)}."
     state = ASKER_LOOKS[knock.obligation.blocks].label
-    return f"{standing.asker} is {state}: its question has been open for {age}."
+    return f"{climb.asker} is {state}: its question has been open for {age}."
 
 
 def _body(session: Session, obligations: Obligations, knock: Knock) -> str:
     obligation = knock.obligation
     if knock.kind == "confirm" and not isinstance(obligation, Task):
-        age = times.span(knock.standing.age)
+        age = times.span(knock.climb.age)
         return f"This question has a reply but is still open after {age}. It returns until it is resolved."
     lines = [" ".join([_headline(obligations, knock), *_remarks(session, obligations, knock)])]
     for verb, step in ways(obligations, knock, obligation.id).items():
@@ -154,9 +154,9 @@ def _body(session: Session, obligations: Obligations, knock: Knock) -> str:
 
 def as_message(session: Session, obligations: Obligations, knock: Knock) -> Message:
     """A knock as `read` shows it. The commands of `next` all run as printed."""
-    obligation, agent, standing = knock.obligation, knock.agent, knock.standing
+    obligation, agent, climb = knock.obligation, knock.agent, knock.climb
     terms, offered = questions.terms(obligation), ways(obligations, knock, obligation.id)
-    if standing.is_among(agent, standing.may_resolve()) and obligations.last_word(standing).answered_at:
+    if climb.is_among(agent, climb.may_resolve()) and obligations.last_word(climb).answered_at:
         terms["if_answered"] = session.word(Step("resolve", agent, obligation.id))
     if "answer" in offered:
         terms["to_answer"] = session.word(offered["answer"])
@@ -189,7 +189,7 @@ def _line(inbox: Inbox, knock: Knock, short_id: str, among: int) -> str:
     if knock.kind == "confirm" and not isinstance(obligation, Task):
         state = "has a reply, and is yours to resolve"
     else:
-        state = _reminder(knock) or questions.plight(inbox.obligations, knock.standing)
+        state = _reminder(knock) or questions.plight(inbox.obligations, knock.climb)
     parts = [f"{short_id} {state}: {one_line(obligation.subject, 50)}"]
     parts += _remarks(inbox.session, inbox.obligations, knock, is_brief=among >= _CROWD and not knock.is_news)
     if among == 1 and obligation.default_action:

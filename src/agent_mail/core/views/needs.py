@@ -28,7 +28,7 @@ class Need:
 
     person = ""  # Who is to act on it.
     reached: int | None = None  # When it came to the person, if it is worth an alert.
-    standing: Standing | None = None  # Of a question or task.
+    climb: Standing | None = None  # Of a question or task.
     part_of: str | None = None  # A question or task whose own row would say the same.
     agents: Sequence[str] = ()  # Where nothing is running for open work: all who have gone from it.
     is_linked = False  # Mail that may share a thread.
@@ -52,16 +52,16 @@ def is_in(project: str | None, *parties: str) -> bool:
     return project is None or any(names.project_of(party) == project for party in parties)
 
 
-def parties(standing: Standing) -> list[str]:
-    work = standing.obligation
-    return [*standing.askers(), *standing.holders, work.assignee if isinstance(work, Task) else work.recipient]
+def parties(climb: Standing) -> list[str]:
+    work = climb.obligation
+    return [*climb.askers(), *climb.holders, work.assignee if isinstance(work, Task) else work.recipient]
 
 
-def work_row(today: Obligations, standing: Standing, agent: str, look: Look, since: int | None = None) -> Need:
-    work = standing.obligation
+def work_row(today: Obligations, climb: Standing, agent: str, look: Look, since: int | None = None) -> Need:
+    work = climb.obligation
     kind: NeedKind = "task" if isinstance(work, Task) else "question"
-    need = Need(kind, work.id, agent, work.subject, look, since or work.asked, questions.plight(today, standing))
-    need.standing = standing
+    need = Need(kind, work.id, agent, work.subject, look, since or work.asked, questions.plight(today, climb))
+    need.climb = climb
     return need
 
 
@@ -69,72 +69,72 @@ def agent_row(verdict: Verdict) -> Need:
     return Need("agent", verdict.agent, verdict.agent, "", verdict.state, verdict.since, verdict.why)
 
 
-def trouble_row(today: Obligations, standing: Standing, agent: str) -> Need | None:
+def trouble_row(today: Obligations, climb: Standing, agent: str) -> Need | None:
     """Work that is not moving. Where the state of `agent` is the cause, and needs a person, it goes by that."""
-    trouble = today.trouble(standing)
+    trouble = today.trouble(climb)
     if trouble is None:
         return None
     look = Look("stalled" if trouble.is_stall else trouble.why, "bad")
-    if today.stalled_agent(standing) == agent and today.stalls.verdict(agent).state.needs_person:
+    if today.stalled_agent(climb) == agent and today.stalls.verdict(agent).state.needs_person:
         look = today.stalls.verdict(agent).state
-    return work_row(today, standing, agent, look, trouble.since)
+    return work_row(today, climb, agent, look, trouble.since)
 
 
-def _of_question(today: Obligations, standing: Standing, person: str | None, has_reached: bool) -> Need | None:
-    question, last_word = standing.obligation, today.last_word(standing)
-    is_own = standing.asker == person if person else names.is_person(standing.asker)
+def _of_question(today: Obligations, climb: Standing, person: str | None, has_reached: bool) -> Need | None:
+    question, last_word = climb.obligation, today.last_word(climb)
+    is_own = climb.asker == person if person else names.is_person(climb.asker)
     if is_own and last_word.answered_at is not None:
-        need = work_row(today, standing, last_word.sender, Look("answered you", "good"), last_word.answered_at)
-        need.person, need.why = standing.asker, f"{last_word.sender} has answered {standing.asker}"
+        need = work_row(today, climb, last_word.sender, Look("answered you", "good"), last_word.answered_at)
+        need.person, need.why = climb.asker, f"{last_word.sender} has answered {climb.asker}"
         return need
     if not has_reached:
         return None
     if is_own:
-        return work_row(today, standing, question.recipient, Look("no answer", "warn"))
+        return work_row(today, climb, question.recipient, Look("no answer", "warn"))
     look = ASKER_LOOKS[question.blocks] if last_word.is_unanswered else Look("answered, still open", "plain")
-    return work_row(today, standing, standing.asker, look)
+    return work_row(today, climb, climb.asker, look)
 
 
-def _of_task(today: Obligations, standing: Standing, task: Task, person: str | None, has_reached: bool) -> Need | None:
+def _of_task(today: Obligations, climb: Standing, task: Task, person: str | None, has_reached: bool) -> Need | None:
     is_own = task.assignee in own_names(person) if person else names.is_person(task.assignee)
     if is_own and task.state in ("offered", "working", "blocked"):
-        need = work_row(today, standing, task.sender, Look("task for you", "warn"))
+        need = work_row(today, climb, task.sender, Look("task for you", "warn"))
         need.person = task.assignee
         return need
     if not has_reached:
         return None
     if task.state == "done":
-        return work_row(today, standing, task.assignee, Look("to review", "good"))
-    in_trouble = trouble_row(today, standing, task.assignee)
-    return in_trouble or work_row(today, standing, task.assignee, Look(task.state, "bad"))
+        return work_row(today, climb, task.assignee, Look("to review", "good"))
+    in_trouble = trouble_row(today, climb, task.assignee)
+    return in_trouble or work_row(today, climb, task.assignee, Look(task.state, "bad"))
 
 
 def of_work(today: Obligations, work: list[Standing], person: str | None) -> list[Need]:
     """What has climbed to the person, answers to their own questions, and the tasks that they were given."""
     found = []
-    for standing in work:
-        is_theirs = person is None or standing.rung_of(person) == standing.person
-        has_reached = standing.at_person and is_theirs and not today.has_stepped_aside(standing)
-        if isinstance(standing.obligation, Task):
-            need = _of_task(today, standing, standing.obligation, person, has_reached)
+    for climb in work:
+        is_theirs = person is None or climb.rung_of(person) == climb.person
+        has_reached = climb.at_person and is_theirs and not today.has_stepped_aside(climb)
+        if isinstance(climb.obligation, Task):
+            need = _of_task(today, climb, climb.obligation, person, has_reached)
         else:
-            need = _of_question(today, standing, person, has_reached)
+            need = _of_question(today, climb, person, has_reached)
         if need is None:
             continue
         if has_reached:
-            need.reached = standing.reaches_person or standing.obligation.asked
-            need.person = need.person or standing.person
+            need.reached = climb.reaches_person or climb.obligation.asked
+            need.person = need.person or climb.person
         found.append(need)
     return found
 
 
-def gone_from(today: Obligations, standing: Standing) -> list[str]:
+def gone_from(today: Obligations, climb: Standing) -> list[str]:
     """The agents of a question or task, if it is the turn of one of them and all have gone."""
-    work = standing.obligation
+    work = climb.obligation
     is_waiting = isinstance(work, Task) and work.state == "waiting"
-    if standing.is_paused or is_waiting or names.is_person(work.whose_turn):
+    if climb.is_paused or is_waiting or names.is_person(work.whose_turn):
         return []
-    concerned = [each for each in (work.whose_turn, standing.asker, *standing.ladder) if not names.is_person(each)]
+    concerned = [each for each in (work.whose_turn, climb.asker, *climb.ladder) if not names.is_person(each)]
     if not all(today.stalls.verdict(agent).is_gone for agent in concerned):
         return []
     return [agent for agent in concerned if today.stalls.verdict(agent).name != "left"]
@@ -142,7 +142,7 @@ def gone_from(today: Obligations, standing: Standing) -> list[str]:
 
 def of_deserted_work(session: Session, today: Obligations, work: list[Standing], project: str | None) -> list[Need]:
     """One need for all the work that no agent is left to move or to be knocked for, as when `run` has died."""
-    found = {agent for standing in work for agent in gone_from(today, standing)}
+    found = {agent for climb in work for agent in gone_from(today, climb)}
     gone = sorted(agent for agent in found if is_in(project, agent) and session.may_be(agent))
     if not gone:
         return []
@@ -155,7 +155,7 @@ def of_deserted_work(session: Session, today: Obligations, work: list[Standing],
 
 def _of_agents(session: Session, today: Obligations, listed: list[Need], project: str | None) -> list[Need]:
     """Those whose state needs a person, with or without open work."""
-    stalled = {today.stalled_agent(need.standing): need.id for need in listed if need.standing}
+    stalled = {today.stalled_agent(need.climb): need.id for need in listed if need.climb}
     found = []
     for agent in sorted(liveness.held_up(session)):
         verdict = today.stalls.verdict(agent)
@@ -192,7 +192,7 @@ def find(
     only_untold_mail: bool = False,
 ) -> list[Need]:
     """All that needs the person, or with none, any of them. `work` is the open questions and tasks to look at."""
-    listed = of_work(today, [standing for standing in work if is_in(project, *parties(standing))], person)
+    listed = of_work(today, [climb for climb in work if is_in(project, *parties(climb))], person)
     return [
         *of_deserted_work(session, today, work, project),
         *listed,

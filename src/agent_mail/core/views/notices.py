@@ -62,7 +62,7 @@ def _silence(session: Session, agent: str, now: int) -> int:
 
 
 def _about_deafness(session: Session, recipient: str, now: int) -> Notice | None:
-    """That nothing will read the mail soon, by the longest-standing sign of that."""
+    """That nothing will read the mail soon, by the oldest sign of that."""
     db = session.db
     if silence := _silence(session, recipient, now):
         unread, _ = agents.counts(db, recipient)

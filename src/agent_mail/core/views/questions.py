@@ -34,10 +34,10 @@ def terms(obligation: Obligation) -> records.Obligation:
     return shown
 
 
-def entry(session: Session, obligations: Obligations, standing: Standing) -> records.Entry:
+def entry(session: Session, obligations: Obligations, climb: Standing) -> records.Entry:
     """A row of `open`."""
-    question, next_return = standing.obligation, standing.next_return
-    last_word = obligations.last_word(standing)
+    question, next_return = climb.obligation, climb.next_return
+    last_word = obligations.last_word(climb)
     row: records.Entry = {
         "id": question.id,
         "sender": question.author,
@@ -47,41 +47,41 @@ def entry(session: Session, obligations: Obligations, standing: Standing) -> rec
         "default_action": question.default_action,
         "delegate": question.delegate,
         "created": question.created,
-        "age_seconds": standing.age // times.SECOND,
-        "returns": standing.returns,
-        "holders": standing.holders,
+        "age_seconds": climb.age // times.SECOND,
+        "returns": climb.returns,
+        "holders": climb.holders,
         "replied": last_word.answered_at is not None,
         "next_return": None if next_return is None else times.iso(next_return),
     }
     if offered := choices(question):
         row["choices"] = offered
     if last_word.asked_back:
-        row["turn"] = standing.asker
-    if ring := obligations.deadlock(standing):
+        row["turn"] = climb.asker
+    if ring := obligations.deadlock(climb):
         row["deadlock"] = ring
-    if standing.at_person and (failure := alerts.get(session.db, alerts.NOTIFY, question.id)["failure"]):
+    if climb.at_person and (failure := alerts.get(session.db, alerts.NOTIFY, question.id)["failure"]):
         row["alert_failed"] = f"AGENT_MAIL_NOTIFY {failure}"
-    add_marks(row, obligations, standing)
+    add_marks(row, obligations, climb)
     return row
 
 
-def add_marks(row: records.Entry | records.Task, obligations: Obligations, standing: Standing) -> None:
+def add_marks(row: records.Entry | records.Task, obligations: Obligations, climb: Standing) -> None:
     """What the row of a question and that of a task may both have to say."""
-    if trouble := obligations.trouble(standing):
+    if trouble := obligations.trouble(climb):
         row["trouble"] = trouble.why
-    if standing.is_paused and standing.obligation.is_open:
+    if climb.is_paused and climb.obligation.is_open:
         row["paused"] = True
-    if standing.obligation.via:
-        row["via"] = standing.obligation.via
+    if climb.obligation.via:
+        row["via"] = climb.obligation.via
 
 
-def plight(obligations: Obligations, standing: Standing) -> str:
+def plight(obligations: Obligations, climb: Standing) -> str:
     """Who is stuck, why, and for how long."""
-    obligation, trouble = standing.obligation, obligations.trouble(standing)
+    obligation, trouble = climb.obligation, obligations.trouble(climb)
     if not isinstance(obligation, Task):
-        waiting = f"{standing.asker} is {ASKER_LOOKS[obligation.blocks].label} for {times.span(standing.age)}"
+        waiting = f"{climb.asker} is {ASKER_LOOKS[obligation.blocks].label} for {times.span(climb.age)}"
         return f"{waiting}, and its question {trouble.why}" if trouble else waiting
     if trouble:
         state = f"is {obligation.state}, and " if obligation.state in ("declined", "done") else ""
-        return f"The task of {obligation.assignee} {state}{trouble.why} ({times.span(standing.now - trouble.since)})"
-    return f"The task of {obligation.assignee} is {obligation.state} ({times.span(standing.age)})"
+        return f"The task of {obligation.assignee} {state}{trouble.why} ({times.span(climb.now - trouble.since)})"
+    return f"The task of {obligation.assignee} is {obligation.state} ({times.span(climb.age)})"

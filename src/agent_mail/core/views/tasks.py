@@ -32,18 +32,18 @@ def pressing_first(obligations: Obligations, found: Iterable[Task]) -> list[Task
 
 
 def row(obligations: Obligations, task: Task) -> records.Task:
-    standing = obligations.of(task)
+    climb = obligations.of(task)
     shown: records.Task = {
         "id": task.id,
         "subject": cut(task.subject, 200),
         "assignee": task.assignee,
         "state": task.shown_state,
         "assigner": task.sender,
-        "age_seconds": standing.age // times.SECOND,
+        "age_seconds": climb.age // times.SECOND,
     }
     if task.due:
         shown["due"] = times.iso(task.due)
-    questions.add_marks(shown, obligations, standing)
+    questions.add_marks(shown, obligations, climb)
     if task.author != task.sender:
         shown["author"] = task.author
     if task.after:
@@ -98,13 +98,13 @@ def _never_done(task: Task, needed: Task) -> str:
     return f"{said}."
 
 
-def cautions(session: Session, obligations: Obligations, standing: Standing) -> list[str]:
+def cautions(session: Session, obligations: Obligations, climb: Standing) -> list[str]:
     """What an assignee must know before it begins."""
-    task = standing.obligation
+    task = climb.obligation
     if not (isinstance(task, Task) and task.is_open and task.state == "offered"):
         return []
     found = []
     for needed in map(obligations.stalls.stored, task.prerequisites):
         if isinstance(needed, Task) and not needed.is_open and needed.state != "done":
             found.append(_never_done(task, needed))
-    return found + [notice["message"] for notice in overlaps(session, task, standing.now)]
+    return found + [notice["message"] for notice in overlaps(session, task, climb.now)]

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 def _troubles(obligations: Obligations, work: list[Standing]) -> dict[str, str]:
     """For each agent whose own work has stalled, the cause of the first, and how many more there are."""
     found: dict[str, list[str]] = {}
-    for standing in work:
-        obligation, trouble = standing.obligation, obligations.trouble(standing)
-        if trouble and (agent := obligations.stalled_agent(standing)):
+    for climb in work:
+        obligation, trouble = climb.obligation, obligations.trouble(climb)
+        if trouble and (agent := obligations.stalled_agent(climb)):
             found.setdefault(agent, []).append(f"The {obligation.noun} {obligation.id[:8]} {trouble.why}")
     return {agent: f"{first} (and {len(rest)} more)" if rest else first for agent, (first, *rest) in found.items()}
 
@@ -67,9 +67,9 @@ def rows(
     session: Session, obligations: Obligations, work: list[Standing], only: str | None, project: str | None
 ) -> list[Status]:
     """`work` is the open questions and tasks that the rows count."""
-    asked = [standing for standing in work if isinstance(standing.obligation, Question)]
-    owes = Counter(agent for standing in asked for agent in standing.holders)
-    awaits = Counter(agent for standing in asked for agent in standing.askers())
+    asked = [climb for climb in work if isinstance(climb.obligation, Question)]
+    owes = Counter(agent for climb in asked for agent in climb.holders)
+    awaits = Counter(agent for climb in asked for agent in climb.askers())
     # A question can climb to a coordinator or a person who has never used the mailbox.
     names = sorted({*agents.listed(session.db, only), *owes, *awaits})
     if only:

@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from agent_mail.store.extras import Extras
 
 
-def _add_closed(inbox: Inbox, item: Item, standing: Standing) -> None:
-    obligation = standing.obligation
+def _add_closed(inbox: Inbox, item: Item, climb: Standing) -> None:
+    obligation = climb.obligation
     item["type"] = "resolved"
     item["body"] = f"Resolved by {obligation.resolved_by}."
-    if obligation.note and visibility.sees_obligation(inbox.session, standing):
+    if obligation.note and visibility.sees_obligation(inbox.session, climb):
         item["body"] = f"Resolved by {obligation.resolved_by}: {text.one_line(obligation.note, 1000)}"
     item.pop("refs", None)
     item.pop("age", None)
@@ -38,14 +38,14 @@ def _add_question(inbox: Inbox, item: Item, question: Question) -> None:
     item["to_answer"] = inbox.session.word(answer)
 
 
-def _add_task(inbox: Inbox, item: Item, standing: Standing, task: Task) -> None:
+def _add_task(inbox: Inbox, item: Item, climb: Standing, task: Task) -> None:
     session, agent = inbox.session, inbox.agent
     item["task"] = short_id = messages.short_id(session.db, task.id)
     if task.due:
         item["due"] = times.span(task.due - inbox.now + times.SECOND)
         item["due_at"] = times.iso(task.due, "seconds")
     item.update(task.facts())  # type: ignore[typeddict-item]
-    if warnings := tasks.cautions(session, inbox.obligations, standing):
+    if warnings := tasks.cautions(session, inbox.obligations, climb):
         item["caution"] = warnings
     if task.state != "offered":
         item["state"] = task.state  # Its assignee has reported on it without reading this.
@@ -59,15 +59,15 @@ def _add_task(inbox: Inbox, item: Item, standing: Standing, task: Task) -> None:
         item["next"] = [session.word(step) for step in steps]
 
 
-def _add_report(inbox: Inbox, item: Item, message: Message, standing: Standing, state: str | None) -> None:
-    task = standing.obligation
+def _add_report(inbox: Inbox, item: Item, message: Message, climb: Standing, state: str | None) -> None:
+    task = climb.obligation
     parent = item.pop("reply_to", None)
     item["task"] = messages.short_id(inbox.session.db, task.id)
     item["state"] = state  # type: ignore[typeddict-item]
     if parent and message["reply_to"] != task.id:
         item["needed_for"] = parent
     is_current = isinstance(task, Task) and task.is_open and task.state == state == "done"
-    if is_current and inbox.agent in standing.askers():
+    if is_current and inbox.agent in climb.askers():
         item["next"] = [inbox.session.word(Step("resolve", inbox.agent, item["task"]))]
 
 
