@@ -69,7 +69,8 @@ _OPERATIONS = {
     "core.operations.timeline": "timeline",
     "core.operations.notify": "alert_entry alert_done",
     "core.phone.topics": "phone",
-    "core.hooks.declared": "hook_event hook_carry hook_needs_watch hook_watch hook_wake_failed",
+    "core.hooks.events": "hook_event hook_carry",
+    "core.hooks.watch": "hook_needs_watch hook_watch hook_wake_failed",
     "core.run.declared": "run_start run_wait run_begin run_pulse run_finish run_end",
 }
 _COMMANDS = {

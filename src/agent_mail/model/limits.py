@@ -240,14 +240,13 @@ def intervals(setting: str) -> dict[Blocks, int]:
 _EVENT_KINDS = ("start", "prompt", "tool", "batch", "asking", "stop", "failure", "compact", "end", "spawn")
 
 
-_EVENT_TEXTS = ("key", "process", "repository", "worktree", "ran", "ran_with")
-_EVENT_NAMES = ("agent", "ran_as")
+_EVENT_TEXTS = ("key", "process", "repository", "worktree")
 
 
 def _event_value(key: str, value: object) -> None:
     if key in _EVENT_TEXTS:
         text(key, value)
-    elif key in _EVENT_NAMES:
+    elif key == "agent":
         if value is not None:
             identity(key, value)
     elif key != "kind" and not (isinstance(value, int) and 0 <= value <= MAX_BODY):
@@ -260,9 +259,8 @@ def hook_event(label: str, value: object) -> dict[str, Any]:
         raise _refuse(label, "a hook event", value)
     for key, each in value.items():
         _event_value(key, each)
-    for one, other in (("worktree", "repository"), ("ran_as", "ran"), ("ran_as", "ran_with")):
-        if one in value and other not in value:
-            raise _refuse(label, f"{other} with {one}", value)
+    if "worktree" in value and "repository" not in value:
+        raise _refuse(label, "repository with worktree", value)
     return value
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from agent_mail.core.state.inbox import Inbox
 from agent_mail.model import limits, times
 from agent_mail.model.errors import MailError
+from agent_mail.operation import Arg, operation
 from agent_mail.store import conversations, leases
 
 TYPE_CHECKING = False
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from agent_mail.model.records import HookEvent, Told, Via
     from agent_mail.store.conversations import Conversation
 
+EVENT = Arg("event", limits.hook_event)
 _DURING_A_TURN = ("tool", "batch")
 
 
@@ -87,7 +89,8 @@ def _is_news(session: Session, event: HookEvent, now: int) -> bool:
     return inbox.has_mail_to_bring() or bool(inbox.merged_knocks())
 
 
-def answer(session: Session, *, event: HookEvent) -> Told:
+@operation(EVENT, retry="safe", callers=("key",), pace="quick")
+def hook_event(session: Session, *, event: HookEvent) -> Told:
     makes_name = event.get("may_name") and not event.get("only_if_used")
     if not (event.get("agent") or makes_name or has_mailbox(session)):
         return {}
@@ -100,7 +103,16 @@ def answer(session: Session, *, event: HookEvent) -> Told:
         return turn.handle(session, event, now)
 
 
-def carry(session: Session, *, agent: str, holder: str, event: HookEvent, via: Via) -> None:
+@operation(
+    Arg("agent", limits.identity),
+    Arg("holder", limits.message_id),
+    EVENT,
+    Arg("via", limits.one_of("start", "ahead", "turn", "tool")),
+    retry="safe",
+    callers=("key",),
+    pace="quick",
+)
+def hook_carry(session: Session, *, agent: str, holder: str, event: HookEvent, via: Via) -> None:
     """The harness has the answer, so the lease now lasts until the conversation shows what became of it."""
     with session.writing() as now:
         leases.carry(session.db, leases.of(session.db, agent, holder), event["key"], via, now)

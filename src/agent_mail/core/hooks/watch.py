@@ -7,8 +7,9 @@ import time
 from agent_mail.core.changes import activity, parcel
 from agent_mail.core.changes.conversations import identify
 from agent_mail.core.changes.watch import Watch
-from agent_mail.core.hooks.events import halted_interval, has_mailbox
-from agent_mail.model import times
+from agent_mail.core.hooks.events import EVENT, halted_interval, has_mailbox
+from agent_mail.model import limits, times
+from agent_mail.operation import Arg, operation
 from agent_mail.store import conversations, knocks, leases, messages
 
 TYPE_CHECKING = False
@@ -167,7 +168,8 @@ class _Waiter:
         return {"agent": self._agent}
 
 
-def is_needed(session: Session, *, event: HookEvent) -> bool:
+@operation(EVENT, retry="safe", callers=("key",), pace="quick")
+def hook_needs_watch(session: Session, *, event: HookEvent) -> bool:
     """A cheap look, since some harnesses start a waiter at every event."""
     if not (event.get("agent") or has_mailbox(session)):
         return True
@@ -178,7 +180,8 @@ def is_needed(session: Session, *, event: HookEvent) -> bool:
         return not _has_waiter(session, event["key"], agent, now)
 
 
-def wait(session: Session, *, event: HookEvent, timeout: float) -> Told:
+@operation(EVENT, Arg("timeout", limits.seconds), retry="safe", callers=("key",), pace="endless")
+def hook_watch(session: Session, *, event: HookEvent, timeout: float) -> Told:
     """`timeout` is how long mail may wait on a busy conversation before the caller is asked to check on that."""
     agent = _identity(session, event)
     if agent is None:
@@ -187,7 +190,8 @@ def wait(session: Session, *, event: HookEvent, timeout: float) -> Told:
     return waiter.watch.run(waiter.look, _LONGEST_WAIT, waiter.settle, waiter.begin)
 
 
-def wake_failed(session: Session, *, event: HookEvent) -> None:
+@operation(EVENT, retry="safe", callers=("key",), pace="quick")
+def hook_wake_failed(session: Session, *, event: HookEvent) -> None:
     """Nothing was told after all, and the agent's receipts must say that it is unreachable."""
     db, key = session.db, event["key"]
     with session.writing() as now:

@@ -9,9 +9,9 @@ from agent_mail import environment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from agent_mail.connection import Connection
     from agent_mail.harness.adapters.adapter import Adapter
     from agent_mail.harness.hook.call import Call
-    from agent_mail.mailbox import Mailbox
     from agent_mail.model.records import HookEvent, HookKind
 
 
@@ -47,7 +47,7 @@ def is_superseded(adapter: Adapter, call: Call) -> bool:
     return any(_has_entries(path, call.harness) for path in paths)
 
 
-def _whereabouts(adapter: Adapter, call: Call, box: Mailbox) -> HookEvent:
+def _whereabouts(adapter: Adapter, call: Call, box: Connection) -> HookEvent:
     """What naming a conversation needs. It is too slow to find out after every tool call."""
     from agent_mail.system import process, worktree
 
@@ -61,7 +61,7 @@ def _whereabouts(adapter: Adapter, call: Call, box: Mailbox) -> HookEvent:
     }
 
 
-def _of_kind(adapter: Adapter, call: Call, kind: HookKind, box: Mailbox) -> HookEvent:
+def _of_kind(adapter: Adapter, call: Call, kind: HookKind, box: Connection) -> HookEvent:
     """What goes with this kind of event."""
     event: HookEvent = {}
     if kind in ("start", "prompt"):
@@ -76,7 +76,7 @@ def _of_kind(adapter: Adapter, call: Call, kind: HookKind, box: Mailbox) -> Hook
     return event
 
 
-def build(adapter: Adapter, call: Call, kind: HookKind, box: Mailbox) -> HookEvent:
+def build(adapter: Adapter, call: Call, kind: HookKind, box: Connection) -> HookEvent:
     """The event. The waiting hook outlives its turn, so its event does not say how that turn has ended."""
     event: HookEvent = {"kind": kind, "key": call.key, "agent": call.agent, "watched": call.is_watched}
     if call.is_watch:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import time
 
-from agent_mail import environment, harness, operations
+from agent_mail import environment, harness
+from agent_mail.connection import Connection
+from agent_mail.core.hooks.events import hook_carry, hook_event
 from agent_mail.harness.adapters.adapter import Adapter
 from agent_mail.harness.hook import events
 from agent_mail.harness.hook.call import Call
-from agent_mail.mailbox import Mailbox
 from agent_mail.model.errors import MailError
 from agent_mail.model.text import render
 from agent_mail.system import streams
@@ -37,7 +38,7 @@ def _print(answer: Json) -> bool:
     return True
 
 
-def use_runnable_commands(box: Mailbox) -> None:
+def use_runnable_commands(box: Connection) -> None:
     """The agent's shell has the harness's PATH, which may not hold `agent-mail`."""
     names = ("agent-mail", "agent-mail.exe", "agent-mail.cmd") if os.name == "nt" else ("agent-mail",)
     folders = os.environ.get("PATH", "").split(os.pathsep)
@@ -48,12 +49,13 @@ def use_runnable_commands(box: Mailbox) -> None:
         os.environ["AGENT_MAIL_COMMAND"] = box.caller["command"] = commands.shell_line(commands.own_command())
 
 
-def _greeting(box: Mailbox, adapter: Adapter, call: Call, agent: str) -> str:
+def _greeting(box: Connection, adapter: Adapter, call: Call, agent: str) -> str:
+    from agent_mail.core.operations import team
     from agent_mail.harness.hook import texts
     from agent_mail.model.lesson import lesson
 
     waking = adapter.waking(call)
-    brief = box.call(operations.BRIEF, agent=agent, hook_watches=waking != "watch")
+    brief = box.call(team.brief, agent=agent, hook_watches=waking != "watch")
     taught = lesson(
         box.caller["intervals"],
         has_hooks=True,
@@ -64,7 +66,7 @@ def _greeting(box: Mailbox, adapter: Adapter, call: Call, agent: str) -> str:
     return texts.greeting(brief, waking, taught)
 
 
-def _answer(box: Mailbox, adapter: Adapter, call: Call, event: HookEvent, told: Told) -> Json:
+def _answer(box: Connection, adapter: Adapter, call: Call, event: HookEvent, told: Told) -> Json:
     if set(told) <= {"agent"}:  # The usual case, which needs no wording loaded.
         return adapter.nothing(call)
     from agent_mail.harness.hook import texts
@@ -78,17 +80,19 @@ def _answer(box: Mailbox, adapter: Adapter, call: Call, event: HookEvent, told: 
     return adapter.context(call, text)
 
 
-def _end_lease(box: Mailbox, event: HookEvent, told: Told, is_shown: bool) -> None:
+def _end_lease(box: Connection, event: HookEvent, told: Told, is_shown: bool) -> None:
     try:
         if is_shown:
-            box.call(operations.HOOK_CARRY, agent=told["agent"], holder=told["holder"], event=event, via=told["via"])
+            box.call(hook_carry, agent=told["agent"], holder=told["holder"], event=event, via=told["via"])
         else:
-            box.call(operations.RELEASE, agent=told["agent"], holder=told["holder"])
+            from agent_mail.core.operations.ack import release
+
+            box.call(release, agent=told["agent"], holder=told["holder"])
     except MailError:
         pass  # The answer is out already. The lease runs out, and the mail comes again.
 
 
-def _hand_over(box: Mailbox, event: HookEvent, told: Told, say: Callable[[], bool], shows_mail: bool = True) -> bool:
+def _hand_over(box: Connection, event: HookEvent, told: Told, say: Callable[[], bool], shows_mail: bool = True) -> bool:
     """Only once `say` has shown the mail to the harness does its lease pass to the conversation."""
     is_said = False
     try:
@@ -99,9 +103,9 @@ def _hand_over(box: Mailbox, event: HookEvent, told: Told, say: Callable[[], boo
     return is_said
 
 
-def _respond(box: Mailbox, adapter: Adapter, call: Call, event: HookEvent) -> None:
+def _respond(box: Connection, adapter: Adapter, call: Call, event: HookEvent) -> None:
     warning = adapter.on_start(call) if event["kind"] == "start" else None
-    told = box.call(operations.HOOK_EVENT, event=event)
+    told = box.call(hook_event, event=event)
     if box.remote:
         _is_first_outage(box.remote, is_over=True)
 
@@ -114,33 +118,38 @@ def _respond(box: Mailbox, adapter: Adapter, call: Call, event: HookEvent) -> No
     _hand_over(box, event, told, say, adapter.carries_mail)
 
 
-def _needs_waiter(box: Mailbox, event: HookEvent) -> bool:
+def _needs_waiter(box: Connection, event: HookEvent) -> bool:
+    from agent_mail.core.hooks.watch import hook_needs_watch
+
     try:
-        return box.call(operations.HOOK_NEEDS_WATCH, event=event)
+        return box.call(hook_needs_watch, event=event)
     except MailError as error:
         if error.code != "remote_unavailable":
             raise
         return True  # The wait goes on trying to reach it.
 
 
-def _wait(box: Mailbox, adapter: Adapter, call: Call, event: HookEvent) -> Told:
+def _wait(box: Connection, adapter: Adapter, call: Call, event: HookEvent) -> Told:
+    from agent_mail.core.hooks.watch import hook_watch
+
     doubt = _FIRST_DOUBT
     while True:
-        told = box.call(operations.HOOK_WATCH, event=event, timeout=doubt)
+        told = box.call(hook_watch, event=event, timeout=doubt)
         if not (told.get("in_doubt") or told.get("renamed")):
             return told
         # From here on it waits in a conversation that has begun, and must not begin it again.
         event = {**event, "kind": "stop", "continues": False}
         doubt = min(doubt * 2, _LONGEST_DOUBT)
         if told.get("in_doubt") and (missed := adapter.missed_event(call)):
-            box.call(operations.HOOK_EVENT, event={**event, **missed})
+            box.call(hook_event, event={**event, **missed})
             doubt = _FIRST_DOUBT
 
 
-def _wait_and_wake(box: Mailbox, adapter: Adapter, call: Call, event: HookEvent) -> bool:
+def _wait_and_wake(box: Connection, adapter: Adapter, call: Call, event: HookEvent) -> bool:
     """Whether it has woken the conversation."""
     if event.get("subagent") or not _needs_waiter(box, event):
         return False
+    from agent_mail.core.hooks.watch import hook_wake_failed
     from agent_mail.harness.hook import texts
     from agent_mail.system import process, signals
 
@@ -158,7 +167,7 @@ def _wait_and_wake(box: Mailbox, adapter: Adapter, call: Call, event: HookEvent)
     text = "\n".join(texts.news(told)) or texts.summary(told["agent"])
     if _hand_over(box, event, told, lambda: adapter.wake(call, text)):
         return True
-    box.call(operations.HOOK_WAKE_FAILED, event=event)
+    box.call(hook_wake_failed, event=event)
     return False
 
 
@@ -225,7 +234,7 @@ def _run(adapter: Adapter, call: Call) -> int:
     if (answer := _without_the_mailbox(adapter, call, kind)) is not None:
         _print(answer)
         return 0
-    with Mailbox() as box:
+    with Connection() as box:
         use_runnable_commands(box)
         event = events.build(adapter, call, kind, box)
         box.link.patience = _PATIENCE
