@@ -34,9 +34,11 @@ def measure(folder):
     seconds = defaultdict(list)
 
     def timed(name, function, *words):
-        began = time.perf_counter()
+        began, used = time.perf_counter(), sum(os.times()[:4])
         result = function(*words)
         seconds[name].append(time.perf_counter() - began)
+        if name == "land":
+            seconds["land, processor time"].append(sum(os.times()[:4]) - used)
         return result
 
     repo = git.open_repository(str(folder), check="exit 0")

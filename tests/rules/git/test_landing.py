@@ -134,6 +134,14 @@ def test_the_check_sees_the_commit_and_nothing_else(shop):
 
 
 @rule("jobs-git 8")
+def test_what_the_check_writes_is_left_out_when_the_agent_has_run_it_too(shop):
+    check = "touch report.txt; mkdir -p cache; for each in ?; do touch cache/$each.pyc; done"
+    git.check_base(shop.open(check=check), LEAD, "job")
+    landed = shop.do(API, "part", f"touch c notes.txt; {check}; touch cache/tool.sh")
+    assert landed.files == ["c", "cache/tool.sh", "notes.txt"]
+
+
+@rule("jobs-git 8")
 @pytest.mark.parametrize(("rest", "passed"), [("true", True), ("sleep 600", False)])
 def test_a_check_has_a_time_limit_and_its_processes_end_with_it(shop, rest, passed):
     line = f"sleep 600 & echo $! >pid; seq 9999; {rest}"

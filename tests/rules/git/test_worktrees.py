@@ -178,8 +178,9 @@ def test_included_files_are_there_and_are_never_committed(shop, patterns):
 
 
 @rule("jobs-git 4")
-def test_patterns_that_git_cannot_read_are_refused(shop):
-    (shop.folder / ".worktreeinclude").write_text(".env\n", encoding="utf-16")
+@pytest.mark.parametrize("patterns", [".env\n".encode("utf-16"), b".env\rother\r"])
+def test_patterns_that_git_cannot_read_are_refused(shop, patterns):
+    (shop.folder / ".worktreeinclude").write_bytes(patterns)
     with pytest.raises(MailError, match="Save it as UTF-8"):
         git.provide(shop.open(), API)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
@@ -275,9 +276,14 @@ def wipe(git: Git) -> None:
     """Delete all that is not tracked, in submodules too."""
     if (gitdir_of(git) / "index").exists():
         git.run("clean", "-ffdxq")
+    if (gitdir_of(git) / "modules").exists():
         for _, mode, _, path in _entries(with_spare_index(git), None):
             if mode == _GITLINK and _is_module(git, path):
                 wipe(_module(git, path))
+
+
+def untracked(git: Git) -> set[str]:
+    return set(git.paths("ls-files", "-z", "--others", "--exclude-standard"))
 
 
 def included(repo: Repository) -> list[str]:
@@ -285,8 +291,8 @@ def included(repo: Repository) -> list[str]:
     patterns = repo.root / ".worktreeinclude"
     if not patterns.is_file():
         return []
-    if b"\0" in patterns.read_bytes():
-        raise refusal(f"{patterns} is not in UTF-8, which git needs. Save it as UTF-8.")
+    if re.search(rb"\0|\r[^\n]", patterns.read_bytes()):
+        raise refusal(f"Git cannot read {patterns}. Save it as UTF-8, with LF or CRLF at the end of each line.")
     named = repo.home.paths("ls-files", "-z", "--others", "--ignored", f"--exclude-from={patterns}")
     # A leading colon would be read as an option of the path.
     asked = as_input(f"./{path}" for path in named if not path.endswith("/"))

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
+import tempfile
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from agent_mail.model.text import cut, cut_bytes
-from agent_mail.run.git import jobs, tasks, worktrees
+from agent_mail.run.git import calls, files, jobs, tasks, worktrees
 from agent_mail.run.git.calls import Git
 from agent_mail.run.git.checks import Verdict
 from agent_mail.run.git.jobs import Ask, Job
@@ -52,15 +55,49 @@ class _Claim(NamedTuple):
         return self.task == self.job
 
 
-def _check(repo: Repository, agent: str, commit: str) -> Verdict:
+def _check(repo: Repository, agent: str, job: str, commit: str) -> Verdict:
     with worktrees.for_check(repo, agent, commit) as worktree:
         prepared = worktree.run(repo.prepare)
-        return worktree.run(repo.check) if prepared.passed else prepared
+        if not prepared.passed:
+            return prepared
+        before = files.untracked(worktree.git)
+        verdict = worktree.run(repo.check)
+        if written := files.untracked(worktree.git) - before:
+            calls.write_record(repo.path("written", job), sorted(written | _written_by_checks(repo, job)))
+        return verdict
+
+
+def _written_by_checks(repo: Repository, job: str) -> set[str]:
+    return set(calls.read_record(repo.path("written", job)) or ())
+
+
+def _without_output(repo: Repository, claim: _Claim, work: str, tip: str) -> str:
+    """An agent may run the check too. Leave out the new files that a check of this job has been seen to write."""
+    git, written = repo.home, _written_by_checks(repo, claim.job)
+    if not written:
+        return work
+    # In a folder that only the check makes, such as `__pycache__`, further files of the same type are its too.
+    folders = {"", *git.paths("ls-tree", "-r", "-d", "-z", "--name-only", tip)}
+    kinds = {_folder_and_type(path) for path in written if posixpath.dirname(path) not in folders}
+    base = repo.base_commit(jobs.get(repo, claim.job).base)
+    added = set(git.changed(tip, work, "--diff-filter=A")) & set(git.changed(base, work, "--diff-filter=A"))
+    output = [path for path in added if path in written or _folder_and_type(path) in kinds]
+    if not output:
+        return work
+    with tempfile.TemporaryDirectory() as scratch:
+        spare = git._replace(index_file=Path(scratch, "index"))
+        spare.run("read-tree", work)
+        spare.run("update-index", "--force-remove", "-z", "--stdin", stdin=calls.as_input(output))
+        return git.draft(spare.run("write-tree"), work)
+
+
+def _folder_and_type(path: str) -> tuple[str, str]:
+    return posixpath.dirname(path), posixpath.splitext(path)[1] or path
 
 
 def check_base(repo: Repository, agent: str, job: str) -> Verdict | None:
     """Check the commit at which the job starts. None if there is no check."""
-    return _check(repo, agent, jobs.get(repo, job).start) if repo.check else None
+    return _check(repo, agent, job, jobs.get(repo, job).start) if repo.check else None
 
 
 def _readable(text: str) -> str:
@@ -112,10 +149,10 @@ def _facts(repo: Repository, record: Job, before: str, commit: str, check: Check
 def _judge(repo: Repository, claim: _Claim, commit: str, tip: str) -> Check | Refused:
     if not repo.check or (commit == tip and not claim.is_whole_job):
         return "none"
-    verdict = _check(repo, claim.agent, commit)
+    verdict = _check(repo, claim.agent, claim.job, commit)
     if verdict.passed:
         return "passed"
-    if not claim.is_whole_job and not _check(repo, claim.agent, tip).passed:
+    if not claim.is_whole_job and not _check(repo, claim.agent, claim.job, tip).passed:
         return "failed before"
     text = (
         f"The check failed on your work, merged with the job's branch. Mend it, and report again.\n\n{verdict.output}"
@@ -129,6 +166,7 @@ def _decide(repo: Repository, claim: _Claim, record: Job, tip: str, notes: Notes
     work = git.commit_of(tasks.ref_of(claim.task)) or tip
     if notes.unfit:
         return work, Refused("unfit", [], f"{notes.unfit} Look at your files, and report again.", counts=True)
+    work = _without_output(repo, claim, work, tip)
     parents, before = [tip], tip
     if claim.is_whole_job:
         base = repo.base_commit(record.base)
