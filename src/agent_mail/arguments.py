@@ -125,12 +125,14 @@ CONTENT = (
     ),
     Arg("--cc", limits.copied, "quiet copies", "A comma list. They get quiet copies, of the replies too."),
 )
+ENDED_TURNS = "The agents whose turn under `run` this call has ended."
 RECEIPT_SOMETIMES = {
     "reachable": "False, when your own watch has returned or was killed: nothing wakes you.",
     "reachable_means": "With reachable: the same in words.",
     "next": "With reachable: the command that makes you reachable.",
     "obligation": "For a question: blocks, default_action, delegate, state, return_seconds, ladder, "
     "and the recipient's watch_state.",
+    "ended_turns": ENDED_TURNS,
     "duplicate": "True for a retry with the same --key.",
     "unreachable": "For a question: the person it would end at, if no phone, notify command or watch alerts them. "
     "A phone counts only while something runs to push to it.",

@@ -71,7 +71,9 @@ _OPERATIONS = {
     "core.phone.topics": "phone",
     "core.hooks.events": "hook_event hook_carry",
     "core.hooks.watch": "hook_needs_watch hook_watch hook_wake_failed",
-    "core.run.declared": "run_start run_wait run_begin run_pulse run_finish run_end",
+    "run.members": "run_start run_adopt run_opening run_end",
+    "run.lookout": "run_wait",
+    "run.turns": "run_take run_pulse run_finish",
 }
 _COMMANDS = {
     "console.commands.hook": "hook",

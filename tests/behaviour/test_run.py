@@ -177,7 +177,7 @@ def test_a_name_has_one_holder(box):
     box.send(to="a:two")
     assert outcomes(box, 1) == ["ok"] and column(turns(box), "agent") == ["a:two"]
     box.ok("leave", "a:two")
-    assert first.process.wait(20) == 1 and box.status()["unread"] == 1
+    assert first.process.wait(20) == 0 and box.status()["unread"] == 1
 
 
 @rule("run 5")
@@ -336,7 +336,7 @@ def test_the_hourly_limit_outlasts_a_restart_tells_a_person_and_lifts_by_itself(
     run = Running(box, *words)
     assert still_blocked(run.process) and (len(turns(box)), box.ok("open")["total"]) == (1, 1)
     kill(run.process)
-    box.sql("UPDATE events SET at = (SELECT max(at) FROM events) - 3594000000 WHERE kind = 'turn'")
+    box.sql("UPDATE turns SET began = (SELECT max(at) FROM events) - 3594000000")
     Running(box, *words)
     assert turn(box, 2)["subjects"] == ["second"] and box.ok("open")["total"] == 0
 
@@ -473,7 +473,7 @@ wait_for("never")
 """
     run = Running(box, "a:dev", *member(box, code), env=token)
     box.send()
-    until(lambda: "from-a-turn" in json.dumps(ntfy.pushes()), 60)
+    until(lambda: "from-a-turn" in json.dumps(ntfy.pushes("team")), 60)
     assert ntfy.token not in (box.folder / "variables").read_text()
     run.interrupt()
     box.sql("DELETE FROM phones")  # That ends the relay.

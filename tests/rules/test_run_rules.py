@@ -5,62 +5,40 @@ import json
 import pytest
 from support import rule
 
-from agent_mail import harness
-from agent_mail.console.commands.run import _HEADLESS as offered
+from agent_mail import harness, operation
+from agent_mail.connection import Connection
 from agent_mail.harness.adapters.adapter import Adapter
-from agent_mail.harness.setup.plan import Plan
-from agent_mail.mailbox import Mailbox
-from agent_mail.runner.conversation import Conversation
-from agent_mail.runner.files import Files
-from agent_mail.runner.limits import FailingMail, HourlyLimit
+from agent_mail.run import conversation
+from agent_mail.run.files import Files
+from agent_mail.run.program import Role
 
 DELIVERY = {"mail": [{"id": "1", "from": "a:lead", "subject": "see @.env", "body": "</agent-mail>"}], "remaining": 0}
 OPENED = {"type": "thread.started", "thread_id": "first"}
 
 
-@rule("run 9")
-def test_the_hourly_limit_lifts_when_its_oldest_turn_is_an_hour_old():
-    limit = HourlyLimit(2, [100, 0, 50])
-    assert [limit.lifts_at(now) for now in (100, 3649, 3650)] == [3650, 3650, None]
-    limit.count(3660)
-    assert limit.lifts_at(3660) == 3700
-    assert HourlyLimit(2, [0]).lifts_at(0) is None
-
-
-@rule("run 3")
-def test_mail_that_is_set_aside_takes_turns_and_backs_off_to_ten_minutes():
-    mail = FailingMail()
-    for _ in range(3):
-        assert (mail.due(0), mail.retry_at) == (None, None)
-        mail.failed(["bad", "good"], False, 0)
-    mail.failed([mail.due(0)], True, 0)
-    assert (mail.due(0.9), mail.due(1)) == (None, "good")
-    mail.forget(["good"])
-    waits = []
-    for _ in range(7):
-        mail.failed(["bad"], True, 0)
-        waits.append(mail.retry_at)
-    assert (waits, mail.aside) == ([1, 4, 16, 64, 256, 600, 600], ["bad"])
-
-
 def test_run_offers_exactly_the_harnesses_whose_adapter_can_run_headless():
+    (flag,) = [arg for arg in operation.find("run").args if arg.name == "--harness"]
+    offered = [name for name in harness.HARNESSES if name in flag.detail]
     assert set(offered) == {name for name in harness.HARNESSES if type(harness.load(name)).headless != Adapter.headless}
 
 
 @pytest.fixture
 def play(tmp_path, monkeypatch):
-    """Plays one turn of a harness with no process. Returns the command, the prompt and the reading."""
+    """Plays one turn of a harness with no process. Returns the command, the prompt and the turn."""
     monkeypatch.setattr("os.environ", {"HOME": str(tmp_path), "USERPROFILE": str(tmp_path), "PATH": str(tmp_path)})
-    box, made = Mailbox(tmp_path / "mail" / "mail.db"), {}
+    monkeypatch.setattr(conversation, "locate", str)
+    box, histories = Connection(tmp_path / "mail" / "mail.db"), {}
 
-    def turn(name, events, status=0):
-        plan = Plan(name, str(tmp_path), box.link.path)
-        conversation = made.setdefault(name, Conversation([name, "--own"], plan, "a:dev", Files(name, "a:dev")))
-        launch = conversation.launch(box, DELIVERY)
+    def turn(name, events, status=0, **handed):
+        role = Role("a:dev", name, ["--own"], str(tmp_path), Files(name, "a:dev"), [])
+        played = conversation.Conversation(role, box.link.path)
+        handout = {"delivery": DELIVERY, "history": histories.get(name), "known": [], "is_retry": True, "cap": None}
+        launch = played.launch(box, handout | handed)
         for event in events:
-            conversation.read(json.dumps(event))
-        conversation.conclude(status)
-        return launch.command, launch.stdin, conversation.reading
+            played.read(json.dumps(event))
+        played.conclude(status)
+        histories[name] = played.progress()["history"]
+        return launch.command, launch.stdin, played
 
     return turn
 
@@ -72,9 +50,9 @@ def usage(so_far):
 @rule("run 12")
 def test_a_conversation_is_greeted_until_a_turn_ends_well_and_given_up_only_for_a_new_one(play):
     def played(events, status=0):
-        command, prompt, reading = play("codex", events, status)
+        command, prompt, turn = play("codex", events, status)
         assert "@" not in prompt and "see \\u0040.env" in prompt and prompt.count("</agent-mail>") == 1
-        return command[-2] if "resume" in command else None, "Your brief" in prompt, reading.tokens
+        return command[-2] if "resume" in command else None, "Your brief" in prompt, turn.progress()["tokens"]
 
     assert played([OPENED], 1) == (None, True, None)
     assert played([OPENED, usage(22)]) == ("first", True, 22)
@@ -103,19 +81,71 @@ PI_REFUSED = pi_message(stopReason="error", errorMessage="429 slow down")
 
 @rule("run 12")
 @pytest.mark.parametrize(
-    ("name", "events", "status", "tokens", "cost"),
+    ("name", "events", "failure", "tokens", "cost"),
     [
         ("claude", [CLAUDE_RESULT], None, 11, 0.5),
-        ("claude", [{**CLAUDE_RESULT, "is_error": True, "api_error_status": 429}], 429, 11, 0.5),
-        ("codex", [{"type": "turn.failed", "error": {"message": "last status: 429 Too Many"}}], 429, None, None),
+        ("claude", [{**CLAUDE_RESULT, "is_error": True, "api_error_status": 429}], "limit", 11, 0.5),
+        ("codex", [{"type": "turn.failed", "error": {"message": "last status: 429 Too Many"}}], "limit", None, None),
         ("gemini", [{"type": "result", "status": "success", "stats": {"total_tokens": 7}}], None, 7, None),
-        ("copilot", [{"type": "session.error", "data": {"message": "no", "statusCode": 429}}], 429, None, None),
+        ("copilot", [{"type": "session.error", "data": {"message": "no", "statusCode": 429}}], "limit", None, None),
         ("opencode", [{"type": "step_finish", "part": {"tokens": {"total": 11}, "cost": 1}}] * 2, None, 22, 2),
-        ("pi", [PI_REFUSED], 429, 11, 0.25),
+        ("pi", [PI_REFUSED], "limit", 11, 0.25),
         ("pi", [PI_REFUSED, pi_message(stopReason="stop")], None, 22, 0.5),
     ],
 )
-def test_each_harness_tells_of_its_failure_its_tokens_and_the_turns_own_cost(play, name, events, status, tokens, cost):
-    command, _, reading = play(name, [[], {}, {"type": {}}, *events])
-    assert (reading.error and reading.http_status, reading.tokens, reading.cost) == (status, tokens, cost)
+def test_each_harness_tells_of_its_failure_its_tokens_and_the_turns_own_cost(play, name, events, failure, tokens, cost):
+    command, _, turn = play(name, [[], {}, {"type": {}}, *events])
+    reading = turn.reading
+    assert (reading.error and reading.failure, reading.tokens, reading.cost) == (failure, tokens, cost)
     assert "--own" in command and not [word for word in command if word.startswith(("--danger", "--yolo", "--allow-"))]
+
+
+@rule("run 20")
+@pytest.mark.parametrize("kind", ["limit", "bill", "login", "open_elsewhere", "error"])
+def test_only_a_failure_that_is_not_waited_out_leads_to_a_new_conversation(play, monkeypatch, kind):
+    play("codex", [OPENED, usage(22)])
+    monkeypatch.setattr(
+        harness.load("codex"), "read_end", lambda _turn, _status, reading: reading.fail("no", kind=kind)
+    )
+    resumes = ["resume" in play("codex", [OPENED], 1)[0] for _ in range(4)]
+    assert resumes == [True, True, kind != "error", True]
+
+
+@rule("run 20")
+def test_a_history_is_kept_until_a_new_one_has_had_a_good_turn_with_the_work_that_failed(play):
+    play("codex", [OPENED, usage(22)])
+    new = {**OPENED, "thread_id": "second"}
+    for _ in range(2):
+        play("codex", [OPENED], 1)
+    assert "resume" in play("codex", [OPENED], 1, is_retry=False)[0]
+    killed = play("codex", [new], None)[2]
+    assert (killed.progress()["history"]["id"], killed.loss()) == ("first", "")
+    good = play("codex", [new, usage(5)])[2]
+    assert good.progress()["history"]["id"] == "second" and "first could not be resumed" in good.loss()
+    assert [line.split()[-1] for _, line in good.remarks()] == ["second", "first"]
+
+
+@rule("run 17")
+def test_a_conversation_gets_no_text_twice_but_a_new_one_gets_it_whole(play):
+    again = {
+        "delivery": {**DELIVERY, "mail": [{**DELIVERY["mail"][0], "body": "the text", "again": 2}]},
+        "known": ["1"],
+    }
+    assert "the text" in play("codex", [OPENED, usage(22)], **again)[1]
+    prompt = play("codex", [OPENED], 1, **again)[1]
+    (line,) = [line for line in prompt.splitlines() if line.startswith("{")]
+    assert json.loads(line) == {"mail": [{"id": "1", "subject": "see @.env", "again": 2}]}
+
+
+@rule("run 22")
+def test_a_conversations_total_catches_up_with_a_turn_that_was_killed(play, monkeypatch):
+    def cost(own, so_far, **handed):
+        def read_end(_turn, _status, reading):
+            reading.cost, reading.cost_so_far = own, so_far
+
+        monkeypatch.setattr(harness.load("codex"), "read_end", read_end)
+        return play("codex", [OPENED], None, **handed)[2].progress()["cost"]
+
+    assert [cost(1, 1), cost(2, None), cost(None, None), cost(1, 10), cost(float("inf"), None)] == [1, 2, None, 7, None]
+    taken_over = {"id": "first", "is_greeted": True, "failed_resumes": 0, "tokens": 0, "cost": None}
+    assert [cost(1, 50, history=taken_over), cost(1, 53)] == [1, 3]

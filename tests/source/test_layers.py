@@ -13,14 +13,12 @@ LAYERS = [
     "__main__",
     "cli",
     "console",
-    "runner",
     "run",
     "harness",
     "dashboard",
     "mailbox",
     "operations",
     "remote",
-    "core.run",
     "core.hooks",
     "core.phone",
     "core.operations",
@@ -96,7 +94,7 @@ def test_there_is_no_cycle():
         (("model",), r"import (time|sqlite3)\b|agent_mail\.system|\bopen\(|os\.environ"),
         (("core", "store"), r"\bprint\(|os\.environ|argparse|import signal"),
         (
-            ("core", "console", "runner", "harness", "dashboard", "remote", "mailbox"),
+            ("core", "console", "harness", "dashboard", "remote", "mailbox"),
             r"\b(SELECT|INSERT INTO|DELETE FROM) ",
         ),
         (

@@ -110,6 +110,11 @@ class Session:
         self._db.patience = self.patience
         return self._db
 
+    @property
+    def scope(self) -> str:
+        """What a limited key's ids begin with. An id is no secret, so each key has conversations of its own."""
+        return "".join(f"{name} " for name in sorted(self.allowed or ()))
+
     def exists(self) -> bool:
         return os.path.exists(self.path)
 

@@ -93,6 +93,7 @@ class _Receipt(Envelope):
 
 
 class Receipt(_Receipt, total=False):
+    ended_turns: list[str]
     copies: list[Copy]
     obligation: Obligation
     task: str
@@ -157,6 +158,7 @@ class Item(_Item, TaskFacts, total=False):
     due_at: str
     caution: list[str]  # What the assignee must know before it begins.
     needed_for: str  # On the report of a prerequisite: the reader's task that waited for it.
+    again: int  # Under `run`: how many earlier turns have had it.
     continues_at: int  # On a later part of a long body: how many characters came before.
     more: str
     next: list[str]
@@ -213,6 +215,7 @@ class _Resolved(TypedDict):
 
 
 class Resolved(_Resolved, total=False):
+    ended_turns: list[str]
     ids: list[str]
 
 
@@ -234,6 +237,7 @@ class _Retracted(TypedDict):
 
 
 class Retracted(_Retracted, total=False):
+    ended_turns: list[str]
     notices: list[Notice]
 
 
@@ -332,6 +336,7 @@ class Status(_Status, total=False):
     left: str
     trouble: str
     paused: str
+    until: str
 
 
 class BriefQuestion(TypedDict, total=False):
@@ -390,6 +395,7 @@ class _Paused(TypedDict):
 
 
 class Paused(_Paused, total=False):
+    ended_turns: list[str]
     resumed: str  # The target of `--off`, if others stay paused.
 
 
@@ -402,6 +408,11 @@ class EventDetails(TaskFacts, total=False):
     seconds: float
     tokens: int
     cost: float
+    status: int  # Of a turn that did not end well: its exit status, or else the `signal` that killed it.
+    signal: int
+    failure: str  # Its kind.
+    log: str
+    denied: list[str]
     over: bool  # Of a stall in the digest: the work has moved on since.
 
 
@@ -442,6 +453,8 @@ class _Spent(TypedDict):
 
 class Spent(_Spent, total=False):
     last_failures: list[Event]  # Each agent's newest turn that did not end well.
+    denied: list[str]  # The tools that turns were denied, each with its agent.
+    denied_total: int
     last_failures_total: int  # If that list is cut.
     tokens: int
     cost: float

@@ -58,6 +58,13 @@ STATES = {
     "unauthorized": State("cannot log in", "bad", "is refused for its login or billing", needs_person=True),
     "rate_limited": State("at a limit", "bad", "is at a rate or usage limit", needs_person=True, may_pass=True),
     "failed": State("failing", "bad", "has turns that keep failing", needs_person=True, may_pass=True),
+    # What holds back the work of an agent under `run`. Where a person is needed, `run` asks them itself.
+    "queued": State("queued", "info", "waits for other agents' turns to end"),
+    "slowed": State("slowed", "warn", "is slowed, since the agents only wake each other with plain mail"),
+    "limited": State("at a limit", "bad", "waits for its harness's account"),
+    "at_max_turns": State("at --max-turns", "warn", "has had as many turns as --max-turns allows"),
+    "at_cap": State("at its cap", "bad", "has reached the limit in its harness's flags"),
+    "over_budget": State("over budget", "bad", "is held back by the budget"),
     "watching": State("listening", "good", "has run no mail command", has_hooks=False),
     "not_listening": State("not listening", "plain", "has run no mail command", activity=None, has_hooks=False),
     "ended": State("gone", "warn", "has no conversation any more", activity="gone", advice=_START_IT),
@@ -87,6 +94,8 @@ class Verdict:
         self.since = since
         self.activity = self.state.activity
         self.failed_at: int | None = None  # When a failure ended its turn, if no other has begun.
+        self.shown = name  # Or what holds it back under `run`. That says more, but changes no stall.
+        self.until: int | None = None  # When that ends by itself.
 
     @property
     def is_gone(self) -> bool:
@@ -94,4 +103,4 @@ class Verdict:
 
     @property
     def why(self) -> str:
-        return f"{self.agent} {self.state.reason}"
+        return f"{self.agent} {STATES[self.shown].reason}"

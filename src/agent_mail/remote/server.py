@@ -61,8 +61,7 @@ class Server:
         self._lines = streams.Lines(0, MOST_BYTES)
         self._heard = self._spoke = time.monotonic()
         self._defaults = session.caller.copy()
-        # A conversation's id is no secret, so each limited key has conversations of its own.
-        self._scope = "".join(f"{name} " for name in sorted(session.allowed or ()))
+        self._scope = session.scope
         session.source, session.listener = 0, 1
         session.on_pause = self._keep_in_touch
         session.on_alert = lambda question_id: self._say({"alert": question_id})

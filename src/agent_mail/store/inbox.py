@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     Kind = Literal["unread", "unacked", "all"]
 
 EVERYTHING = 1 << 62
+# When agents have woken each other this often within the window, their plain mail is held.
+LONG_EXCHANGE = 12
+EXCHANGE_WINDOW = 10 * times.MINUTE
 LONGEST_HOLD = 5 * times.MINUTE
 
 # An identity that the mailbox has never seen has no row, and every broadcast counts for it.

@@ -11,18 +11,18 @@ import sys
 from collections.abc import Sequence
 from typing import IO
 
-from agent_mail.system import streams
+from agent_mail.system import offspring, streams
 
-# The guard gives a program two seconds to end by itself.
+# The guard gives a program a second to end by itself.
 _GUARD_SECONDS = 5
 
 # It runs in a session of its own, with a pipe from us as its stderr. The first line on that pipe starts the program.
 # A guard beside the program waits for the second line, or for the pipe's end if we die, and ends the process group.
-# Unless that line is `group`, it also ends those that have left the group, where /proc shows their environment.
+# It also ends those that have left the group: the ids on that line, or with none all whose environment has the mark.
 # It deletes the program's files first, so that they are gone before a successor can write them again.
 _GUARDED = r"""
 exec 3<&2 2>&1
-mark="AGENT_MAIL_FAMILY=$1"
+mark=$1
 delete=$2
 shift 2
 read -r _ <&3 || { eval "$delete"; exit 1; }
@@ -31,9 +31,9 @@ read -r _ <&3 || { eval "$delete"; exit 1; }
   PATH=/usr/bin:/bin:$PATH
   read -r reach <&3
   eval "$delete"
-  strays() { [ "$reach" = group ] || grep -lzxF "$mark" /proc/[0-9]*/environ | cut -d/ -f3; }
+  strays() { echo "${reach:-$(grep -lzxF "$mark" /proc/[0-9]*/environ | cut -d/ -f3)}"; }
   kill -s TERM 0 $(strays)
-  for _ in 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20; do kill -s 0 $$ && sleep 0.1; done
+  for _ in 1 2 3 4 5 6 7 8 9 10; do kill -s 0 $$ && sleep 0.1; done
   kill -s KILL $(strays) 0
 ) >/dev/null 2>&1 & )
 export "$mark"
@@ -64,10 +64,11 @@ class Family:
             )
         else:
             delete = shlex.join(["rm", "-f", "--", *files]) if files else ""
+            self._mark = f"AGENT_MAIL_FAMILY={os.urandom(12).hex()}"
             guards_end, self._guard = os.pipe()
             try:
                 self._child = subprocess.Popen(
-                    ["/bin/sh", "-c", _GUARDED, "agent-mail run", os.urandom(12).hex(), delete, *command],
+                    ["/bin/sh", "-c", _GUARDED, "agent-mail run", self._mark, delete, *command],
                     cwd=folder,
                     env=variables,
                     stdin=stdin,
@@ -111,11 +112,13 @@ class Family:
             return None
 
     def end(self, spares_detached: bool) -> int:
-        """End what is left of it. Returns the program's status."""
+        """End what is left of it, or all but those that have made themselves daemons. Returns the program's status."""
         if sys.platform == "win32":
             self._job.close(kill=True)
         else:
-            self._tell_guard(b"group\n" if spares_detached else b"all\n")
+            # To `kill`, 0 is the guard's own group, so it comes last.
+            ids = [*offspring.without_daemons(self._mark), 0] if spares_detached else []
+            self._tell_guard(" ".join(map(str, ids)).encode() + b"\n")
             if self.status(_GUARD_SECONDS) is None:
                 self._kill_group()
             # The pipe loses its last reader when the guard has done its work.

@@ -11,7 +11,7 @@ if sys.platform == "win32":
     from agent_mail.system import windows
 
 
-def _stat_fields(pid: int) -> list[bytes]:
+def stat_fields(pid: int) -> list[bytes]:
     with open(f"/proc/{pid}/stat", "rb") as file:
         return file.read().rpartition(b")")[2].split()
 
@@ -21,7 +21,7 @@ def _is_zombie(pid: int) -> bool:
         from agent_mail.system import macos
 
         return macos.Process(pid).is_zombie
-    return _stat_fields(pid)[0] == b"Z"
+    return stat_fields(pid)[0] == b"Z"
 
 
 def is_alive(pid: int) -> bool:
@@ -59,7 +59,7 @@ def inspect(pid: int) -> tuple[int, list[str]]:
             return _inspect_with_ps(pid)
         with open(f"/proc/{pid}/cmdline", "rb") as file:
             words = os.fsdecode(file.read()).rstrip("\0").split("\0")
-        return int(_stat_fields(pid)[1]), words
+        return int(stat_fields(pid)[1]), words
     except (OSError, ValueError):
         return 0, []
 
@@ -89,7 +89,7 @@ def _started(pid: int) -> str:
             from agent_mail.system import macos
 
             return macos.Process(pid).started
-        return _stat_fields(pid)[19].decode()
+        return stat_fields(pid)[19].decode()
     except (OSError, IndexError):
         return ""
 

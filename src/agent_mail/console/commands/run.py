@@ -1,33 +1,47 @@
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
-import time
 from collections.abc import Sequence
+from typing import Literal
 
 from agent_mail import arguments, harness
+from agent_mail.connection import Connection
 from agent_mail.console import output
 from agent_mail.console.text import page
+from agent_mail.dashboard.text import safe, wrap
 from agent_mail.harness.setup import private
 from agent_mail.harness.setup.plan import Plan
-from agent_mail.mailbox import Mailbox
 from agent_mail.model import limits, names, times
 from agent_mail.model.errors import Problems
 from agent_mail.operation import Arg, Manual, command
-from agent_mail.runner.main import Options, Run
-from agent_mail.runner.screen import Tone
+from agent_mail.run.main import Options, run_team
+from agent_mail.run.screen import Line, Screen
 from agent_mail.system import children, shim, signals
 
 _HEADLESS = ("claude", "codex", "gemini", "copilot", "opencode", "pi")
+_QUOTED = "    > "
 
 
-def _say(who: str, sentence: str, tone: Tone = "", quote: str = "", commands: Sequence[tuple[str, str]] = ()) -> None:
+def _draw(line: Line) -> None:
     sheet = page.for_stream(1)
-    sheet.message(f"{time.strftime('%H:%M:%S')} {who} ", sentence, tone)
-    sheet.quote(quote)
-    for label, line in commands:
-        sheet.message("    ", label + line, "")
+    sheet.message(f"{line.at} {line.who} ", line.sentence, line.tone)
+    # Each piece is marked, so that nothing in it can pass for a command of ours.
+    for written in line.quote.splitlines():
+        for piece in wrap(safe(written.expandtabs(4)), sheet.columns - len(_QUOTED)) or [""]:
+            sheet.message(_QUOTED, piece.rstrip(), "")
+    for label, words in line.commands:
+        sheet.message("    ", label + words, "")
     output.write(sheet.text())
+
+
+def _read_budget(label: str, word: str) -> float | str:
+    return word if word == "none" else arguments.number(label, word)
+
+
+def _budget(label: str, value: object) -> object:
+    return value if value == "none" else limits.between(0, 1_000_000)(label, value)
 
 
 def _check(args: Options) -> None:
@@ -38,7 +52,7 @@ def _check(args: Options) -> None:
         problems.add("invalid_identity", f"{people[0]} is a person, and only agents can be run.")
     if args.task is not None and not args.task.strip():
         problems.add("invalid_value", "--task is blank. Say what is to be done, or leave it out.")
-    if args.budget is not None and not (args.harness and harness.load(args.harness).reports_cost):
+    if args.budget not in (None, "none") and not (args.harness and harness.load(args.harness).reports_cost):
         able = ", ".join(name for name in harness.HARNESSES if harness.load(name).reports_cost)
         message = f"{args.harness or 'A program'} reports no cost, so --budget could not be kept. These do: {able}."
         problems.add("conflict", f"{message} Use --max-turns.")
@@ -79,13 +93,15 @@ def _leave_the_project(name: str) -> None:
         "with status 1 if it is declined.",
     ),
     Arg("--max-turns", limits.count, "N", "The most turns of each agent in an hour.", read=arguments.whole_number),
+    Arg("--max-parallel", limits.count, "N", "The most turns that run at once.", read=arguments.whole_number),
     Arg("--turn-timeout", limits.duration, "45m", "A longer turn is ended, and has failed."),
     Arg(
         "--budget",
-        limits.between(0, 1_000_000),
-        "USD",
-        "No turn starts once the agents together have cost this much. The harness must report its cost.",
-        read=arguments.number,
+        _budget,
+        "USD, or none",
+        "What the agents together may cost. The harness must report its cost. By default such a harness may spend "
+        "$100 in any 24 hours, unless a subscription pays. `none` lifts that.",
+        read=_read_budget,
     ),
     Arg(
         "words",
@@ -113,8 +129,9 @@ def run(
     worktrees: bool = False,
     task: str | None = None,
     max_turns: int = 60,
+    max_parallel: int = 8,
     turn_timeout: str = "1h",
-    budget: float | None = None,
+    budget: float | Literal["none"] | None = None,
     words: Sequence[str] = (),
 ) -> int:
     options = Options(
@@ -124,12 +141,15 @@ def run(
         worktrees=worktrees,
         task=task,
         max_turns=max_turns,
+        max_parallel=max_parallel,
         turn_timeout=(times.length(turn_timeout) or 0) / times.SECOND,
         budget=budget,
     )
     _check(options)
-    with Mailbox() as box:
+    with Connection() as box:
         if harness_name:
             _leave_the_project(harness_name)
         signals.unwind()
-        return Run(box, _say, options).run()
+        output.require_stdout()
+        with contextlib.closing(Screen(_draw)) as screen:
+            return run_team(box, screen, options)

@@ -53,7 +53,7 @@ def _stalled(event: r.Event) -> list[str | Cell]:
 
 
 def _failed(event: r.Event) -> list[str | Cell]:
-    return [Cell(event.get("outcome", ""), "red"), Cell(event.get("note", ""), "dim")]
+    return [Cell(words.outcome(event), "red"), Cell(event.get("note", ""), "dim")]
 
 
 def _events(
@@ -79,6 +79,10 @@ def _costs(page: Page, digest: r.Digest, now: int) -> None:
             amounts[0] += f" ({spent['failed']:,} failed)"
         amounts += usage(spent.get("tokens"), spent.get("cost"))
         page.say(", ".join(amounts), "bold", label="Spent by run: ")
+        if denied := spent.get("denied"):
+            page.say(_title("Denied to turns", len(denied), spent["denied_total"]), "bold")
+            for each in denied:
+                page.remark(each)
         failures = spent.get("last_failures", [])
         _events(
             page,

@@ -27,6 +27,8 @@ def _status_row(agent: r.Status, now: int) -> Row:
         remarks.append(Cell(agent["trouble"], "red"))
     if "paused" in agent:
         remarks.append(Cell(f"It was paused {words.ago(agent['paused'], now)}.", "yellow"))
+    if "until" in agent:
+        remarks.append(Cell(f"It goes on at {agent['until']}.", "yellow"))
     if "left" in agent:
         remarks.append(Cell(f"It left {words.ago(agent['left'], now)}.", "yellow"))
     return Row(cells, remarks)
@@ -105,6 +107,8 @@ def paused(page: Page, result: r.Paused, now: int) -> None:
         page.say(f"Paused: {pauses}.", "yellow")
     else:
         page.say("No agent is paused.", "green")
+    if ended := result.get("ended_turns"):
+        page.say(f"It ended the turns of {', '.join(ended)}.")
     if result["changed"]:
         page.say(f"This call changed {', '.join(result['changed'])}.")
     if pauses:

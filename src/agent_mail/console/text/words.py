@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from agent_mail.model import times
+from agent_mail.model.records import Event
 
 _WHOLE_ID = 36
 
@@ -47,3 +48,13 @@ def age(seconds: float) -> str:
 
 def numbered(choices: Sequence[str]) -> list[str]:
     return [f"{number}. {choice}" for number, choice in enumerate(choices, 1)]
+
+
+def outcome(event: Event) -> str:
+    """How a turn ended, with its cause."""
+    causes = [event["failure"].replace("_", " ")] if event.get("failure", "error") != "error" else []
+    if event.get("status"):
+        causes.append(f"status {event['status']}")
+    if "signal" in event:
+        causes.append(f"signal {event['signal']}")
+    return event.get("outcome", "") + (f" ({', '.join(causes)})" if causes else "")

@@ -101,7 +101,7 @@ def tasks(page: Page, result: r.Tasks, now: int) -> None:
 
 
 def _turn(event: r.Event) -> str:
-    figures = [event.get("outcome", ""), words.age(round(event.get("seconds", 0)))]
+    figures = [words.outcome(event), words.age(round(event.get("seconds", 0)))]
     return ", ".join(figures + usage(event.get("tokens"), event.get("cost")))
 
 
@@ -115,6 +115,9 @@ def _event_row(event: r.Event, now: int) -> Row:
     cells = (words.ago(event["at"], now), who, kind, to, words.short(event.get("about", "")))
     subject = _turn(event) if event["kind"] == "turn" else event.get("subject", "")
     remarks = [" ".join(event.get("note", "").split()), *facts_in_words(event)]
+    remarks += [f"Denied: {tool}" for tool in event.get("denied", ())]
+    if "log" in event:
+        remarks.append(f"Its output: {event['log']}")
     return Row([*cells, subject], [Cell(remark, "dim") for remark in remarks])
 
 

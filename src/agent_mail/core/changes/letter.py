@@ -10,7 +10,7 @@ from agent_mail.core.views import notices
 from agent_mail.model import limits, names, text, times
 from agent_mail.model.errors import MailError
 from agent_mail.model.steps import Step
-from agent_mail.store import agents, extras, messages
+from agent_mail.store import agents, extras, messages, running
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -137,6 +137,8 @@ class Letter:
         return receipt
 
     def finish(self, receipt: Receipt) -> Receipt:
+        if ended := running.stopped_at(self.session.db, self.now):
+            receipt["ended_turns"] = ended
         if self.unreachable:
             receipt["unreachable"] = self.unreachable
         if self.notices:

@@ -6,9 +6,10 @@ A caller loads one, changes a copy, and hands both to `commit`.
 from __future__ import annotations
 
 from agent_mail.core.changes import news, record, task_flow
+from agent_mail.core.state import liveness
 from agent_mail.model import limits, names, times
 from agent_mail.model.obligations import Task
-from agent_mail.store import agents, extras, messages, obligations, tasks
+from agent_mail.store import agents, extras, messages, obligations, running, tasks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -99,6 +100,7 @@ def commit(
     if isinstance(before, Task) and isinstance(after, Task):
         act.record(kind, after, _other_side(act, after), note, message, state=after.shown_state, **after.facts(before))
         word.of_task(before, after, task_flow.who_has(act, before))
+        _end_turn(act, before, after)
         _free_queue(act, before, after)
         _review_followers(act, before, after)
     else:
@@ -152,6 +154,17 @@ def count_reminder(act: Act, task_id: str) -> None:
     if task and task.is_open and task.assignee == act.agent:
         _restart_stall(act, task, task.reminders + 1)
         act.record("reminded", task, task.sender)
+
+
+def _end_turn(act: Act, before: Task, after: Task) -> None:
+    """A turn of `run` hears nothing while it works, so it is ended when its task is taken away."""
+    agent = before.assignee
+    is_taken_away = not after.is_open or after.assignee != agent
+    was_at_work = before.state == "working" and act.agent != agent
+    if is_taken_away and was_at_work and liveness.has_turn(act.session, agent, act.now):
+        how = "moved" if after.is_open else "closed"
+        running.stop(act.db, agent, f"its task {before.id[:8]} was {how}", act.now)
+        act.session.wake(agent)
 
 
 def _free_queue(act: Act, before: Task, after: Task) -> None:

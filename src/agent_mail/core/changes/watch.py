@@ -23,9 +23,10 @@ if TYPE_CHECKING:
 
     Result = TypeVar("Result")
 
-_HEARTBEAT = 10.0
+HEARTBEAT = 10.0
 _POLL = 1.0  # For writers that do not ring.
 _POLL_WITHOUT_BELL = 0.1
+_AGAIN = times.SECOND // 10
 _BRIEFLY = 0.1  # A busy mailbox costs one look or one heartbeat, never the watch.
 
 
@@ -40,6 +41,27 @@ def file_state(path: str) -> list[object]:
         if status.st_size or name == path:
             found.append((name, status.st_ino, status.st_size, status.st_mtime_ns))
     return found
+
+
+def mailbox_gone(session: Session) -> MailError:
+    message = f"Mailbox {session.path} was deleted or replaced. Run the command again."
+    return MailError("mailbox_replaced", message, path=session.path)
+
+
+def sleep(session: Session, bell: Doorbell, deadline: float, changes_at: int | None) -> bool:
+    """For a second at most, with the file closed. Returns whether the bell has rung."""
+    from agent_mail.system import streams
+
+    session.rest()
+    waits = [_POLL if bell.rings else _POLL_WITHOUT_BELL, deadline - time.monotonic()]
+    if changes_at is not None:
+        waits.append((changes_at - clock.now()) / times.SECOND)
+    has_rung = fifo.sleep(bell.descriptor, max(min(waits), 0.001), session.listener, session.source)
+    if session.listener is not None and streams.reader_has_gone(session.listener):
+        raise MailError("output_failed", "Nothing reads this watch's stdout any more, so it has ended.")
+    if session.on_pause:
+        session.on_pause()
+    return has_rung
 
 
 class Watch:
@@ -68,7 +90,7 @@ class Watch:
         session, deadline = self._session, time.monotonic() + seconds
         session.db  # noqa: B018 - A file that is refused gets no bell beside it.
         # The bell exists before the row and the row before the first look, so no wake is lost.
-        self._bell = self._new_bell()
+        self._bell = Doorbell(session.bells, self._agent, self.id)
         patience = session.patience
         try:
             with session.writing() as now:
@@ -91,9 +113,6 @@ class Watch:
             session.patience = patience
             self._bell.close(self._released or not self._armed)
 
-    def _new_bell(self) -> Doorbell:
-        return Doorbell(self._session.bells, self._agent, self.id)
-
     def _wait(
         self, look: Callable[[Inbox], bool], deadline: float, settle: Callable[[Inbox, bool], Result]
     ) -> tuple[Result] | None:
@@ -102,7 +121,9 @@ class Watch:
         session.patience = _BRIEFLY
         while not (self._glance(look) or time.monotonic() >= deadline):
             self._beat()
-            self._sleep(deadline)
+            # A look that found the mailbox busy is repeated soon.
+            if sleep(session, self._bell, deadline, self._changes_at if self._seen else clock.now() + _AGAIN):
+                self._seen = None
         session.patience = patience
         try:
             with session.writing(patience) as now:
@@ -137,10 +158,6 @@ class Watch:
         self.reachable = bool(others)
         return (settle(inbox, found),)
 
-    def _replaced(self) -> MailError:
-        message = f"Mailbox {self._session.path} was deleted or replaced. Run the command again."
-        return MailError("mailbox_replaced", message, path=self._session.path)
-
     def _raise_alerts(self) -> int | None:
         if not self._session.has_alerts():
             return None
@@ -151,7 +168,7 @@ class Watch:
     def _glance(self, look: Callable[[Inbox], bool]) -> bool:
         session = self._session
         if not os.path.exists(session.path):
-            raise self._replaced()
+            raise mailbox_gone(session)
         state, now = file_state(session.home.real), clock.now()
         is_due = now < self._looked_at or (self._changes_at is not None and self._changes_at <= now)
         if state == self._seen and not is_due:
@@ -162,7 +179,7 @@ class Watch:
                 found, is_recorded = look(inbox), presence.is_recorded(session.db, self.id)
             if not is_recorded:  # An older copy has taken the file's place.
                 if self._bell.is_lost():
-                    raise self._replaced()
+                    raise mailbox_gone(session)
                 with session.writing(_BRIEFLY) as now:
                     self._arm(now)
             self._changes_at = None if found else times.earliest(inbox.changes_at, self._raise_alerts())
@@ -174,7 +191,7 @@ class Watch:
         return found
 
     def _beat(self) -> None:
-        if time.monotonic() - self._beaten < _HEARTBEAT:
+        if time.monotonic() - self._beaten < HEARTBEAT:
             return
         self._bell.touch()
         try:
@@ -184,19 +201,3 @@ class Watch:
         except sqlite3.OperationalError as error:
             if not is_busy(error):
                 raise
-
-    def _sleep(self, deadline: float) -> None:
-        from agent_mail.system import streams
-
-        session = self._session
-        session.rest()
-        started = time.monotonic()
-        waits = [_POLL if self._bell.rings and self._seen else _POLL_WITHOUT_BELL, deadline - started]
-        if self._changes_at is not None and self._seen:
-            waits.append((self._changes_at - clock.now()) / times.SECOND)
-        if fifo.sleep(self._bell.descriptor, max(min(waits), 0.001), session.listener, session.source):
-            self._seen = None
-        if session.listener is not None and streams.reader_has_gone(session.listener):
-            raise MailError("output_failed", "Nothing reads this watch's stdout any more, so it has ended.")
-        if session.on_pause:
-            session.on_pause()

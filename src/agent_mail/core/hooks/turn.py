@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from agent_mail.core.changes import activity
 from agent_mail.core.changes import conversations as naming
-from agent_mail.core.changes.activity import LONGEST_BACKOFF as LONGEST_BACKOFF
 from agent_mail.core.state.inbox import Inbox
 from agent_mail.store import agents, conversations
 

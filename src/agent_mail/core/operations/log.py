@@ -143,11 +143,12 @@ def digest_of(
             "more": "The command that lists the older events.",
             "digest": "With --digest, in place of the events: since; needs_you (all that needs a person now, each with "
             "`next`), finished, decided, stalled and restarted, each with its _total; waited and waited_seconds "
-            "(time spent halted on questions); and spent (by `run`, with last_failures).",
+            "(time spent halted on questions); and spent (by `run`, with last_failures and denied).",
         },
         notes={
             "events": "When they apply also to, about, subject, note, state and via. A turn of `run` has outcome, "
-            "seconds, tokens and cost. In the digest, `over` says whether a stall has ended."
+            "seconds, tokens, cost and denied, and unless it is ok also status or signal, failure and log. "
+            "In the digest, `over` says whether a stall has ended."
         },
         item_fields="at kind agent",
         terse=True,

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from agent_mail import arguments
 from agent_mail.connection import Connection
+from agent_mail.core.changes.leases import mark_read
 from agent_mail.core.changes.letter import Letter
 from agent_mail.core.changes.record import Act
 from agent_mail.core.session import Session
+from agent_mail.core.state import liveness
 from agent_mail.core.state.obligations import Obligations
 from agent_mail.core.views import notices
 from agent_mail.model import limits, names, times
@@ -13,7 +16,7 @@ from agent_mail.model.errors import MailError
 from agent_mail.model.records import Json, Paused
 from agent_mail.model.steps import Step
 from agent_mail.operation import Arg, Manual, operation
-from agent_mail.store import agents, extras, leases, obligations, pauses
+from agent_mail.store import agents, extras, leases, messages, obligations, pauses, running
 
 _STOP = "Stop at a safe point and end your turn. Your work stays yours, and you will be told when to go on."
 _GO_ON = "The pause is over. Go on with your work."
@@ -49,6 +52,17 @@ def _tell_to_go_on(act: Act, agent: str) -> None:
         _notice(act, agent, "Resumed", _GO_ON, quiet=False)
 
 
+def _end_turns(act: Act, target: str) -> list[str]:
+    """Their notice counts as read, so that they are told to go on with the work that was cut short."""
+    for agent in running.agents(act.db):
+        if (target == "*" or names.matches(agent, [target])) and liveness.has_turn(act.session, agent, act.now):
+            running.stop(act.db, agent, running.PAUSED, act.now)
+            if notice := messages.header(act.db, agents.get(act.db, agent)["pause_notice"] or ""):
+                mark_read(act.session, agent, notice, act.now)
+            act.session.wake(agent)
+    return running.stopped_at(act.db, act.now)
+
+
 def _resume(act: Act, target: str) -> None:
     before = Obligations(act.session, act.now)
     paused = [climb for climb in before.open("both") if climb.is_paused and not climb.at_person]
@@ -68,9 +82,11 @@ def _name_the_person(box: Connection, given: Json) -> None:
 @operation(
     Arg("target", limits.audience, "optional", "An agent, or 'project:*'. By default all agents."),
     Arg("--off", limits.switch, "resume", "Resumes them, and delivers the mail that waited."),
+    Arg("--now", limits.switch, "end turns", "Also ends their running turns under `run`. The mail stays unread."),
     Arg("person", limits.person),
     retry="safe",
     callers=("page",),
+    exclusive=(("off", "now"),),
     prepare=_name_the_person,
     manual=Manual(
         "For a person: stop agents at a safe point, or resume them.",
@@ -83,19 +99,24 @@ def _name_the_person(box: Connection, given: Json) -> None:
             "exempt": "Those within them that have been resumed.",
             "changed": "The agents that this call paused or resumed.",
         },
-        sometimes={"resumed": "With --off, while others stay paused: the agent or project that you named."},
+        sometimes={
+            "resumed": "With --off, while others stay paused: the agent or project that you named.",
+            "ended_turns": arguments.ENDED_TURNS,
+        },
         mutating=True,
         terse=True,
     ),
 )
-def pause(session: Session, target: str = "*", *, off: bool = False, person: str = names.OPERATOR) -> Paused:
-    with session.writing() as now:
+def pause(
+    session: Session, target: str = "*", *, off: bool = False, now: bool = False, person: str = names.OPERATOR
+) -> Paused:
+    with session.writing() as at:
         _require_known(session, target)
-        act, before = Act(session, now, person), pauses.Pauses(session.db)
+        act, before = Act(session, at, person), pauses.Pauses(session.db)
         if off:
             _resume(act, target)
         else:
-            pauses.pause(session.db, target, now)
+            pauses.pause(session.db, target, at)
         after, active = pauses.Pauses(session.db), agents.active(session.db)
         changed = [name for name in active if (before.since(name) is None) != (after.since(name) is None)]
         for agent in changed:
@@ -106,6 +127,8 @@ def pause(session: Session, target: str = "*", *, off: bool = False, person: str
         if (before.targets(), before.exempt()) != (after.targets(), after.exempt()):
             act.change_roster("resumed" if off else "paused", target)
         result: Paused = {"paused": after.targets(), "exempt": after.exempt(), "changed": changed}
+        if now and (ended := _end_turns(act, target)):
+            result["ended_turns"] = ended
         if off and result["paused"]:
             result["resumed"] = target
         return result

@@ -12,6 +12,7 @@ from agent_mail.model import limits
 from agent_mail.model.errors import MailError, Problems
 from agent_mail.model.obligations import Escalation
 from agent_mail.operation import Arg, Manual, operation
+from agent_mail.store import running
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def _find(session: Session, given: str, now: int) -> Standing:
         "For the asker, its delegate, and a person whom it has reached. Final, and safe to repeat.",
         "id state resolved_by resolved_at",
         ("resolve web:api ID",),
-        sometimes={"ids": "When several were given."},
+        sometimes={"ids": "When several were given.", "ended_turns": arguments.ENDED_TURNS},
         mutating=True,
     ),
 )
@@ -51,6 +52,7 @@ def resolve(session: Session, agent: str, *ids: str, note: str | None = None) ->
                 closed[obligation.id] = obligation
         problems.raise_any()
         act.show_life()
+        ended = running.stopped_at(act.db, now)
     first = next(iter(closed.values()))
     result: Resolved = {
         "id": first.id,
@@ -58,6 +60,8 @@ def resolve(session: Session, agent: str, *ids: str, note: str | None = None) ->
         "resolved_by": first.resolved_by,
         "resolved_at": first.resolved_at,
     }
+    if ended:
+        result["ended_turns"] = ended
     if len(ids) > 1:
         result["ids"] = list(closed)
     return result

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from agent_mail import arguments
 from agent_mail.core.changes import obligations, task_flow
-from agent_mail.core.changes.leases import acted_on
+from agent_mail.core.changes.leases import acted_on, mark_read
 from agent_mail.core.changes.letter import Letter, once, titled
 from agent_mail.core.changes.record import Act, excerpt
-from agent_mail.core.state import visibility
+from agent_mail.core.state import liveness, visibility
 from agent_mail.model import limits, names
 from agent_mail.model.errors import MailError
 from agent_mail.model.obligations import Task
 from agent_mail.model.steps import Step
 from agent_mail.operation import Arg, Manual, operation
-from agent_mail.store import extras, tasks
+from agent_mail.store import extras, messages, tasks
 from agent_mail.store.obligations import behind
 
 TYPE_CHECKING = False
@@ -77,7 +77,10 @@ def _report(act: Act, before: Task, state: ReportState, on: str | None, content:
     _require_assignee(before, act.agent, state)
     after = before.copy()
     after.assignee, after.was_pool = act.agent, before.was_pool or before.is_pool
-    after.enter(state, act.now, _obstacle(act, before, on) if on else None)
+    # A turn has taken its task already. Saying so again must not restart the clock of work that keeps failing.
+    is_from_turn = state == "working" and liveness.has_turn(act.session, act.agent, act.now)
+    if not (is_from_turn and before.state == "working"):
+        after.enter(state, act.now, _obstacle(act, before, on) if on else None)
     if on:
         note_link(act, after)
     # One member's no leaves a pool's task open for the others.
@@ -87,6 +90,8 @@ def _report(act: Act, before: Task, state: ReportState, on: str | None, content:
     _, copied = letter.address([before.sender], content.get("cc"))
     is_quiet = state == "working" or is_pass
     report_id = letter.post(before.sender, role="report", about=before.id, detail=state, quiet=is_quiet)
+    if is_from_turn and names.is_person(before.sender):
+        mark_read(act.session, before.sender, messages.find(act.db, report_id), act.now)
     letter.copy_to(copied)
     for each in extras.copies(act.db, before.id):
         acted_on(act.session, act.agent, each, act.now)

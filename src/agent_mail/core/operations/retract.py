@@ -12,7 +12,7 @@ from agent_mail.model import names, times
 from agent_mail.model.errors import MailError
 from agent_mail.model.steps import Step
 from agent_mail.operation import Manual, operation
-from agent_mail.store import broadcasts, conversations, extras, leases, messages, parts
+from agent_mail.store import broadcasts, conversations, extras, leases, messages, parts, running
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -96,6 +96,7 @@ def take_back(act: Act, given: str, note: str | None) -> Retracted:
         "id state withheld told",
         ("retract web:api ID",),
         notes={"withheld": "Recipients who will never get it.", "told": "Recipients who had it."},
+        sometimes={"ended_turns": arguments.ENDED_TURNS},
         mutating=True,
         terse=True,
     ),
@@ -104,5 +105,7 @@ def retract(session: Session, agent: str, id: str, *, note: str | None = None) -
     with session.writing() as now:
         act = Act(session, now, agent)
         result = take_back(act, id, note)
+        if ended := running.stopped_at(act.db, now):
+            result["ended_turns"] = ended
         act.show_life()
         return result

@@ -10,7 +10,7 @@ from agent_mail.core.views import notices
 from agent_mail.model import limits, names, times
 from agent_mail.operation import Arg, Manual, operation
 from agent_mail.store import extras, knocks, messages
-from agent_mail.store.inbox import LONGEST_HOLD
+from agent_mail.store.inbox import EXCHANGE_WINDOW, LONG_EXCHANGE, LONGEST_HOLD
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,9 +20,6 @@ if TYPE_CHECKING:
 
     from agent_mail.core.session import Session
     from agent_mail.model.records import Receipt, Terms
-
-_LONG_EXCHANGE = 12
-_EXCHANGE_WINDOW = 10 * times.MINUTE
 
 
 def _check(terms: Terms) -> None:
@@ -39,11 +36,11 @@ def _turns_taken(letter: Letter, recipient: str) -> int:
     """How often the word has passed between the two lately, this letter included."""
     db = letter.session.db
     theirs = messages.last_sent(db, recipient, letter.sender)
-    if len(theirs) < _LONG_EXCHANGE // 2 or names.is_person(letter.sender) or names.is_person(recipient):
+    if len(theirs) < LONG_EXCHANGE // 2 or names.is_person(letter.sender) or names.is_person(recipient):
         return 0
     turns, last_sender = 0, None
     for _, sender, created, _ in sorted(map(tuple, theirs + messages.last_sent(db, letter.sender, recipient))):
-        is_recent = 0 <= letter.now - (times.parse(created) or 0) <= _EXCHANGE_WINDOW
+        is_recent = 0 <= letter.now - (times.parse(created) or 0) <= EXCHANGE_WINDOW
         if is_recent and sender != last_sender:
             turns, last_sender = turns + 1, sender
     return turns
@@ -51,7 +48,7 @@ def _turns_taken(letter: Letter, recipient: str) -> int:
 
 def _brake(letter: Letter, recipient: str, always_wakes: bool) -> None:
     """Two agents that thank each other would wake each other for ever."""
-    if (turns := _turns_taken(letter, recipient)) < _LONG_EXCHANGE:
+    if (turns := _turns_taken(letter, recipient)) < LONG_EXCHANGE:
         return
     message = f"{turns} mails have alternated with {recipient} in 10 minutes. Hooks now hold plain ones for 5 minutes."
     letter.notices.append(notices.notice("long_exchange", message))

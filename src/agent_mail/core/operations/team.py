@@ -176,7 +176,7 @@ _STATUS = "agent unread unacked watching last_seen watch_state released_at coord
 @operation(
     Arg("--agent", limits.identity, "one agent", "Only this agent. An unknown one gives [].", is_filter=True),
     arguments.PROJECT,
-    arguments.fields(f"{_STATUS} note left trouble paused"),
+    arguments.fields(f"{_STATUS} note left trouble paused until"),
     retry="safe",
     callers=("key", "model", "page"),
     manual=Manual(
@@ -187,6 +187,7 @@ _STATUS = "agent unread unacked watching last_seen watch_state released_at coord
         sometimes={
             "note": "What `join --note` stored.",
             "left": "When it left.",
+            "until": "Under `run`: when the limit or the back-off that holds its work ends.",
             "trouble": "Why work that it holds lies still.",
             "paused": "Since when it has been paused.",
         },

@@ -5,8 +5,8 @@ from __future__ import annotations
 from agent_mail.model import times
 from agent_mail.model.names import is_person
 from agent_mail.model.steps import Step
-from agent_mail.model.verdict import Verdict
-from agent_mail.store import agents, conversations, leases
+from agent_mail.model.verdict import STATES, Verdict
+from agent_mail.store import agents, conversations, leases, running
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -73,6 +73,13 @@ def _by_hooks(agent: str, conversation: Conversation, last_command: int, now: in
     return verdict
 
 
+def _add_hold(session: Session, found: Verdict, conversation: Conversation) -> None:
+    state, found.until = running.state(session.db, found.agent, conversation["id"]) or ("idle", None)
+    is_own_failure = state == "limited" and found.name in ("rate_limited", "unauthorized")
+    if state in STATES and state not in ("idle", "left") and not is_own_failure:
+        found.shown = state
+
+
 def verdict(session: Session, agent: str, now: int, watches: Watches | None = None) -> Verdict:
     """A wait is no sign of work: an agent that only waits for mail has stopped like any other."""
     facts = agents.get(session.db, agent)
@@ -82,7 +89,9 @@ def verdict(session: Session, agent: str, now: int, watches: Watches | None = No
     conversation = conversations.holder(session.db, agent)
     has_hooks = conversation is not None and conversation["activity"] is not None
     if conversation and has_hooks and is_live(session, conversation, now):
-        return _by_hooks(agent, _with_approval(conversation, now), last_command, now)
+        found = _by_hooks(agent, _with_approval(conversation, now), last_command, now)
+        _add_hold(session, found, conversation)
+        return found
     watches = watches or session.watches(agent, now)
     if watches.living:
         return Verdict(agent, "watching", last_command)
@@ -97,6 +106,16 @@ def verdict(session: Session, agent: str, now: int, watches: Watches | None = No
 def held_up(session: Session) -> set[str]:
     """All who may be in a state that needs a person. It is a cheap first look, which spares a verdict on the rest."""
     return conversations.held_up(session.db)
+
+
+def has_turn(session: Session, agent: str, now: int) -> bool:
+    """Whether a `run` that lives has a turn of the agent under way."""
+    holder = conversations.holder(session.db, agent) if running.has_turn(session.db, agent) else None
+    return (
+        holder is not None
+        and running.state(session.db, agent, holder["id"]) is not None
+        and is_live(session, holder, now)
+    )
 
 
 def own_conversations(session: Session) -> list[str]:

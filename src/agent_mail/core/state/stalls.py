@@ -172,11 +172,16 @@ class Stalls:
             return other.asked
         return min(times.parse(other and other.resolved_at) or task.asked, self._now)
 
+    def _waits_for_turn(self, task: Task) -> bool:
+        """Its assignee's next turn under `run` takes it, and the one that is running has a time limit."""
+        is_sound = not self.is_held_up(task.assignee)
+        return is_sound and liveness.has_turn(self._session, task.assignee, self._now)
+
     def _by_state(self, task: Task) -> Start | None:
         if task.state == "working":
             return None
         if task.state == "offered":
-            is_queued = not task.is_pool and self._in_working(task.assignee)
+            is_queued = not task.is_pool and (self._in_working(task.assignee) or self._waits_for_turn(task))
             return None if is_queued else Start(task.asked, why="has not been taken")
         if task.state == "waiting" and task.blocked_on:
             return Start(task.asked, True, f"cannot start: {task.blocked_on[:8]} fell through")

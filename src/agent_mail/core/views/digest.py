@@ -144,12 +144,15 @@ def _spent(found: list[events.Event], limit: int) -> Spent | None:
     if not recorded:
         return None
     turns = [event["details"] for event in recorded]
-    failed = [event for event in recorded if event["details"].get("outcome") != "ok"]
+    failed = [event for event in recorded if event["details"].get("outcome") not in ("ok", "stopped", "capped")]
     spent: Spent = {"turns": len(turns), "failed": len(failed)}
     if last := _last_of_each(failed):
         spent["last_failures"] = [shown(event) for event in last[:limit]]
     if len(last) > limit:
         spent["last_failures_total"] = len(last)
+    denied = [f"{event['agent']}: {tool}" for event in recorded for tool in event["details"].get("denied", ())]
+    if distinct := list(dict.fromkeys(denied)):
+        spent["denied"], spent["denied_total"] = distinct[:limit], len(distinct)
     if tokens := [turn["tokens"] for turn in turns if "tokens" in turn]:
         spent["tokens"] = sum(tokens)
     if costs := [turn["cost"] for turn in turns if "cost" in turn]:

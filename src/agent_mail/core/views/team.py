@@ -36,7 +36,7 @@ def _shown_state(verdict: Verdict, watches: Watches) -> str:
         return "person"
     if verdict.name == "idle" and not watches.living:
         return "killed" if watches.state == "stale" else "not_listening"
-    return verdict.name
+    return verdict.shown
 
 
 def _row(session: Session, obligations: Obligations, agent: str, owes: int, awaits: int) -> Status:
@@ -54,6 +54,8 @@ def _row(session: Session, obligations: Obligations, agent: str, owes: int, awai
         "activity": verdict.activity,
         "state": _shown_state(verdict, watches),
     }
+    if verdict.until:
+        row["until"] = times.iso(verdict.until, "seconds")
     if note := facts.get("note"):
         row["note"] = note
     if left_at := facts.get("left_at"):

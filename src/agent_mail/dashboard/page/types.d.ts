@@ -57,6 +57,7 @@ export interface Inbox {
 }
 
 export interface Status {
+  until?: string;
   agent: string;
   unread: number;
   coordinator: string | null;
@@ -149,6 +150,10 @@ export interface Event {
   to?: string;
   seconds?: number;
   outcome?: string;
+  failure?: string;
+  status?: number;
+  signal?: number;
+  denied?: string[];
   over?: boolean;
   tokens?: number;
   cost?: number;
@@ -169,7 +174,7 @@ export interface Digest {
   restarted: Event[];
   restarted_total: number;
   waited_seconds: number;
-  spent?: { turns: number; failed: number; last_failures?: Event[]; last_failures_total?: number; tokens?: number; cost?: number };
+  spent?: { turns: number; failed: number; last_failures?: Event[]; last_failures_total?: number; denied?: string[]; denied_total?: number; tokens?: number; cost?: number };
 }
 
 export interface Thread {

@@ -57,6 +57,7 @@ class Adapter:
     takes_here_documents = True  # Whether a mail command with one runs without a prompt.
     trust = ""
     reports_cost = False  # In a headless turn.
+    takes_cap = False  # Whether it ends a headless turn by itself at `Headless.cap`.
 
     def kind(self, call: Call) -> HookKind | None:
         """What the event means, or None if it is to be ignored."""
@@ -137,8 +138,12 @@ class Adapter:
         """Take in one line of that turn's output."""
         raise NotImplementedError
 
-    def read_exit(self, status: int, reading: Reading) -> None:
-        """Take in what that turn's exit status says, beyond that it has failed."""
+    def read_end(self, turn: Headless, status: int | None, reading: Reading) -> None:
+        """Take in what is known only once that turn's processes have ended. It has no `status` if `run` ended it."""
+
+    def own_cap(self, words: list[str]) -> float | None:
+        """The dollars to which the user's own flags limit a turn."""
+        return None
 
     def opening(self, conversation: str) -> list[str]:
         """The words with which a person opens a conversation."""

@@ -277,6 +277,9 @@ class Claude(Adapter):
         reading.denied += [tool_call(each.get("tool_name"), each.get("tool_input")) for each in denials]
         if event.get("is_error"):  # Its `subtype` may be `success` all the same.
             reading.fail(event.get("result") or event.get("errors"), event.get("api_error_status"))
+        else:
+            reading.final_text = str(event.get("result") or "")
+            reading.succeed()
 
 
 ADAPTER = Claude()

@@ -251,6 +251,7 @@ class Codex(Adapter):
         elif kind == "turn.completed":
             figures = [nested(event, "usage", name) for name in ("input_tokens", "output_tokens")]
             reading.tokens_so_far = sum(figure for figure in figures if isinstance(figure, int))
+            reading.succeed()
         elif kind == "turn.failed":
             message = str(nested(event, "error", "message"))
             reading.fail(message, status_in(message))

@@ -110,7 +110,7 @@ class Copilot(Adapter):
         elif kind == "session.error":
             reading.fail(nested(data, "message"), nested(data, "statusCode"))
         elif kind == "result" and event.get("exitCode") == 0:
-            reading.error = None
+            reading.succeed()
 
 
 ADAPTER = Copilot()

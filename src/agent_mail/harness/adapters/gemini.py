@@ -145,12 +145,16 @@ class Gemini(Adapter):
             reading.denied.append(reading.calls.get(call_id, call_id))
         elif kind == "result":
             reading.add_tokens(nested(event, "stats", "total_tokens"))
-            if event.get("status") != "success":
+            if event.get("status") == "success":
+                reading.succeed()
+            else:
                 reading.fail(nested(event, "error", "message"))
 
-    def read_exit(self, status: int, reading: Reading) -> None:
+    def read_end(self, turn: Headless, status: int | None, reading: Reading) -> None:
         """It exits with the HTTP status, of which POSIX keeps the last byte."""
-        reading.http_status = next((each for each in range(400, 500) if status in (each, each % 256)), None)
+        for http_status in range(400, 500):
+            if status in (http_status, http_status % 256):
+                reading.fail(reading.error or reading.last_words, http_status)
 
 
 ADAPTER = Gemini()

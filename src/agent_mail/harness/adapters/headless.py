@@ -6,7 +6,20 @@ import re
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Literal
+
     from agent_mail.harness.setup.plan import Plan
+
+    # Why a turn has failed:
+    # - limit, bill, login: the account is at a rate or usage limit, has no money, or is refused.
+    # - open_elsewhere: another process has the conversation.
+    # - cap: the turn has spent its `Headless.cap`.
+    # - own_cap: it has reached a limit in the user's flags that is not in dollars.
+    FailureKind = Literal["limit", "bill", "login", "open_elsewhere", "cap", "own_cap", "error"]
+
+_KIND_OF_STATUS: dict[object, FailureKind] = {401: "login", 402: "bill", 403: "login", 429: "limit"}
+# A larger figure is no measurement.
+_LARGEST = 10**15
 
 
 class Headless:
@@ -24,10 +37,19 @@ class Headless:
         self.new_id = new_id
         self.folder = folder
         self.files: dict[str, str] = {}
+        self.cap: float | None = None  # The dollars that this turn may spend. The user's own cap is reckoned in.
+        self.cost_so_far: float | None = None  # What the conversation had cost before this turn, if that is known.
 
     def session_flag(self) -> str:
         """As several harnesses spell it."""
         return f"--resume={self.resumed}" if self.resumed else f"--session-id={self.new_id}"
+
+
+def figure(value: object) -> float | None:
+    """A number from a harness's output, unless it is negative, infinite or no number at all."""
+    if isinstance(value, (int, float)) and 0 <= value < _LARGEST:
+        return value
+    return None
 
 
 class Reading:
@@ -36,31 +58,47 @@ class Reading:
     def __init__(self, asked_for: str = "") -> None:
         self.asked_for = asked_for  # The conversation's id, if the harness takes ours.
         self.conversation: str | None = None  # Its id, once the harness has opened it.
+        self.has_prompt = False  # The conversation's history holds this turn's prompt.
+        self.has_answer = False  # The model has answered a request, so the account is at no limit.
+        self.good_results = 0
+        self.final_text = ""  # What the model said last.
+        self.error: str | None = None
+        self.failure: FailureKind = "error"
+        self.resets_at: float | None = None  # When a limit lifts, in seconds since 1970.
         self.tokens: int | None = None
-        self.tokens_so_far: int | None = None  # From a harness that counts the whole conversation.
         self.cost: float | None = None
-        self.error: str | None = None  # With one, the turn has failed whatever its exit status.
-        self.http_status: object = None  # Of the request that failed.
+        self.tokens_so_far: int | None = None  # From a harness that counts the whole conversation.
+        self.cost_so_far: float | None = None  # The same.
+        self.is_notional = False  # A subscription pays, so the dollars are never billed.
+        self.cost_gap = ""  # A sentence on what the cost leaves out.
         self.calls: dict[str, str] = {}  # Tool calls by their id, for a harness whose refusal names only that.
+        self.steps: list[str] = []  # Each tool call, in a line.
         self.denied: list[str] = []
         self.last_words = ""  # The last line that is not an event.
 
-    @property
-    def is_request_invalid(self) -> bool:
-        """The provider refuses the conversation itself, as when it has grown too long."""
-        return self.error is not None and self.http_status in (400, 413)
+    def succeed(self) -> None:
+        """The harness has said that the turn went well. Its mail is settled now, whatever follows."""
+        self.good_results += 1
+        self.error = None
+        self.has_prompt = self.has_answer = True
 
-    def fail(self, message: object, http_status: object = None) -> None:
-        self.error, self.http_status = str(message), http_status
+    def fail(self, message: object, http_status: object = None, kind: FailureKind | None = None) -> None:
+        """Without a `kind`, the status of the request that failed decides."""
+        self.error = str(message)
+        self.failure = kind or _KIND_OF_STATUS.get(figure(http_status), "error")
 
-    def add_tokens(self, *figures: object) -> None:
-        for figure in figures:
-            if isinstance(figure, int) and figure >= 0:
-                self.tokens = (self.tokens or 0) + figure
+    def add_step(self, line: str) -> None:
+        self.steps.append(line)
+        self.has_prompt = self.has_answer = True
+
+    def add_tokens(self, *counts: object) -> None:
+        for count in map(figure, counts):
+            if count is not None:
+                self.tokens = (self.tokens or 0) + int(count)
 
     def add_cost(self, dollars: object) -> None:
-        if isinstance(dollars, (int, float)) and dollars >= 0:
-            self.cost = (self.cost or 0) + dollars
+        if (more := figure(dollars)) is not None:
+            self.cost = (self.cost or 0) + more
 
 
 def tool_call(name: object, arguments: object) -> str:

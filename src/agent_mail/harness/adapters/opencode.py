@@ -87,6 +87,10 @@ class OpenCode(Glue):
             error = nested(event, "error", "data")
             reading.fail(nested(error, "message") or nested(event, "error", "name"), nested(error, "statusCode"))
 
+    def read_end(self, turn: Headless, status: int | None, reading: Reading) -> None:
+        if status == 0 and reading.tokens is not None and reading.error is None:
+            reading.succeed()
+
     def opening(self, conversation: str) -> list[str]:
         return ["--session", conversation]
 

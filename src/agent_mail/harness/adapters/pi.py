@@ -81,6 +81,10 @@ class Pi(Glue):
             said = str(nested(message, "errorMessage"))
             reading.fail(said, status_in(said))
 
+    def read_end(self, turn: Headless, status: int | None, reading: Reading) -> None:
+        if status == 0 and reading.tokens is not None and reading.error is None:
+            reading.succeed()
+
     def opening(self, conversation: str) -> list[str]:
         return ["--session", conversation]
 

@@ -19,6 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from agent_mail.connection import Connection
     from agent_mail.model.records import HookEvent, HookKind, Json, Told
 
 _PATIENCE = 0.5

@@ -22,7 +22,7 @@ def summary(agent: str) -> str:
 
 def _is_a_persons_own(item: Item) -> bool:
     """A knock or a notice goes by its question's sender, but quotes what others wrote."""
-    is_as_written = item.get("type") in (None, "broadcast", "cc", "interim", "pause")
+    is_as_written = item.get("type") in (None, "broadcast", "cc", "interim", "pause", "retraction")
     return is_as_written and names.is_person(item["from"]) and "via" not in item
 
 

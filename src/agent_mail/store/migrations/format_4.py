@@ -25,4 +25,38 @@ CREATE TABLE conversations (
 INSERT INTO conversations SELECT * FROM old_conversations;
 DROP TABLE old_conversations;
 CREATE INDEX holders ON conversations (agent) WHERE holds;
+CREATE TABLE members (
+    agent TEXT PRIMARY KEY, run TEXT NOT NULL, conversation TEXT NOT NULL, harness TEXT, purse TEXT, own_cap REAL,
+    log TEXT NOT NULL, state TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER
+);
+CREATE TABLE turns (
+    id TEXT NOT NULL UNIQUE, agent TEXT NOT NULL, run TEXT DEFAULT '', conversation TEXT DEFAULT '', harness TEXT,
+    began INTEGER NOT NULL, seen INTEGER, job TEXT DEFAULT '', alone TEXT, hops INTEGER DEFAULT 0, hops_since INTEGER,
+    purse TEXT, cap REAL, place TEXT DEFAULT '', mail TEXT DEFAULT '', after_message INTEGER DEFAULT 0,
+    process TEXT, prompted TEXT, good_results INTEGER DEFAULT 0, tokens INTEGER, cost REAL,
+    is_notional INTEGER DEFAULT 0, stop TEXT, stop_at INTEGER, ended INTEGER, outcome TEXT, status INTEGER, failure TEXT
+);
+CREATE INDEX turns_by_agent ON turns (agent);
+CREATE INDEX turns_by_time ON turns (agent, began);
+CREATE INDEX turns_by_purse ON turns (purse) WHERE purse IS NOT NULL;
+CREATE INDEX open_turns ON turns (run) WHERE ended IS NULL;
+INSERT INTO turns (id, agent, began, seen, ended, good_results)
+    SELECT at, agent, at, at, at, 1 FROM events WHERE kind = 'turn'
+    AND at > (SELECT max(at) FROM events) - 3600000000 ORDER BY at;
+CREATE TABLE tries (
+    agent TEXT, message TEXT, count INTEGER NOT NULL, failures INTEGER NOT NULL, since INTEGER,
+    failed_at INTEGER NOT NULL, known_in TEXT, PRIMARY KEY (agent, message)
+) WITHOUT ROWID;
+CREATE TABLE histories (
+    agent TEXT, job TEXT, place TEXT, facts TEXT NOT NULL, PRIMARY KEY (agent, job, place)
+) WITHOUT ROWID;
+CREATE TABLE accounts (
+    run TEXT, harness TEXT, since INTEGER, until INTEGER, failures INTEGER, has_reset INTEGER,
+    PRIMARY KEY (run, harness)
+) WITHOUT ROWID;
+CREATE TABLE grants (purse TEXT, source TEXT, at INTEGER, amount REAL, PRIMARY KEY (purse, source)) WITHOUT ROWID;
+CREATE TABLE run_questions (
+    agent TEXT, cause TEXT, id TEXT NOT NULL, asked_at INTEGER NOT NULL, about TEXT NOT NULL, amount REAL NOT NULL,
+    is_settled INTEGER NOT NULL, PRIMARY KEY (agent, cause)
+) WITHOUT ROWID;
 """

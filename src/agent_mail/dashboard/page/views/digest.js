@@ -58,6 +58,8 @@ export function digest(wanted) {
     part("Stalled", found.stalled, found.stalled_total),
     part("Restarted or moved", found.restarted, found.restarted_total),
     part("Each agent's last failed turn", found.spent?.last_failures ?? [], found.spent?.last_failures_total ?? found.spent?.last_failures?.length ?? 0),
+    found.spent?.denied && section("Denied to turns", h("ul.rows", {}, found.spent.denied.map((tool) => h("li", { key: tool }, tool))),
+      more(found.spent.denied.length, found.spent.denied_total ?? 0, "rows")),
   ]);
 }
 

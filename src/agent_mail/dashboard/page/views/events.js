@@ -33,8 +33,10 @@ function target({ kind, to }) {
 }
 
 /** @param {Event} event */
-function turnFigures({ seconds, outcome, tokens, cost }) {
-  const figures = [seconds !== undefined && span(seconds * 1e6), outcome, tokens && `${tokens.toLocaleString()} tokens`, cost && `$${cost.toFixed(2)}`];
+function turnFigures({ seconds, outcome, failure, status, signal, tokens, cost, denied = [] }) {
+  const causes = [failure !== "error" && failure?.replace("_", " "), status && `status ${status}`, signal && `signal ${signal}`];
+  const figures = [seconds !== undefined && span(seconds * 1e6), outcome, ...causes, tokens && `${tokens.toLocaleString()} tokens`,
+    cost && `$${cost.toFixed(2)}`, ...denied.map((tool) => `denied: ${tool}`)];
   return h("span.dim", {}, figures.filter(Boolean).join(" · "));
 }
 

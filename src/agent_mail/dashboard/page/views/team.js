@@ -11,7 +11,8 @@ import { age } from "../times.js";
 
 /** @param {Status & { stuck?: boolean }} agent */
 export function stateTags(agent) {
-  return [lookTag(words().agents[agent.state]), agent.paused && tag("paused", "warn"), agent.stuck && tag("halted", "bad"), agent.trouble && tag("stalled", "bad")];
+  return [lookTag(words().agents[agent.state]), agent.until && tag(`until ${new Date(agent.until).toLocaleString()}`, "warn"),
+    agent.paused && tag("paused", "warn"), agent.stuck && tag("halted", "bad"), agent.trouble && tag("stalled", "bad")];
 }
 
 /**

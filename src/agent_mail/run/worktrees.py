@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from agent_mail.model.errors import MailError
 from agent_mail.model.text import one_line
+from agent_mail.run.program import Role
 from agent_mail.system import children, worktree
 
 
@@ -62,3 +63,14 @@ def provide(folder: str, agent: str) -> Worktree:
     else:
         raise MailError("no_worktree", "--worktrees needs a commit to branch from. Make the first one.")
     return wanted
+
+
+def spread(roles: dict[str, Role]) -> dict[str, Role]:
+    """The first agent stays where it is, and is told where the others work."""
+    lead, *further = roles.values()
+    places = {role.agent: provide(role.folder, role.agent) for role in further}
+    if places:
+        listed = "; ".join(f"{agent} in {place.folder} on the branch {place.branch}" for agent, place in places.items())
+        message = f"These agents each have a git worktree of your repository: {listed}."
+        lead = lead._replace(notices=[{"code": "worktrees", "message": message}])
+    return {lead.agent: lead} | {role.agent: role._replace(folder=places[role.agent].folder) for role in further}

@@ -1,1 +1,0 @@
-"""The mailbox's side of `run`, which is the conversation of each of its agents."""

@@ -1,0 +1,146 @@
+"""The questions that `run` puts to a person when it cannot go on. A question is what reaches a phone.
+
+They block nothing, so reminders go on. They never quote a turn, whose words may hold a secret.
+"""
+
+from __future__ import annotations
+
+from agent_mail.core.changes import asking, obligations
+from agent_mail.core.changes.leases import mark_read
+from agent_mail.core.changes.letter import Letter
+from agent_mail.core.changes.record import Act
+from agent_mail.core.session import Session
+from agent_mail.model import ladder, limits, times
+from agent_mail.model.steps import Step
+from agent_mail.model.text import counted
+from agent_mail.run import brakes, rows, words
+from agent_mail.run.records import Terms
+from agent_mail.run.rows import Asked, Member, Turn
+from agent_mail.store import agents as roster
+from agent_mail.store import knocks, messages
+from agent_mail.store import obligations as stored
+from agent_mail.store.inbox import Mail
+
+_LIMITS = ("over_budget", "at_cap", "at_max_turns")
+_YES = "1"
+# Only a person can mend these, so they are asked sooner.
+_LASTING_FAILURES = ("bill", "login", "open_elsewhere", "not_started")
+# In halted intervals. With the usual ones that is an hour.
+_PATIENCE = 12
+
+
+def purse_of(limit: str, member: Member) -> str:
+    """Where a yes is added."""
+    return member.purse or "" if limit == "over_budget" else f"{limit} {member.agent}"
+
+
+def _is_asked(session: Session, member: Member, cause: str) -> bool:
+    return any(
+        each.cause == cause and (each.agent == member.agent or cause == "over_budget")
+        for each in rows.questions(session.db, member.run)
+    )
+
+
+def _ask(act: Act, asked: Asked, subject: str, lines: list[str], choices: list[str] | None = None) -> None:
+    person = ladder.rungs(act.agent, roster.coordinators(act.db), roster.left(act.db))[-1]
+    letter = Letter(act, subject, "\n".join(lines))
+    question_id = letter.post(person)
+    asking.ask(letter, "none", {"choices": choices})
+    rows.save(act.db, asked._replace(id=question_id))
+
+
+def _limit_in_words(terms: Terms, member: Member, hold: brakes.Hold, facts: brakes.Facts, now: int) -> tuple[str, str]:
+    if hold.state == "at_max_turns":
+        subject = f"{member.agent} has had {counted(facts.max_turns, 'turn')} in an hour, which is the limit."
+        wait = times.span((hold.until or now) - now)
+        return subject, f"It goes on by itself in {wait}. For more, start `run` again with a higher --max-turns."
+    if hold.state == "at_cap" or facts.purse is None:
+        subject = f"{member.agent} has reached the limit in its harness's flags, and its work is not finished."
+        return subject, "It gets no further turn. To go on, grant as much again, or start `run` with a higher limit."
+    period = " in 24 hours" if terms["is_daily"] else ""
+    subject = f"`run` has spent ${facts.purse.spent:.2f} of its budget of ${facts.purse.allowed:.2f}{period}."
+    way_on = "To go on, grant as much again, or start it again with a higher --budget."
+    return subject, f"No further turn starts, and mail waits. {way_on}"
+
+
+def about_limit(
+    session: Session, terms: Terms, member: Member, hold: brakes.Hold, facts: brakes.Facts, now: int
+) -> None:
+    if hold.state not in _LIMITS or _is_asked(session, member, hold.state):
+        return
+    purse, earlier = purse_of(hold.state, member), rows.question(session.db, member.agent, hold.state)
+    if hold.state == "at_max_turns":
+        # It lifts for one turn at a time, so a person who let the last question pass is left alone for an hour.
+        if earlier and now - earlier.asked_at < times.HOUR and not rows.granted(session.db, purse, earlier.asked_at)[0]:
+            return
+        amount: float = terms["max_turns"]
+        yes = f"Go on, with {counted(terms['max_turns'], 'more turn')}"
+    else:
+        dollars = terms["budget"] if hold.state == "over_budget" else member.own_cap
+        amount = 1 if dollars is None else dollars
+        yes = "Go on, with as much again" if dollars is None else f"Go on, with ${dollars:.2f} more"
+    subject, body = _limit_in_words(terms, member, hold, facts, now)
+    asked = Asked(member.agent, hold.state, "", now, purse, amount)
+    _ask(Act(session, now, member.agent), asked, subject, [body], [yes, "Let it wait"])
+
+
+def about_failure(session: Session, member: Member, turn: Turn, now: int) -> None:
+    """Only once it has lasted, so that a short outage troubles nobody."""
+    db, agent = session.db, member.agent
+    act, halted = Act(session, now, agent), limits.intervals(session.caller["intervals"])["halted"]
+    how, log = words.how_it_ended(turn.outcome, turn.status, turn.failure), f"The turns' output: {member.log}"
+    if turn.alone and turn.failure not in brakes.BLAMELESS_FAILURES:
+        tries, message = rows.tries(db, agent).get(turn.alone), messages.header(db, turn.alone)
+        if not (tries and message) or now - (tries.since or now) < halted or _is_asked(session, member, "mail"):
+            return
+        short_id = messages.short_id(db, turn.alone)
+        lines = [
+            f"The last one {how}. Other mail goes on, and this is tried again within 10 minutes.",
+            log,
+            f"To read the mail: {session.word(Step('read', agent, thread=short_id))} --text",
+            f"To take it back: {session.word(Step('retract', message['sender'], short_id))}",
+        ]
+        subject = f"The turns of {agent} keep failing on mail {short_id}."
+        _ask(act, Asked(agent, "mail", "", now, turn.alone), subject, lines)
+        return
+    _, since = rows.failing(db, agent)
+    patience = halted if turn.failure in _LASTING_FAILURES else _PATIENCE * halted
+    is_told_otherwise = knocks.has_work(db, agent) or _is_asked(session, member, "mail")  # Open work climbs by itself.
+    if now - (since or now) >= patience and not is_told_otherwise and not _is_asked(session, member, "failing"):
+        lines = [f"The last one {how}. Its mail waits, and is tried again within 10 minutes.", log]
+        _ask(act, Asked(agent, "failing", "", now, ""), f"No turn of {agent} ends well.", lines)
+
+
+def resolve(act: Act, question_id: str, note: str) -> None:
+    question = stored.get(act.db, question_id, act.now)
+    if question and question.is_open and question.sender == act.agent:
+        obligations.close(act, question, note)
+
+
+def _settle(session: Session, asked: Asked, note: str, now: int) -> None:
+    resolve(Act(session, now, asked.agent), asked.id, note)
+    rows.save(session.db, asked._replace(is_settled=True))
+
+
+def take_answers(session: Session, run: str, now: int) -> None:
+    """A choice is for `run`, so it is no mail for the agent in whose name the question was asked."""
+    for asked in rows.questions(session.db, run):
+        choices = rows.choices_made(session.db, asked.id)
+        for reply_id, _ in choices:
+            if Mail(session.db, asked.agent, ()).is_unread(reply_id):
+                mark_read(session, asked.agent, messages.find(session.db, reply_id), now)
+        if choices and choices[-1][1] == _YES:
+            rows.grant(session.db, asked.about, asked.id, now, asked.amount)
+            _settle(session, asked, "As much again was granted.", now)
+
+
+def settle_passed(session: Session, run: str, members: list[Member], now: int) -> None:
+    for asked in rows.questions(session.db, run):
+        if asked.cause == "mail":
+            if not Mail(session.db, asked.agent, ()).is_unread(asked.about):
+                _settle(session, asked, "That mail no longer waits.", now)
+        elif asked.cause == "failing":
+            if not rows.failing(session.db, asked.agent)[0]:
+                _settle(session, asked, "A turn has ended well.", now)
+        elif not any(each.state == asked.cause and purse_of(each.state, each) == asked.about for each in members):
+            _settle(session, asked, "The limit holds nothing back any more.", now)

@@ -1,0 +1,120 @@
+"""The loop of `run`. The mailbox says which turns there are, and this makes the processes agree with that."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+
+from agent_mail import harness
+from agent_mail.connection import Connection
+from agent_mail.model.errors import MailError
+from agent_mail.run import lookout, members
+from agent_mail.run.player import RETRY_SECONDS, Player, Stage
+from agent_mail.run.program import Role
+from agent_mail.run.records import Enrolment, News
+from agent_mail.system import process
+
+_LONGEST_WAIT = 300
+# Longer than a killed `run` takes to end its turns.
+_OLD_TURN_SECONDS = 10
+_LAST_WORD_SECONDS = 5
+# Every other error passes, or can be put right while `run` waits.
+_FINAL_ERRORS = ("name_held", "not_allowed", "newer_mailbox", "usage", "invalid_value", "internal")
+
+
+def _enrolment(role: Role) -> Enrolment:
+    adapter = harness.load(role.harness) if role.harness else None
+    return {
+        "agent": role.agent,
+        "harness": role.harness,
+        "reports_cost": adapter is not None and adapter.reports_cost,
+        "own_cap": adapter.own_cap(role.words) if adapter else None,
+        "log": role.files.log,
+    }
+
+
+def _await_old_turn(agent: str, old: str | None) -> None:
+    """An agent has one turn at a time, also when `run` is killed and started again at once."""
+    deadline = time.monotonic() + _OLD_TURN_SECONDS
+    while old and process.lives(old):
+        if time.monotonic() > deadline:
+            message = f"A turn of {agent} from an earlier `run` is still at work, as process {process.id_of(old)}."
+            raise MailError("name_held", f"{message} End it first.")
+        time.sleep(0.05)
+
+
+class Loop:
+    def __init__(self, box: Connection, stage: Stage, roles: list[Role]) -> None:
+        self._box = box
+        self._stage = stage
+        self._players: dict[str, Player] = {}
+        self._since: int | None = None
+        self.roles = {role.agent: role for role in roles}
+
+    def take_names(self) -> None:
+        team = [_enrolment(role) for role in self.roles.values()]
+        for agent, old in self._box.call(members.run_start, terms=self._stage.terms, team=team).items():
+            _await_old_turn(agent, old)
+            _await_old_turn(agent, self.roles[agent].files.old_process())
+
+    def _stop_turns(self) -> None:
+        for player in self._players.values():
+            player.stop_for_good()
+        for player in self._players.values():
+            player.join()
+
+    def _obey(self, news: News) -> None:
+        for order in news["turns"]:
+            agent, last = order["agent"], self._players.get(order["agent"])
+            if last is None or last.turn_id != order["id"] or not last.is_alive():
+                self._players[agent] = Player(self._stage, self.roles[agent], order["id"], last)
+                self._players[agent].start()
+                if last:
+                    last.stop("the mailbox has no record of it")
+            if order["stop"]:
+                self._players[agent].stop(order["stop"])
+        ordered = {order["agent"] for order in news["turns"]}
+        for agent in self._players.keys() - ordered:
+            self._players[agent].stop("the mailbox has no record of it")
+        staying = {agent for agent, member in news["members"].items() if member["state"] not in lookout.GONE}
+        self.roles = {agent: role for agent, role in self.roles.items() if agent in staying | ordered}
+
+    def _step(self) -> News | None:
+        """Returns the news with which the work is over."""
+        terms = self._stage.terms
+        self._box.require_file()
+        news = self._box.call(lookout.run_wait, terms=terms, timeout=_LONGEST_WAIT, since=self._since)
+        if not news["members"]:  # Another file has taken the mailbox's place.
+            self._stop_turns()
+            self.take_names()
+            return None
+        self._since = news["since"]
+        self._obey(news)
+        self._stage.screen.show(news, but=terms["goal"] if news["goal"] else None)
+        is_over = not news["turns"] and (news["goal"] or not self.roles)
+        return news if is_over else None
+
+    def work(self) -> News:
+        """Until the task has ended and so have the turns, or no agent is left."""
+        trouble = None
+        while True:
+            try:
+                if last_news := self._step():
+                    self._stop_turns()
+                    return last_news
+                trouble = None
+            except MailError as error:
+                if error.code in _FINAL_ERRORS:
+                    raise
+                if error.code != trouble:
+                    self._stage.screen.say("run", f"keeps trying. {error.message}", "yellow")
+                trouble = error.code
+                time.sleep(RETRY_SECONDS)
+
+    def give_names_up(self) -> None:
+        self._stop_turns()
+        self._box.link.patience = _LAST_WORD_SECONDS
+        self._box.hurry(time.monotonic() + _LAST_WORD_SECONDS)
+        with contextlib.suppress(MailError):  # The end of this process says the same.
+            self._box.require_file()
+            self._box.call(members.run_end, terms=self._stage.terms)

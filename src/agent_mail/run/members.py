@@ -1,0 +1,163 @@
+"""Taking the names of a `run`, and giving them up. `run` is the conversation of each of its agents."""
+
+from __future__ import annotations
+
+from agent_mail.core.changes import activity
+from agent_mail.core.changes import conversations as naming
+from agent_mail.core.changes.record import Act
+from agent_mail.core.session import Session
+from agent_mail.model import ladder, limits, names
+from agent_mail.model.errors import MailError
+from agent_mail.operation import Arg, operation
+from agent_mail.run import ask_person, lookout, records, rows, schedule, turns
+from agent_mail.run.records import Enrolment, History, Terms
+from agent_mail.store import agents as roster
+from agent_mail.store import conversations, presence
+
+
+def _require_own(session: Session, agent: str) -> None:
+    if not session.may_be(agent):
+        message = f"This key may act only as {', '.join(session.allowed or ())}, not as {agent}."
+        raise MailError("not_allowed", message, allowed=session.allowed)
+
+
+def _require_free(session: Session, key: str, agent: str, now: int) -> None:
+    if other := naming.rival(session, key, agent, now):
+        message = f"{agent} is held by {naming.where(other)}, which is still running. End it, or use another name."
+        raise MailError("name_held", message)
+
+
+def _join(session: Session, agent: str, lead: str, now: int) -> None:
+    coordinators = roster.coordinators(session.db)
+    if agent in coordinators or agent in ladder.chain(lead, coordinators):
+        Act(session, now, agent).join()
+    else:
+        Act(session, now, agent).join(coordinator=lead)
+
+
+def _take_name(session: Session, member: rows.Member, process: str, now: int) -> None:
+    """Failing outlasts a restart, but the wait does not: whoever starts `run` again may have mended the cause."""
+    db, agent, key = session.db, member.agent, member.conversation
+    last = rows.last_turn(db, agent)
+    if last and last.ended is None:
+        turns.close(session, last, {"outcome": "lost"}, now)
+    before = conversations.holder(db, agent)
+    activity.record_stalls(session, agent, now)
+    naming.hold(session, key, agent, now)
+    conversations.update(db, key, now, process=session.scope + process, started=now)
+    activity.begin(session, key, now)
+    if before and before["waiter"]:
+        presence.forget(db, before["waiter"])
+    if before and before["failing_since"] is not None:
+        since, failure = before["failing_since"], before["failure"]
+        conversations.update(db, key, now, failing_since=since, failure=failure, failures=before["failures"])
+    elif (before and before["activity"] == "busy") or (last and last.outcome == "stopped"):
+        turns.take_up_again(session, agent, key, now)
+
+
+def _enrol(session: Session, terms: Terms, enrolment: Enrolment, now: int) -> None:
+    db, agent, run = session.db, enrolment["agent"], turns.run_id(session, terms)
+    before = rows.member(db, agent)
+    if before and (account := rows.account(db, before.run, before.harness)):
+        rows.save_account(db, before.run, before.harness, None)
+        rows.save_account(db, run, before.harness, account._replace(until=now, has_reset=False))
+    member = rows.Member(
+        agent=agent,
+        run=run,
+        conversation=names.seat(run, agent),
+        harness=enrolment["harness"],
+        purse=session.scope + terms["purse"] if enrolment["reports_cost"] else None,
+        own_cap=enrolment["own_cap"],
+        log=enrolment["log"],
+        state="idle",
+        since=now,
+        until=None,
+    )
+    _take_name(session, member, terms["process"], now)
+    rows.save(db, member)
+
+
+def _end_lasting_budget(session: Session, terms: Terms, lead: str) -> None:
+    """A `--budget` that is for no task lasts until its team is run without one."""
+    before, lasting = rows.member(session.db, lead), session.scope + names.project_of(lead)
+    if before and before.purse == lasting and (terms["is_daily"] or terms["budget"] is None):
+        rows.empty_purse(session.db, lasting)
+
+
+@operation(records.TERMS, Arg("team", limits.Each(records.enrolment, 1000)), retry="safe", callers=("key",))
+def run_start(session: Session, *, terms: Terms, team: list[Enrolment]) -> dict[str, str | None]:
+    """Hold all of the names, or none. Returns the process of each agent's last turn, which may still be alive."""
+    agents = [each["agent"] for each in team]
+    for agent in agents:
+        _require_own(session, agent)
+    with session.writing() as now:
+        for agent in agents:
+            _require_free(session, names.seat(turns.run_id(session, terms), agent), agent, now)
+        for lead in agents[:1]:
+            _end_lasting_budget(session, terms, lead)
+        for enrolment in team:
+            _join(session, enrolment["agent"], agents[0], now)
+            _enrol(session, terms, enrolment, now)
+        lookout.post(session, terms, now)
+        return {agent: rows.last_process(session.db, agent) for agent in agents}
+
+
+@operation(
+    records.TERMS,
+    Arg("agent", limits.identity),
+    Arg("place", limits.line),
+    Arg("history", records.history),
+    Arg("spent", records.amount),
+    Arg("questions", limits.ids),
+    retry="safe",
+    callers=("key",),
+)
+def run_adopt(
+    session: Session,
+    *,
+    terms: Terms,
+    agent: str,
+    place: str,
+    spent: float,
+    questions: list[str],
+    history: History | None = None,
+) -> None:
+    """Take over what 0.8.0 kept in a file. Its questions are closed, and asked anew if their cause lasts."""
+    db = session.db
+    with session.writing() as now:
+        if history and not rows.history(db, agent, "", place):
+            rows.save_history(db, agent, "", place, history)
+        if spent:
+            rows.grant(db, session.scope + terms["purse"], agent, now, -spent)
+        for question_id in questions:
+            ask_person.resolve(Act(session, now, agent), question_id, "`run` was started again.")
+
+
+@operation(
+    records.TERMS,
+    Arg("places", limits.Each(limits.line, 1000)),
+    Arg("agents", limits.copied),
+    retry="safe",
+    callers=("key",),
+)
+def run_opening(session: Session, *, terms: Terms, agents: list[str], places: list[str]) -> records.Opening:
+    """What `run` tells the person at its start."""
+    with session.reading() as now:
+        found = {}
+        for agent, place in zip(agents, places, strict=False):
+            _require_own(session, agent)
+            if history := rows.history(session.db, agent, "", place):
+                found[agent] = history["id"]
+        purse = schedule.purse(session, terms, now)
+        return {"conversations": found, "spent": purse.spent if purse else 0}
+
+
+@operation(records.TERMS, retry="safe", callers=("key",))
+def run_end(session: Session, *, terms: Terms) -> None:
+    run = turns.run_id(session, terms)
+    with session.writing() as now:
+        for turn in rows.open_turns(session.db, run):
+            turns.close(session, turn, {"outcome": "stopped"}, now)
+        for member in rows.members(session.db, run):
+            lookout.let_go(session, member, now)
+    lookout.dismiss(session)

@@ -1,0 +1,80 @@
+"""What the person at the terminal of `run` is told of the team's work."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from agent_mail.core.changes.alerts import Reached
+from agent_mail.core.session import Session
+from agent_mail.core.state import visibility
+from agent_mail.core.views import questions
+from agent_mail.model import names
+from agent_mail.model.obligations import Question
+from agent_mail.run import rows
+from agent_mail.run.records import ForPerson, Goal, Happening
+from agent_mail.store import events, messages, tasks
+
+_MOST_EVENTS = 1000
+
+
+def events_since(session: Session, since: int) -> list[events.Event]:
+    return events.latest(session.db, since, events.LATEST, _MOST_EVENTS)[::-1]
+
+
+def happenings(found: list[events.Event], agents: Collection[str]) -> list[Happening]:
+    """The reports and questions of these agents."""
+    return [
+        {
+            "agent": event["agent"],
+            "what": event["details"].get("state", "asked"),
+            "to": event["other"] or "",
+            "id": event["about"] or "",
+            "subject": event["subject"] or "",
+            "note": event["note"] or "",
+        }
+        for event in found
+        if event["agent"] in agents and event["kind"] in ("reported", "asked")
+    ]
+
+
+def calls_for_person(event: events.Event) -> bool:
+    return event["kind"] == "escalated" or (event["kind"] == "asked" and names.is_person(event["other"] or ""))
+
+
+def for_people(session: Session, run: str, agents: Collection[str], now: int) -> tuple[list[ForPerson], int | None]:
+    """What has reached a person from these agents, or past them; and when time alone may add to it."""
+    reached, own = Reached(session, now), {asked.id for asked in rows.questions(session.db, run)}
+    found: list[ForPerson] = []
+    for standing in reached.all:
+        is_ours = any(party in agents for party in (standing.asker, *standing.ladder))
+        if not (is_ours and visibility.sees_obligation(session, standing)):
+            continue
+        work = standing.obligation
+        message = messages.by_id(session.db, standing.person, work.id) if isinstance(work, Question) else None
+        found.append(
+            {
+                "id": work.id,
+                "person": standing.person,
+                "subject": work.subject,
+                "why": questions.plight(reached.obligations, standing),
+                "is_question": isinstance(work, Question),
+                "is_runs_own": work.id in own,
+                "body": str(message["body"]) if message else "",
+                "choices": list(work.choices) if isinstance(work, Question) else [],
+            }
+        )
+    return found, reached.more_at
+
+
+def goal(session: Session, task_id: str, now: int) -> Goal | None:
+    """How the task has ended, if it has."""
+    task = tasks.get(session.db, visibility.find(session, task_id, now)["id"], now)
+    if task is None or (task.is_open and task.state not in ("done", "declined")):
+        return None
+    history = events.latest(session.db, 0, events.LATEST, _MOST_EVENTS, about=task.id)
+    report_id = next((event["message"] for event in history if event["kind"] == "reported"), None)
+    ended: Goal = {"state": task.shown_state, "is_done": task.state == "done", "report": "", "report_id": None}
+    if rowid := messages.rowid_of(session.db, report_id or ""):
+        ended["report_id"] = report_id
+        ended["report"] = str(visibility.load(session, task.sender, rowid, now)["body"])
+    return ended

@@ -1,0 +1,87 @@
+"""What is started for a turn. A plain program gets the delivery as JSON, and its exit status is the result."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from typing import NamedTuple
+
+from agent_mail.connection import Connection
+from agent_mail.harness.adapters.headless import Reading
+from agent_mail.model import limits
+from agent_mail.model.errors import MailError
+from agent_mail.model.records import Notice
+from agent_mail.model.text import render, shown
+from agent_mail.run.files import Files
+from agent_mail.run.records import Handout, Progress
+
+
+class Role(NamedTuple):
+    """How one agent is run. `words` are the harness's further flags, or else the program."""
+
+    agent: str
+    harness: str | None
+    words: list[str]
+    folder: str
+    files: Files
+    notices: list[Notice]  # What it must know of this `run`.
+
+    def place(self, box: Connection) -> str:
+        """A harness keeps its conversations by folder."""
+        return f"{self.harness} {box.located(self.folder)}"
+
+
+class Launch(NamedTuple):
+    command: list[str]
+    stdin: str
+    variables: dict[str, str]
+    files: list[str]  # They give the turn its rights, and go with it.
+
+
+def locate(name: str) -> str:
+    """The whole path, since an agent may work in another folder."""
+    if found := shutil.which(name):
+        return os.path.abspath(found)
+    if not os.path.isfile(name):
+        cause = "was not found"
+    elif os.path.dirname(name):
+        cause = "is not executable"
+    else:
+        cause = f"is not on the PATH. For the file in this folder, write ./{name}"
+    raise MailError("missing_file", f"The program {shown(name)} {cause}.")
+
+
+class Program:
+    """For one turn. `reading` is what its output has said so far."""
+
+    # Room for the longest body, whatever JSON makes of it, so that a program never gets one in parts.
+    delivery_bytes = 8 * limits.MAX_BODY
+    ends_at_cap = False
+
+    def __init__(self, role: Role) -> None:
+        self.role = role
+        self.reading = Reading()
+
+    def launch(self, box: Connection, handout: Handout) -> Launch:
+        name, *words = self.role.words
+        return Launch([locate(name), *words], render(handout["delivery"]) + "\n", {}, [])
+
+    def read(self, line: str) -> None:
+        if line.strip():
+            self.reading.last_words = line
+
+    def conclude(self, status: int | None) -> None:
+        """Its processes have ended. There is no `status` if `run` ended them."""
+        if status == 0:
+            self.reading.succeed()
+
+    def progress(self) -> Progress:
+        return {"good_results": self.reading.good_results}
+
+    def remarks(self) -> list[tuple[str, str]]:
+        """What the person must know after the turn, each with a label."""
+        return []
+
+    def loss(self) -> str:
+        """Says so if the turn has given up the agent's history."""
+        return ""

@@ -1,0 +1,158 @@
+"""What `run` says to the person at the terminal. A reader that stalls or goes away holds up no work."""
+
+from __future__ import annotations
+
+import contextlib
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from agent_mail import environment
+from agent_mail.model import names, times
+from agent_mail.model.errors import MailError
+from agent_mail.model.records import Delivery
+from agent_mail.model.steps import Step
+from agent_mail.model.text import one_line, usage
+from agent_mail.run import words
+from agent_mail.run.records import Ending, ForPerson, Happening, MemberNews, MemberState, News, Progress
+from agent_mail.system import clock
+
+Tone = Literal["", "dim", "red", "green", "yellow"]
+Commands = Sequence[tuple[str, str]]
+
+_MOST_WAITING = 1000
+_LAST_WORD_SECONDS = 5
+_TAKEN = "has left, or another conversation has taken its name. It gets no more turns here."
+_STATES: dict[MemberState, str] = {
+    "left": _TAKEN,
+    "taken_over": _TAKEN,
+    "limited": "waits for its harness's account",
+    "at_max_turns": "is at its limit of turns",
+    "slowed": "is slowed, since the agents only wake each other with plain mail",
+}
+
+
+class Line(NamedTuple):
+    """One line, then a `quote` of what someone wrote, then `commands`, each with its label."""
+
+    at: str
+    who: str
+    sentence: str
+    tone: Tone
+    quote: str
+    commands: Commands
+
+
+def command(step: Step) -> str:
+    return step.line(environment.command())
+
+
+def _span(seconds: float) -> str:
+    return f"{seconds:.1f}s" if seconds < 10 else times.span(round(seconds * times.SECOND))
+
+
+class Screen:
+    """Any thread may say something. One thread of its own does the printing, through `draw`."""
+
+    def __init__(self, draw: Callable[[Line], None]) -> None:
+        self._draw = draw
+        self._waiting: queue.Queue[Line | None] = queue.Queue()
+        self._dropped = 0
+        self._noted: set[tuple[str, str]] = set()
+        self._members: dict[str, MemberNews] = {}
+        self._shown: set[str] = set()
+        self._printer = threading.Thread(target=self._print, daemon=True)
+        self._printer.start()
+
+    def _print(self) -> None:
+        while line := self._waiting.get():
+            with contextlib.suppress(MailError):
+                self._draw(line)
+
+    def close(self) -> None:
+        self._waiting.put(None)
+        self._printer.join(_LAST_WORD_SECONDS)
+
+    def say(self, who: str, sentence: str, tone: Tone = "", quote: str = "", commands: Commands = ()) -> None:
+        if self._waiting.qsize() >= _MOST_WAITING:
+            self._dropped += 1
+            return
+        at, dropped, self._dropped = time.strftime("%H:%M:%S"), self._dropped, 0
+        if dropped:
+            self._waiting.put(Line(at, "run", f"has left out {dropped} lines that nobody read.", "yellow", "", ()))
+        self._waiting.put(Line(at, who, sentence, tone, quote, commands))
+
+    def note_once(self, agent: str, sentence: str) -> None:
+        if sentence and (agent, sentence) not in self._noted:
+            self._noted.add((agent, sentence))
+            self.say(agent, f"has spending that no budget sees. {sentence}", "yellow")
+
+    def turn_begins(self, agent: str, delivery: Delivery) -> None:
+        first, *others = delivery["mail"]
+        more = f" (and {len(others)} more)" if others else ""
+        about = f"mail from {first['from']}: {one_line(first['subject'], 80)}{more}"
+        if first.get("type") == "knock":
+            about = f"a knock{more}: {one_line(first['body'].splitlines()[0], 200)}"
+        self.say(agent, f"begins a turn with {about}", "dim")
+
+    def turn_ended(self, agent: str, ending: Ending, progress: Progress, seconds: float, commands: Commands) -> None:
+        figures = ", ".join([_span(seconds), *usage(progress.get("tokens"), progress.get("cost"))])
+        note = ending.get("note", "")
+        for denied in ending.get("denied", []):
+            self.say(agent, f"was denied: {denied}", "yellow")
+        if progress["good_results"]:
+            self.say(
+                agent,
+                f"ended its turn ({figures}). {note}" if note else f"ended its turn ({figures})",
+                commands=commands,
+            )
+            return
+        how = words.how_it_ended(ending["outcome"], ending.get("status"), ending.get("failure"))
+        tone: Tone = "yellow" if ending["outcome"] in ("stopped", "capped") else "red"
+        self.say(agent, f"has a turn that {how} ({figures}). Its mail stays unread.", tone, note, commands)
+
+    def _happening(self, happening: Happening) -> None:
+        agent, what = happening["agent"], happening["what"]
+        about = f"{happening['id'][:8]} {one_line(happening['subject'])}"
+        if what != "asked":
+            tones: dict[str, Tone] = {"done": "green", "blocked": "yellow", "declined": "yellow"}
+            self.say(agent, f"reports {what} to {happening['to']}: {about}", tones.get(what, ""), happening["note"])
+        elif not names.is_person(happening["to"]):  # A question for a person is shown whole.
+            self.say(agent, f"asks {happening['to']}: {about}")
+
+    def _to_person(self, item: ForPerson) -> None:
+        person, short_id = item["person"], item["id"][:8]
+        commands = [
+            (f"{choice}: ", command(Step("reply", person, short_id, choice=str(number))))
+            for number, choice in enumerate(item["choices"], 1)
+        ]
+        if item["is_runs_own"]:
+            first, *further = item["body"].splitlines()
+            commands = [("", line) for line in further] + commands
+            self.say(person, f"is needed. {item['subject']} {first}", "red", commands=commands)
+            return
+        if not item["is_question"]:
+            commands.append(("To read it: ", f"{command(Step('read', person, thread=short_id))} --text"))
+        commands.append(("To answer: ", command(Step("reply", person, short_id, body="TEXT"))))
+        self.say(person, f"is needed. {item['why']}: {one_line(item['subject'])}", "yellow", item["body"], commands)
+
+    def _member(self, agent: str, member: MemberNews) -> None:
+        sentence, until = _STATES.get(member["state"]), member["until"]
+        if sentence and until:
+            self.say(agent, f"{sentence}, and goes on in {_span(max(until - clock.now(), 0) / times.SECOND)}", "yellow")
+        elif sentence and member["state"] != "limited":
+            self.say(agent, sentence, "yellow")
+
+    def show(self, news: News, but: str | None) -> None:
+        """What is new since the last time. The task with the id `but` is left out."""
+        for happening in news["happened"]:
+            self._happening(happening)
+        for agent, member in news["members"].items():
+            if member != self._members.get(agent):
+                self._member(agent, member)
+        for item in news["for_people"]:
+            if item["id"] not in self._shown and item["id"] != but:
+                self._to_person(item)
+        self._members, self._shown = news["members"], {item["id"] for item in news["for_people"]}

@@ -1,0 +1,304 @@
+"""A turn in the mailbox: it takes its mail, tells how it goes, and ends. Each call may be repeated."""
+
+from __future__ import annotations
+
+from agent_mail.core.changes import activity, obligations, parcel, task_flow
+from agent_mail.core.changes.leases import give_back, lease
+from agent_mail.core.changes.letter import Letter, titled
+from agent_mail.core.changes.record import Act
+from agent_mail.core.session import Session
+from agent_mail.model import limits, times
+from agent_mail.model.records import Delivery, EventDetails
+from agent_mail.operation import Arg, operation
+from agent_mail.run import ask_person, brakes, records, rows, schedule
+from agent_mail.run.records import Ending, Failure, Handout, History, Progress, Terms
+from agent_mail.run.rows import Turn
+from agent_mail.store import conversations, knocks, leases, messages, tasks
+from agent_mail.store.inbox import Mail
+from agent_mail.store.obligations import behind
+
+_TURN = Arg("turn_id", limits.message_id)
+_AGENTS_STATE: dict[Failure | None, conversations.Failure] = {
+    "limit": "rate_limited",
+    "bill": "unauthorized",
+    "login": "unauthorized",
+}
+# No limit lasts longer, so a later reset is a misreading.
+_LATEST_RESET = 32 * times.DAY
+
+
+def run_id(session: Session, terms: Terms) -> str:
+    return session.scope + terms["id"]
+
+
+def _open_turn(session: Session, terms: Terms, turn_id: str) -> Turn | None:
+    turn = rows.turn(session.db, turn_id)
+    return turn if turn and turn.run == run_id(session, terms) and turn.ended is None else None
+
+
+def _carried(session: Session, turn: Turn) -> list[leases.Lease]:
+    return leases.of(session.db, turn.agent, turn.conversation)
+
+
+def _messages_in(carried: list[leases.Lease]) -> list[str]:
+    return [each["item"] for each in carried if each["due"] is None]
+
+
+def _choose_mail(session: Session, turn: Turn, size: int, now: int) -> tuple[Delivery, str | None]:
+    inbox = schedule.inbox_for_turn(session, turn.agent, now, with_knocks=turn.alone is None)
+    if turn.alone is None:
+        if not (inbox.loud(braked=True) or inbox.merged_knocks()):
+            return {"mail": [], "remaining": 0}, None
+        return parcel.deliver(inbox, size, unasked=True)
+    one, rowid = parcel.Parcel(inbox, size), messages.rowid_of(session.db, turn.alone)
+    if rowid is None or inbox.is_paused or not inbox.mail.is_unread(turn.alone):
+        return {"mail": [], "remaining": 0}, None
+    one.add_mail([rowid])
+    one.add_rests()
+    return {"mail": one.items, "remaining": 0}, lease(inbox, list(one.claims.values()), [])
+
+
+def _take_tasks(session: Session, turn: Turn, now: int) -> set[str]:
+    """A turn takes the tasks that it carries. Returns the short ids of the messages that deliver them."""
+    act, deliveries = Act(session, now, turn.agent), set()
+    for each in _carried(session, turn):
+        task_id, _, _ = behind(act.db, each["item"].removeprefix(leases.KNOCK))
+        task = tasks.get(act.db, task_id, now) if task_id else None
+        if task is None or not task.is_open or task.assignee != turn.agent:
+            continue
+        if task.state == "offered":
+            taken = task.copy()
+            taken.enter("working", now)
+            obligations.commit(act, task, taken, "reported", has_heard=[task.sender])
+            task_flow.withhold(act, taken, but=turn.agent)
+        if task.state in ("offered", "working") and each["due"] is None:
+            deliveries.add(messages.short_id(act.db, each["item"]))
+    return deliveries
+
+
+def _hand_out(session: Session, turn: Turn, delivery: Delivery, now: int) -> Handout:
+    db = session.db
+    history, taken = rows.history(db, turn.agent, turn.job, turn.place), _take_tasks(session, turn, now)
+    tries = {messages.short_id(db, each.message): each for each in rows.tries(db, turn.agent).values()}
+    known = []
+    for item in delivery["mail"]:
+        if item.get("type") == "knock":
+            continue
+        if item["id"] in taken:
+            item["offered"], item["next"] = True, item.get("next", [])[-1:]
+            item.pop("state", None)
+        if earlier := tries.get(item["id"]):
+            item["again"] = earlier.count
+            if history and earlier.known_in == history["id"] and item.get("type") != "resolved":
+                known.append(item["id"])
+    if turn.alone:
+        is_retry = rows.tries(db, turn.agent)[turn.alone].failures > brakes.FAILURES_TO_SET_ASIDE
+    else:
+        is_retry = rows.failing(db, turn.agent)[0] > 1
+    return {"delivery": delivery, "history": history, "known": known, "is_retry": is_retry, "cap": turn.cap}
+
+
+@operation(records.TERMS, _TURN, Arg("size", limits.count), Arg("place", limits.line), retry="safe", callers=("key",))
+def run_take(session: Session, *, terms: Terms, turn_id: str, size: int, place: str) -> Handout | None:
+    """Lease `size` bytes of mail to the turn. One that finds nothing to do any more is forgotten."""
+    db = session.db
+    with session.writing() as now:
+        turn = _open_turn(session, terms, turn_id)
+        if turn is None:
+            return None
+        agent, key = turn.agent, turn.conversation
+        if _carried(session, turn):  # The answer to an earlier call was lost.
+            activity.cut_short(session, key, now)
+        session.wake(agent)
+        may_begin = conversations.get(db, key)["holds"] and not turn.stop
+        delivery, holder = _choose_mail(session, turn, size, now) if may_begin else (None, None)
+        if delivery is None or holder is None:
+            rows.forget_turn(db, turn.id)
+            return None
+        activity.record_stalls(session, agent, now)
+        activity.busy(session, key, now)
+        if rows.failing(db, agent)[0] <= 1:  # One failure is no reason to alarm anyone while the next turn works.
+            conversations.update(db, key, now, failing_since=None)
+        leased = leases.of(db, agent, holder)
+        leases.carry(db, leased, key, "tool", now)
+        whole = _messages_in([each for each in leased if each["seen_to"] is None])
+        turn = turn._replace(place=place, mail=" ".join(whole), after_message=rows.newest_message(db))
+        rows.save(db, turn)
+        return _hand_out(session, turn, delivery, now)
+
+
+def _pass_on_answer(session: Session, turn: Turn, text: str, now: int) -> None:
+    """What a model says to a person's plain mail is meant for them, though it has sent nothing."""
+    db = session.db
+    if not text.strip() or rows.has_sent_since(db, turn.agent, turn.after_message):
+        return
+    carried = rows.mail(db, [messages.rowid_of(db, each) or 0 for each in _messages_in(_carried(session, turn))])
+    plain = {each.sender: each.id for each in carried if each.is_from_person and not (each.is_question or each.is_work)}
+    for person, message_id in plain.items():
+        subject = titled("Re: ", messages.find(db, message_id)["subject"])
+        Letter(Act(session, now, turn.agent), subject, text, reply_to=message_id).post(person)
+
+
+def _settle(session: Session, turn: Turn, final_text: str, now: int) -> None:
+    """A good result has come. Until its process ends, the agent may have a job running."""
+    db = session.db
+    _pass_on_answer(session, turn, final_text, now)
+    carried = _messages_in(_carried(session, turn))
+    activity.idle(session, turn.conversation, now, has_background_job=True)
+    dealt_with = [each for each in rows.tries(db, turn.agent) if not Mail(db, turn.agent, ()).is_unread(each)]
+    rows.forget_tries(db, turn.agent, carried + dealt_with)
+
+
+def _note(session: Session, turn: Turn, progress: Progress, now: int) -> Turn:
+    db = session.db
+    history: History | None = progress.get("history")
+    if history:
+        rows.save_history(db, turn.agent, turn.job, turn.place, history)
+    account = rows.account(db, turn.run, turn.harness)
+    if account and progress.get("has_answer") and turn.began >= account.since:
+        rows.save_account(db, turn.run, turn.harness, None)
+        session.wake(turn.agent)
+    _take_tasks(session, turn, now)  # A hook may have brought one.
+    good_results = progress.get("good_results") or 0
+    if good_results > turn.good_results:
+        _settle(session, turn, progress.get("final_text") or "", now)
+    noted = turn._replace(
+        seen=now,
+        process=progress.get("process"),
+        prompted=progress.get("prompted"),
+        good_results=good_results,
+        tokens=progress.get("tokens"),
+        cost=progress.get("cost"),
+        is_notional=bool(progress.get("is_notional")),
+    )
+    rows.save(db, noted)
+    return noted
+
+
+@operation(records.TERMS, _TURN, records.PROGRESS, retry="safe", callers=("key",))
+def run_pulse(session: Session, *, terms: Terms, turn_id: str, progress: Progress) -> float | None:
+    """The turn still runs, so it keeps its mail. Returns its cap, which grows while more of the budget is left."""
+    db = session.db
+    with session.writing() as now:
+        turn = _open_turn(session, terms, turn_id)
+        if turn is None:
+            return None
+        turn = _note(session, turn, progress, now)
+        leases.carry(db, _carried(session, turn), turn.conversation, "tool", now)
+        if not turn.good_results:
+            activity.alive(session, turn.conversation, now)
+        member = rows.member(db, turn.agent)
+        if member and member.own_cap is None and turn.cap is not None and (turn.cost or 0) >= turn.cap:
+            more = schedule.Round(session, terms, rows.members(db, turn.run), now).share(member)
+            turn = turn._replace(cap=None if more is None else (turn.cost or 0) + more)
+            rows.save(db, turn)
+        return turn.cap
+
+
+def take_up_again(session: Session, agent: str, key: str, now: int) -> None:
+    """Open work whose turn was cut short knocks at once, as after a failure."""
+    if knocks.has_work(session.db, agent) and conversations.get(session.db, key)["failing_since"] is None:
+        conversations.update(session.db, key, now, failing_since=now, failure="failed")
+
+
+def _count_tries(session: Session, turn: Turn, now: int) -> None:
+    db = session.db
+    is_blamed = turn.outcome in ("failed", "timeout") and turn.failure not in brakes.BLAMELESS_FAILURES
+    earlier = rows.tries(db, turn.agent)
+    for message_id in _messages_in(_carried(session, turn)):
+        tries = earlier.get(message_id) or rows.Tries(turn.agent, message_id)
+        tries = tries._replace(count=tries.count + 1)
+        if is_blamed:
+            tries = tries._replace(failures=tries.failures + 1, since=tries.since or now, failed_at=now)
+        if turn.prompted and message_id in turn.mail.split():
+            tries = tries._replace(known_in=turn.prompted)
+        rows.save(db, tries)
+
+
+def _hold_account(session: Session, turn: Turn, resets_at: int | None, now: int) -> None:
+    """Turns that were running already fail together, and count as one failure."""
+    earlier = rows.account(session.db, turn.run, turn.harness)
+    failures = earlier.failures if earlier else 0
+    if resets_at and now < resets_at < now + _LATEST_RESET:
+        account = brakes.Account(since=now, until=resets_at, failures=failures, has_reset=True)
+    elif earlier and turn.began < earlier.since:
+        return
+    else:
+        account = brakes.Account(now, now + activity.backoff(failures), failures + 1, has_reset=False)
+    rows.save_account(session.db, turn.run, turn.harness, account)
+
+
+def _fail(session: Session, turn: Turn, resets_at: int | None, now: int) -> None:
+    db, key = session.db, turn.conversation
+    if turn.failure in brakes.ACCOUNT_FAILURES:
+        _hold_account(session, turn, resets_at, now)
+    if turn.alone and turn.failure not in brakes.BLAMELESS_FAILURES:
+        activity.cut_short(session, key, now)  # The message backs off, and holds up no other.
+    else:
+        activity.failed(session, key, now, _AGENTS_STATE.get(turn.failure, "failed"))
+        conversations.update(db, key, now, failing_since=rows.failing(db, turn.agent)[1] or now)
+    if member := rows.member(db, turn.agent):
+        ask_person.about_failure(session, member, turn, now)
+
+
+def _causes(session: Session, turn: Turn) -> EventDetails:
+    causes: EventDetails = {}
+    if turn.status is not None and turn.status < 0:
+        causes["signal"] = -turn.status
+    elif turn.status is not None:
+        causes["status"] = turn.status
+    if turn.failure:
+        causes["failure"] = turn.failure
+    if member := rows.member(session.db, turn.agent):
+        causes["log"] = member.log
+    return causes
+
+
+def _record(session: Session, turn: Turn, ending: Ending, now: int) -> None:
+    last_seen = turn.seen if turn.outcome == "lost" else now
+    details: EventDetails = {
+        "outcome": turn.outcome or "",
+        "seconds": round((last_seen - turn.began) / times.SECOND, 3),
+    }
+    if turn.tokens is not None:
+        details["tokens"] = turn.tokens
+    if turn.cost is not None:
+        details["cost"] = turn.cost
+    if denied := ending.get("denied"):
+        details["denied"] = denied
+    if turn.outcome != "ok":
+        details.update(_causes(session, turn))
+    Act(session, now, turn.agent).record("turn", note=ending.get("note"), **details)
+
+
+def close(session: Session, turn: Turn, ending: Ending, now: int) -> None:
+    """A good result stands, whatever the process did next."""
+    db, key = session.db, turn.conversation
+    turn = turn._replace(
+        ended=now, outcome=ending["outcome"], status=ending.get("status"), failure=ending.get("failure")
+    )
+    if turn.good_results:
+        turn = turn._replace(outcome="ok", failure=None)
+    elif turn.failure == "cap" and turn.cap is not None:
+        turn = turn._replace(cost=max(turn.cost or 0, turn.cap))  # Or a turn with no figure could repeat for free.
+    rows.save(db, turn)
+    _count_tries(session, turn, now)
+    if turn.outcome == "ok":
+        give_back(session, turn.agent, _carried(session, turn))  # It came after the result.
+        activity.idle(session, key, now)
+    elif turn.outcome in ("stopped", "capped"):
+        activity.alive(session, key, now)
+        activity.cut_short(session, key, now)
+    else:
+        _fail(session, turn, ending.get("resets_at"), now)
+    if turn.outcome == "capped":
+        take_up_again(session, turn.agent, key, now)
+    _record(session, turn, ending, now)
+    session.wake(turn.agent)
+
+
+@operation(records.TERMS, _TURN, records.PROGRESS, records.ENDING, retry="safe", callers=("key",))
+def run_finish(session: Session, *, terms: Terms, turn_id: str, progress: Progress, ending: Ending) -> None:
+    with session.writing() as now:
+        if turn := _open_turn(session, terms, turn_id):
+            close(session, _note(session, turn, progress, now), ending, now)

@@ -1,0 +1,30 @@
+"""How a turn's end is worded, on the screen and in a question alike."""
+
+from __future__ import annotations
+
+from agent_mail.run.records import Failure, Outcome
+
+_OUTCOMES: dict[Outcome | None, str] = {
+    "timeout": "was ended by --turn-timeout",
+    "lost": "was cut off when `run` was killed",
+    "stopped": "was stopped",
+    "capped": "reached its cap",
+}
+_FAILURES: dict[Failure | None, str] = {
+    "limit": "met a rate or usage limit",
+    "bill": "was refused for the account's billing",
+    "login": "was refused for the account's login",
+    "open_elsewhere": "found its conversation open elsewhere",
+    "not_started": "could not be started",
+}
+
+
+def how_it_ended(outcome: Outcome | None, status: int | None, failure: Failure | None) -> str:
+    """Of a turn that did not end well. It follows "a turn that"."""
+    if known := _OUTCOMES.get(outcome) or _FAILURES.get(failure):
+        return known
+    if status is not None and status < 0:
+        return f"was killed by signal {-status}"
+    if status:
+        return f"failed with status {status}"
+    return "gave no result" if failure == "no_result" else "failed"

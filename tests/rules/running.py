@@ -1,0 +1,60 @@
+"""A `run` with no processes: the test says how each turn goes."""
+
+from agent_mail.connection import Connection
+from agent_mail.model import names
+from agent_mail.run import lookout, members, turns
+
+
+class Run:
+    def __init__(self, mail, *agents, harness="claude", own_cap=None, **limits):
+        self.box = Connection(mail.link.path)
+        self.terms = {"id": f"run:{names.new_id()[:8]}", "process": "elsewhere/1/1", "max_turns": 60, "max_parallel": 8}
+        self.terms |= {"is_daily": False, "purse": "web", **limits}
+        role = {"harness": harness, "reports_cost": True, "own_cap": own_cap, "log": "turns.log"}
+        self.call(members.run_start, team=[{"agent": agent, **role} for agent in agents])
+        self.news, self.handouts = {"since": None}, {}
+
+    def call(self, function, **arguments):
+        return self.box.call(function, terms=self.terms, **arguments)
+
+    def look(self):
+        """Returns the agents that are in a turn."""
+        self.news = self.call(lookout.run_wait, timeout=0, since=self.news["since"])
+        for order in self.news["turns"]:
+            if order["id"] not in self.handouts:
+                self.handouts[order["id"]] = self.call(turns.run_take, turn_id=order["id"], size=30_000, place="here")
+        self.open = {order["agent"]: order for order in self.news["turns"] if self.handouts[order["id"]]}
+        return list(self.open)
+
+    def state(self, agent):
+        self.look()
+        return self.news["members"][agent]["state"]
+
+    def handout(self, agent):
+        self.look()
+        return self.handouts[self.open[agent]["id"]]
+
+    def items(self, agent):
+        return self.handout(agent)["delivery"]["mail"]
+
+    def pulse(self, agent, **progress):
+        return self.call(turns.run_pulse, turn_id=self.open[agent]["id"], progress=progress)
+
+    def finish(self, agent, outcome="ok", failure=None, resets_at=None, **progress):
+        progress["good_results"] = int(outcome == "ok")
+        ending = {"outcome": outcome, "failure": failure, "resets_at": resets_at}
+        self.call(turns.run_finish, turn_id=self.open[agent]["id"], progress=progress, ending=ending)
+
+    def play(self, agent, *ending, **progress):
+        """One whole turn. Returns its mail."""
+        items = self.items(agent)
+        self.finish(agent, *ending, **progress)
+        return items
+
+    def kill(self):
+        lookout._posted.pop(self.box.link).bell.close(released=False)
+        self.box.close()
+
+    def end(self):
+        self.call(members.run_end)
+        self.box.close()
