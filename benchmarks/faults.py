@@ -29,20 +29,20 @@ THREE_DAYS_AGO = "import time; real = time.time_ns; time.time_ns = lambda: real(
 
 # Each breaks one promise from outside the product, to show that the checks can fail.
 SABOTAGE = {
-    "swap-mail": "from agent_mail.store import messages; insert = messages.insert\n"
+    "swap-mail": "from agent_mail.mail import messages; insert = messages.insert\n"
     "messages.insert = lambda db, head, *a: insert(db, {**head, 'subject': 'another'}, *a)",
-    "mark-unprinted": "from agent_mail.console import calls, output\n"
+    "mark-unprinted": "from agent_mail import calls; from agent_mail.base import output\n"
     "calls.output = type('Mute', (), {**vars(output), 'emit': lambda *_, **__: None})",
-    "mark-nothing": "from agent_mail.store import messages; messages.mark = lambda *_: None",
-    "no-lease": "import time; from agent_mail.store import leases; leases.held = lambda *_: []\n"
-    "from agent_mail.console import output; output.require_taken = lambda: time.sleep(1)",
-    "deliver-retracted": "from agent_mail.store import extras; extras.withhold = lambda *_: True",
-    "forget-report": "from agent_mail.core.changes import obligations; obligations.commit = lambda *_, **__: None",
-    "close-on-read": "from agent_mail.store import leases; release = leases.release\n"
+    "mark-nothing": "from agent_mail.mail import messages; messages.mark = lambda *_: None",
+    "no-lease": "import time; from agent_mail.mail import leases; leases.held = lambda *_: []\n"
+    "from agent_mail.base import output; output.require_taken = lambda: time.sleep(1)",
+    "deliver-retracted": "from agent_mail.mail import messages as extras; extras.withhold = lambda *_: True",
+    "forget-report": "from agent_mail.work import changes as obligations; obligations.commit = lambda *_, **__: None",
+    "close-on-read": "from agent_mail.mail import leases; release = leases.release\n"
     "leases.release = lambda db, *a: (release(db, *a), db.execute('UPDATE obligations SET resolved_at = created'))",
-    "miscount": "from agent_mail.store import leases; release = leases.release\n"
+    "miscount": "from agent_mail.mail import leases; release = leases.release\n"
     "leases.release = lambda db, *a: (release(db, *a), db.execute('UPDATE agents SET unread = unread + 1'))",
-    "no-checkpoint": "from agent_mail.store import db; db.settle = lambda _: None",
+    "no-checkpoint": "from agent_mail.base import db; db.settle = lambda _: None",
 }
 
 

@@ -73,7 +73,7 @@ def build_binary(python: Path) -> Path:
     options += [f"--workpath={work}", f"--specpath={work}", f"--distpath={work / 'out'}"]
     options += [f"--hidden-import={name}" for name in modules]
     options += [f"--exclude-module={name}" for name in UNUSED]
-    options.append(f"--add-data={PACKAGE / 'dashboard' / 'page'}{os.pathsep}agent_mail/dashboard/page")
+    options.append(f"--add-data={PACKAGE / 'person' / 'page' / 'files'}{os.pathsep}agent_mail/person/page/files")
     if sys.platform == "linux":
         options.append("--strip")
     run(python, "-m", "PyInstaller", *options, entry)

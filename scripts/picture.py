@@ -22,7 +22,7 @@ from scratch import COMMAND, scratch_environment
 sys.path.insert(0, str(ROOT / "src"))
 
 from agent_mail import Mailbox
-from agent_mail.system import clock
+from agent_mail.base import times
 
 OWNER = "human:operator"
 WORKERS = {"api": "Endpoints and paging", "db": "Migrations", "tests": None, "ui": "Invoice screens"}
@@ -37,7 +37,7 @@ GET /v2/invoices?after=inv_8f3a&limit=50
 
 
 def at(minutes_ago: int) -> None:
-    clock.now = lambda: time.time_ns() // 1000 - minutes_ago * 60_000_000
+    times.now = lambda: time.time_ns() // 1000 - minutes_ago * 60_000_000
 
 
 def stage(box: Mailbox) -> dict[str, str]:

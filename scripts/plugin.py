@@ -24,10 +24,10 @@ def skill(lesson):
 def files():
     sys.path.insert(0, str(ROOT / "src"))
     from agent_mail import __version__
+    from agent_mail.base.limits import DEFAULT_INTERVALS
     from agent_mail.harness.adapters.claude import ADAPTER
+    from agent_mail.harness.lesson import lesson
     from agent_mail.harness.setup.plan import Plan
-    from agent_mail.model.lesson import lesson
-    from agent_mail.model.limits import DEFAULT_INTERVALS
 
     class PluginPlan(Plan):
         def line(self, *flags):

@@ -28,15 +28,15 @@ def _keys(names):
 
 def render():
     sys.path.insert(0, str(ROOT / "src"))
-    from agent_mail.console import manual
+    from agent_mail import describe
 
     parts = [
         INTRODUCTION
         + "\n"
-        + _table(["Command", "Purpose"], [[f"[{n}](#{n})", manual.of(n)[1].brief] for n in manual.COMMANDS])
+        + _table(["Command", "Purpose"], [[f"[{n}](#{n})", describe.declared(n)[1].brief] for n in describe.COMMANDS])
     ]
-    for name in manual.COMMANDS:
-        full = manual.in_full(name)
+    for name in describe.COMMANDS:
+        full = describe.in_full(name)
         args = [
             [f"`{flag if flag[0] == '-' else flag.upper()}`", arg["description"]] for flag, arg in full["args"].items()
         ]

@@ -12,6 +12,7 @@ from servers import Sshd
 from support import ROOT, WINDOWS, Box
 
 from agent_mail import harness
+from agent_mail.base import environment
 
 BACKENDS = ("module", "zipapp", "binary", "npm", "remote")
 
@@ -66,7 +67,7 @@ def pytest_ignore_collect(collection_path, config):
 
 def _without_harnesses(scratch):
     """The PATH's folders. One that holds a contributor's own harness gives way to links to all else in it."""
-    programs = {program for name in harness.HARNESSES for program in harness.load(name).programs}
+    programs = {program for name in environment.HARNESSES for program in harness.load(name).programs}
     for number, folder in enumerate(os.get_exec_path()):
         if not any(shutil.which(program, path=folder) for program in programs):
             yield folder

@@ -7,7 +7,10 @@ import sqlite3
 import pytest
 from support import column
 
-from agent_mail import MailError, operations
+from agent_mail import MailError
+from agent_mail.harness.hook.answer import hook_carry, hook_event
+from agent_mail.harness.hook.waiter import hook_watch
+from agent_mail.inbox.brief import whoami
 from agent_mail.system import process
 
 HALTED = 300
@@ -83,19 +86,17 @@ class Conversation:
     def __call__(self, kind, **more):
         """The subjects that the answer carries."""
         event = {**self.always, "kind": kind, **more}
-        return self._hand_over(event, self.mail.call(operations.HOOK_EVENT, event=event))
+        return self._hand_over(event, self.mail.call(hook_event, event=event))
 
     def wait(self, **more):
         """Its waiting hook, until that wakes it."""
         event = {**self.always, "kind": "stop", **more}
-        return self._hand_over(event, self.mail.call(operations.HOOK_WATCH, event=event, timeout=4))
+        return self._hand_over(event, self.mail.call(hook_watch, event=event, timeout=4))
 
     def _hand_over(self, event, told):
         self.told = told
         if "holder" in told:
-            self.mail.call(
-                operations.HOOK_CARRY, agent=told["agent"], holder=told["holder"], event=event, via=told["via"]
-            )
+            self.mail.call(hook_carry, agent=told["agent"], holder=told["holder"], event=event, via=told["via"])
         return column(told.get("delivery", {"mail": []})["mail"])
 
     def run(self, method, *words, **more):
@@ -108,7 +109,7 @@ class Conversation:
 
     @property
     def name(self):
-        return self.run(self.mail.call, operations.WHOAMI)
+        return self.run(self.mail.call, whoami)
 
 
 def running(mail, agent):

@@ -11,7 +11,7 @@ export default [
   },
   { files: ["npm/**"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
   {
-    files: ["src/agent_mail/dashboard/page/**/*.js"],
+    files: ["src/agent_mail/person/page/files/**/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {
       complexity: ["error", 15],

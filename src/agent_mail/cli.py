@@ -6,17 +6,17 @@ import gc
 import os
 import sys
 
-from agent_mail import __version__, environment, harness, operation
-from agent_mail.model import names
-from agent_mail.model.errors import MailError, Problems
-from agent_mail.model.text import shown
+from agent_mail import __version__
+from agent_mail.base import environment, names, operation
+from agent_mail.base.errors import MailError, Problems
+from agent_mail.base.text import shown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
     from typing import NoReturn
 
-    from agent_mail.console.values import Typed
+    from agent_mail.calls import Typed
 
 # No typed word can hold a NUL, so in front of a word it tells argparse that this is text, and no flag.
 _TEXT = "\0"
@@ -91,7 +91,7 @@ def _allow_for_no_name(command: operation.Command, typed: Typed) -> None:
 
 def _refuse_left_over(command: operation.Command, left_over: list[str]) -> None:
     """After a flag that is unknown, nobody can tell its value from a positional, so nothing more is checked."""
-    from agent_mail.model.spelling import suggestion
+    from agent_mail.base.names import suggestion
 
     problems = Problems()
     known = [*(arg.name for arg in command.args if not arg.is_positional), "--help", "--text"]
@@ -106,16 +106,17 @@ def _refuse_left_over(command: operation.Command, left_over: list[str]) -> None:
 
 
 def _print_for_a_person(form: str) -> None:
-    from agent_mail.console import text
+    from agent_mail import text
 
     text.use(form)
 
 
 def _help(name: str | None) -> int:
-    from agent_mail.console import output
-    from agent_mail.console.text import manual, page
+    from agent_mail.base import output
+    from agent_mail.person.sheet import for_stream
+    from agent_mail.text import manual
 
-    sheet = page.for_stream(1)
+    sheet = for_stream(1)
     if name is None:
         manual.all_commands(sheet)
     else:
@@ -126,11 +127,11 @@ def _help(name: str | None) -> int:
 
 def _person_prefers_text() -> bool:
     """Programs and harnesses inherit a person's variables, and some use a terminal too. They must still get JSON."""
-    return os.isatty(1) and not harness.shells() and environment.prefers_text()
+    return os.isatty(1) and not environment.shells() and environment.prefers_text()
 
 
 def _command(command: operation.Command, words: list[str]) -> int:
-    from agent_mail.console import calls
+    from agent_mail import calls
 
     if (command.manual and command.manual.for_a_person) or _person_prefers_text():
         _print_for_a_person(command.name)
@@ -145,7 +146,7 @@ def _command(command: operation.Command, words: list[str]) -> int:
 
 
 def _dispatch(name: str, words: list[str]) -> int:
-    from agent_mail.console import output
+    from agent_mail.base import output
 
     output.use_json()
     output.require_stdout()
@@ -157,8 +158,8 @@ def _dispatch(name: str, words: list[str]) -> int:
         return 0
     if name in ("-h", "--help"):
         return _help(None)
-    from agent_mail.console.manual import COMMANDS
-    from agent_mail.model.spelling import suggestion
+    from agent_mail.base.names import suggestion
+    from agent_mail.describe import COMMANDS
 
     if "--text" in words or _person_prefers_text():
         _print_for_a_person("describe")
@@ -169,9 +170,9 @@ def _dispatch(name: str, words: list[str]) -> int:
 def _run(words: list[str]) -> int:
     shim_pid = os.environ.pop("AGENT_MAIL_SHIM_PID", "")
     if shim_pid.isdigit():
-        from agent_mail.system import shim
+        from agent_mail.system import signals
 
-        words = shim.attach(int(shim_pid), words)
+        words = signals.attach_to_shim(int(shim_pid), words)
     name, *rest = words or ["describe"]
     if name == "hook" and "-h" not in rest and "--help" not in rest:
         # It runs after every tool call and must never exit 2 by accident, so it bypasses argparse.
@@ -189,7 +190,7 @@ def main(argv: list[str] | None = None) -> int:
         try:
             return _run(sys.argv[1:] if argv is None else argv)
         except Exception as error:
-            from agent_mail.console import output
+            from agent_mail.base import output
 
             failure = environment.explain_here(error)
             output.emit_error(failure)

@@ -9,32 +9,17 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from agent_mail import harness, operation
-from agent_mail.connection import Connection
-from agent_mail.core.operations import (
-    ack,
-    assign,
-    backup,
-    cleanup,
-    doctor,
-    log,
-    pause,
-    questions,
-    read,
-    receive,
-    report,
-    retract,
-    search,
-    send,
-    snapshot,
-    tasks,
-    team,
-    watch,
-)
-from agent_mail.core.operations.ack import Lease
-from agent_mail.core.phone import topics
-from agent_mail.core.session import Session
-from agent_mail.model.records import Delivery, Handover, Message, ReadEnvelope
+from agent_mail.base import environment, operation
+from agent_mail.base.connection import Connection
+from agent_mail.base.records import Delivery, Handover, Message, ReadEnvelope
+from agent_mail.base.session import Session
+from agent_mail.care import backup, cleanup, doctor
+from agent_mail.inbox import ack, brief, read, receive, watch
+from agent_mail.inbox.ack import Handed
+from agent_mail.mail import search, send
+from agent_mail.person import log, snapshot, status
+from agent_mail.person.phone import topics
+from agent_mail.work import assign, leave, pause, report, resolve, retract, tasks
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -66,7 +51,7 @@ def _handing_over(
         declared = operation.of(function)
         arguments = declared.bind(words, {**keywords, **fixed})
         handed = box.run(declared, arguments)
-        with Lease(box, arguments["agent"], handed["holder"]):
+        with Handed(box, arguments["agent"], handed["holder"]):
             yield handed["result"]
 
     _named_like(function, method)
@@ -78,7 +63,7 @@ class Mailbox(Connection):
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         super().__init__(path)
-        self.caller["conversations"] = harness.conversations()
+        self.caller["conversations"] = environment.conversations()
 
     reply = _method(send.reply)
     send = _method(send.send)
@@ -89,17 +74,17 @@ class Mailbox(Connection):
     read = _handing_over(read.read, list[Message])
     watch = _method(watch.watch)
     ack = _method(ack.ack)
-    resolve = _method(questions.resolve)
-    escalate = _method(questions.escalate)
-    open = _method(questions.open)
+    escalate = _method(resolve.escalate)
+    open = _method(resolve.open)
+    resolve = _method(resolve.resolve)
     assign = _method(assign.assign)
     report = _method(report.report)
     tasks = _method(tasks.tasks)
     pause = _method(pause.pause)
-    join = _method(team.join)
-    leave = _method(team.leave)
-    brief = _method(team.brief)
-    status = _method(team.status)
+    join = _method(brief.join)
+    leave = _method(leave.leave)
+    brief = _method(brief.brief)
+    status = _method(status.status)
     log = _method(log.log)
     snapshot = _method(snapshot.snapshot)
     phone = _method(topics.phone)

@@ -13,7 +13,7 @@ from browser import ME, Firefox, Page, post, serve
 from servers import free_port, listens
 from support import column, kill, linux_only, local_only, needs, posix_only, result_of, rule, slow, still_blocked, until
 
-from agent_mail.dashboard.web import browser as desktop
+from agent_mail.person.page import address
 
 HOSTILE = '<img src=x onerror="document.title=1"><script>alert(1)</script>\u202e'
 HOUR = 3600
@@ -447,7 +447,7 @@ def test_an_old_tab_sends_no_draft_to_a_program_that_passes_for_its_server(box, 
 def test_the_file_that_the_browser_is_given_leads_to_the_page(browser, server, monkeypatch):
     given = []
     monkeypatch.setattr(webbrowser, "open", given.append)
-    with desktop.opened(server.url), browser.new_page() as tab:
+    with address.opened(server.url), browser.new_page() as tab:
         tab.goto(until(lambda: given)[0], wait_until="commit")
         tab.get_by_text("All clear").wait_for()
         assert tab.url == server.url

@@ -10,8 +10,8 @@ import sys
 import pytest
 from support import WINDOWS, column, local_only, posix_only, released, result_of, rule, still_blocked, until
 
-from agent_mail.operation import find
-from agent_mail.operation import operations as declared
+from agent_mail.base.operation import find
+from agent_mail.base.operation import operations as declared
 
 pytestmark = local_only
 SEND = ("send", "--from", "a:lead", "--to", "a:dev", "--subject", "s")

@@ -54,7 +54,7 @@ def test_the_server_needs_the_secret_its_own_host_and_its_own_origin(box, server
 
 @rule("dashboards 1")
 def test_every_file_of_the_page_is_served_and_no_other(server):
-    folder = ROOT / "src/agent_mail/dashboard/page"
+    folder = ROOT / "src/agent_mail/person/page/files"
     files = [path for path in folder.rglob("*.*") if path.suffix != ".ts"]
     served = [fetch(server.url + path.relative_to(folder).as_posix())[2] for path in files]
     assert served == [path.read_bytes() for path in files]

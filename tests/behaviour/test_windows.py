@@ -8,7 +8,7 @@ import pytest
 from support import WINDOWS, kill, local_only, needs, posix_only, rule, until
 
 from agent_mail.harness.setup import entries
-from agent_mail.system import children, commands, process
+from agent_mail.system import commands, process
 
 FOLDERS = ["Program Files", "R&D", "O'Brien", "O\u2019Neil", "a$b`c(d);e"]
 pytestmark = local_only
@@ -98,6 +98,6 @@ def test_a_killed_watch_is_stale_at_once(box):
 def test_a_hung_notify_command_is_killed_with_all_that_it_started(box):
     pid = box.folder / "pid"
     line = box.script("hang.py", f"import os, time; open({str(pid)!r}, 'w').write(str(os.getpid())); time.sleep(600)")
-    assert children.failure_of(f"{line} && echo", b"", 4) == "did not end within 4 s"
+    assert commands.failure_of(f"{line} && echo", b"", 4) == "did not end within 4 s"
     until(lambda: not process.is_alive(int(pid.read_text())))
-    assert children.failure_of("exit 0", b"", 20) is None
+    assert commands.failure_of("exit 0", b"", 20) is None

@@ -13,7 +13,7 @@ import pytest
 from clients.rig import Rig, write
 from support import Box, rule
 
-from agent_mail.console.manual import COMMANDS
+from agent_mail.describe import COMMANDS
 from agent_mail.harness.setup.permissions import EVERYDAY
 
 SEND = "agent-mail send --to a:lead --subject attempt"

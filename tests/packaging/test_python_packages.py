@@ -21,7 +21,7 @@ def test_the_wheel_and_sdist_hold_the_whole_package_and_no_dependency():
     sources = {
         path.relative_to(ROOT / "src").as_posix() for path in (ROOT / "src").rglob("*.*") if path.suffix != ".pyc"
     }
-    assert {"agent_mail/py.typed", "agent_mail/dashboard/page/index.html"} < sources
+    assert {"agent_mail/py.typed", "agent_mail/person/page/files/index.html"} < sources
     with zipfile.ZipFile(artifact("*.whl")) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info" not in name} == sources
         metadata = wheel.read("agent_mail_cli-0.8.0.dist-info/METADATA").decode()

@@ -5,12 +5,12 @@ import os
 import pytest
 
 from agent_mail import Mailbox
-from agent_mail.system import clock as system_clock
+from agent_mail.base import times
 
 
 class Clock:
     def __init__(self):
-        self.now = system_clock.now()
+        self.now = times.now()
 
     def read(self):
         self.now += 1
@@ -23,7 +23,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     made = Clock()
-    monkeypatch.setattr(system_clock, "now", made.read)
+    monkeypatch.setattr(times, "now", made.read)
     return made
 
 

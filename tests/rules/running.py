@@ -1,7 +1,7 @@
 """A `run` with no processes: the test says how each turn goes."""
 
-from agent_mail.connection import Connection
-from agent_mail.model import names
+from agent_mail.base import names
+from agent_mail.base.connection import Connection
 from agent_mail.run import lookout, members, turns
 
 

@@ -8,9 +8,10 @@ import pytest
 from support import rule
 
 from agent_mail import harness
+from agent_mail.base import environment
 from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, Adapter
 from agent_mail.harness.adapters.glue import Glue
-from agent_mail.harness.hook import events
+from agent_mail.harness.hook import call as events
 from agent_mail.harness.hook.call import Call
 
 FLAGS = ("interrupted", "rate_limited", "unauthorized", "background")
@@ -122,7 +123,7 @@ def test_claudes_session_file_shows_an_early_interrupt_and_an_answered_prompt(mi
     assert [missed("claude", turn, status="busy") for _ in range(2)] == [PROMPT_ANSWERED, None]
 
 
-@pytest.mark.parametrize("name", list(harness.HARNESSES))
+@pytest.mark.parametrize("name", list(environment.HARNESSES))
 def test_an_adapter_has_no_public_name_that_overrides_nothing(name):
     adapter = harness.load(name)
     assert {each for each in dir(adapter) if not each.startswith("_")} <= {*dir(Adapter), "script", "entries"}

@@ -4,7 +4,7 @@ import pytest
 from rules.running import Run
 from support import column, rule
 
-from agent_mail.model import times
+from agent_mail.base import times
 
 DAY = 86400
 

@@ -8,8 +8,8 @@ import pytest
 from library import assign, sql
 from support import rule
 
-from agent_mail.store import copies
-from agent_mail.store.db import connect
+from agent_mail.base.db import connect
+from agent_mail.care import copies
 
 PAGE = 4096
 FIRST_TIME = 1_790_000_000_000_000

@@ -4,13 +4,12 @@ import pytest
 from library import HALTED, HOUR, ask, assign, items, read, running
 from support import column, rule
 
-from agent_mail.console import text
-from agent_mail.console.text.page import Page
-from agent_mail.core.operations import needs
-from agent_mail.core.operations.thread import thread
-from agent_mail.core.operations.timeline import timeline
-from agent_mail.dashboard.terminal.paint import Painter
-from agent_mail.dashboard.terminal.render import Frame
+from agent_mail import text
+from agent_mail.person import inbox as needs
+from agent_mail.person.sheet import Sheet
+from agent_mail.person.terminal.frame import Frame, Painter
+from agent_mail.person.thread import thread
+from agent_mail.person.timeline import timeline
 
 ME = "human:me"
 
@@ -24,7 +23,7 @@ def digest(mail, **more):
 
 
 def as_text(form, result, clock):
-    return text.result(Page(200, colour=False), form, result, clock.now)
+    return text.result(Sheet(200, colour=False), form, result, clock.now)
 
 
 @rule("dashboards 23")

@@ -11,8 +11,8 @@ from library import ask, assign, dump, items, read, receive, refused, send, sql
 from support import ROOT, column, posix_only, rule
 
 from agent_mail import Mailbox, MailError
-from agent_mail.store import copies
-from agent_mail.store.db import connect
+from agent_mail.base.db import connect
+from agent_mail.care import copies
 
 
 def found(mail):

@@ -9,8 +9,8 @@ from library import assign, running, send
 from support import needs, posix_only, rule
 
 from agent_mail import harness
-from agent_mail.core.hooks import watch
 from agent_mail.harness.adapters import glue
+from agent_mail.harness.hook import waiter
 
 
 @pytest.fixture
@@ -26,14 +26,14 @@ def hook(web, clock):
 @pytest.fixture
 def looks(monkeypatch):
     """The waiting hook looks once, and this list says whether it found a reason to wake."""
-    found, settle = [], watch._Waiter.settle
+    found, settle = [], waiter._Waiter.settle
 
     def noting(waiter, inbox, has_found):
         found.append(has_found)
         return settle(waiter, inbox, has_found) if has_found else {}
 
-    monkeypatch.setattr(watch, "_LONGEST_WAIT", 0)
-    monkeypatch.setattr(watch._Waiter, "settle", noting)
+    monkeypatch.setattr(waiter, "_LONGEST_WAIT", 0)
+    monkeypatch.setattr(waiter._Waiter, "settle", noting)
     return found
 
 

@@ -3,8 +3,8 @@
 import pytest
 from support import rule
 
-from agent_mail.model.ladder import Standing, Start, Taken, default_delegate, rungs
-from agent_mail.model.obligations import Escalation, Question
+from agent_mail.work.ladder import Climb, Start, Taken, default_delegate, rungs
+from agent_mail.work.obligations import Escalation, Question
 
 T = 300_000_000
 START = 1_800_000_000_000_001
@@ -18,7 +18,7 @@ def question(recipient="a:lead", delegate=None, *steps):
 
 
 def climb(asked, coordinators, now):
-    return Standing(asked, rungs(asked.recipient, coordinators), now, Start(asked.asked))
+    return Climb(asked, rungs(asked.recipient, coordinators), now, Start(asked.asked))
 
 
 def timeline(asked, agent, until=10, replied=None, coordinators=TEAM):

@@ -8,7 +8,8 @@ import pytest
 from library import items, read, refused, send
 from support import linux_only, rule, slow
 
-from agent_mail import Mailbox, MailError, operations
+from agent_mail import Mailbox, MailError
+from agent_mail.mail.send import withdraw
 
 
 @rule("care 18")
@@ -77,11 +78,11 @@ def test_a_limited_caller_can_neither_withdraw_nor_join_the_thread_of_another(ma
     theirs = send(mail)["id"]
     mail.link.allowed = ["b:dev"]
     with refused(mail, "not_found"):
-        mail.call(operations.WITHDRAW, agent="b:dev", id=theirs)
+        mail.call(withdraw, agent="b:dev", id=theirs)
     with refused(mail, "not_found"):
         send(mail, "b:dev", reply_to=theirs)
     own = send(mail, "b:dev")["id"]
-    assert mail.call(operations.WITHDRAW, agent="b:dev", id=own)
+    assert mail.call(withdraw, agent="b:dev", id=own)
 
 
 def test_each_call_of_a_batch_is_committed_and_the_file_alone_is_whole_afterwards(mail, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from library import HALTED, HOUR, ask, assign, items, read, refused, running, send, sql
 from support import column, rule
 
-from agent_mail.store import db
+from agent_mail.base import db
 
 
 def story(mail, **filters):

@@ -6,9 +6,10 @@ import pytest
 from library import HOUR, ask, assign, items, refused, running, send
 from support import column, rule
 
-from agent_mail import cli, operations
-from agent_mail.console import text
-from agent_mail.console.text.page import Page
+from agent_mail import cli, text
+from agent_mail.person.inbox import inbox as persons_inbox
+from agent_mail.person.sheet import Sheet
+from agent_mail.person.thread import thread as thread_view
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def night(mail, clock):
 
 
 def screen(mail, clock, **filters):
-    return text.result(Page(80, colour=False), "log", mail.log(digest=True, **filters), clock.now)
+    return text.result(Sheet(80, colour=False), "log", mail.log(digest=True, **filters), clock.now)
 
 
 @rule("team 27")
@@ -93,7 +94,7 @@ def test_the_person_can_still_steer_a_task_after_acting_on_it(mail, clock, first
     else:
         mail.assign(sender=me, move=task, to="web:db")
     assert mail.log(digest=True)["digest"]["needs_you"] == []
-    assert mail.call(operations.THREAD, agent=me, id=task)["task"]["may"] == ["retract", "hand_on"]
+    assert mail.call(thread_view, agent=me, id=task)["task"]["may"] == ["retract", "hand_on"]
     if act == "move":
         assert mail.assign(sender=me, move=task, to="web:api")["state"] == "offered"
     elif act == "reopen":
@@ -135,7 +136,7 @@ def test_a_retraction_counts_whoever_has_answered_without_reading_as_having_it(m
 @rule("dashboards 4")
 def test_an_agent_at_a_prompt_is_listed_once_before_and_after_its_task_stalls(mail, clock):
     def listed():
-        page = mail.call(operations.INBOX, agent="human:operator")["needs"]
+        page = mail.call(persons_inbox, agent="human:operator")["needs"]
         needs = mail.log(digest=True)["digest"]["needs_you"]
         assert column(page, "id") == column(needs, "id")
         assert column(page, "label") == ["at a prompt"] and "prompt" in needs[0]["why"]
@@ -152,7 +153,7 @@ def test_an_agent_at_a_prompt_is_listed_once_before_and_after_its_task_stalls(ma
 @pytest.mark.parametrize("assignee", ["a:dev", "a:qa"])
 def test_a_task_that_is_offered_anew_does_not_lead_with_an_old_report(mail, assignee):
     def leading():
-        return mail.call(operations.THREAD, agent="human:operator", id=task)["task"]["report"]
+        return mail.call(thread_view, agent="human:operator", id=task)["task"]["report"]
 
     task = assign(mail)
     assert mail.report("a:dev", task, state="done")["id"] == leading()

@@ -7,7 +7,7 @@ from library import codes, send, sql
 from rules.test_turns import Conversation
 from support import column, rule
 
-from agent_mail import operations
+from agent_mail.inbox.brief import join as join_at
 
 MAIN, API, OTHER, HOME = "/src/web", "/src/api", "/src/spike", "/home/me"
 TEAM = [("web:lead", "human:owner"), ("web:api", "web:lead")]
@@ -17,7 +17,7 @@ _keys = itertools.count()
 def join(mail, folder, agent, coordinator=None):
     """At a person's terminal."""
     repository = HOME if folder == HOME else MAIN
-    mail.call(operations.JOIN, agent=agent, coordinator=coordinator, repository=repository, worktree=folder)
+    mail.call(join_at, agent=agent, coordinator=coordinator, repository=repository, worktree=folder)
 
 
 def start(mail, folder, repository=MAIN, **more):

@@ -3,7 +3,10 @@
 import pytest
 from support import column, rule
 
-from agent_mail import Mailbox, MailError, operations
+from agent_mail import Mailbox, MailError
+from agent_mail.person.browse import mail as browse_mail
+from agent_mail.person.inbox import inbox as persons_inbox
+from agent_mail.person.thread import thread as thread_view
 
 ME = "human:me"
 
@@ -15,7 +18,7 @@ def box(tmp_path):
 
 
 def needs(box, person=ME, **more):
-    return [(need["label"], need["subject"]) for need in box.call(operations.INBOX, agent=person, **more)["needs"]]
+    return [(need["label"], need["subject"]) for need in box.call(persons_inbox, agent=person, **more)["needs"]]
 
 
 @rule("dashboards 10")
@@ -25,7 +28,7 @@ def needs(box, person=ME, **more):
 def test_of_those_above_the_assigner_only_a_person_may_cancel_its_task(box, above, caller, may):
     box.join("a:lead", coordinator=above)
     task = box.assign(sender="a:lead", to="a:dev", subject="Back up")["id"]
-    assert ("retract" in box.call(operations.THREAD, agent=caller, id=task)["task"]["may"]) == may
+    assert ("retract" in box.call(thread_view, agent=caller, id=task)["task"]["may"]) == may
     if may:
         assert box.retract(caller, task)["state"] == "retracted"
     else:
@@ -59,17 +62,17 @@ def test_a_question_steps_aside_while_its_asker_has_the_turn_and_comes_back_afte
 def test_paging_gives_each_letter_once_wherever_a_page_ends_among_its_copies(box, wanted):
     for number in range(53):
         box.send(sender="a:lead", to=["a:dev", "a:qa"], cc=["b:ops"], subject=f"letter {number}")
-    first = box.call(operations.MAIL, **wanted)
-    second = box.call(operations.MAIL, **wanted, before=first["before"])
+    first = box.call(browse_mail, **wanted)
+    second = box.call(browse_mail, **wanted, before=first["before"])
     assert column(first["mail"] + second["mail"]) == [f"letter {number}" for number in reversed(range(53))]
     assert "before" not in second
-    assert box.call(operations.MAIL, **{**wanted, "agent": "c:stranger"}) == {"mail": []}
+    assert box.call(browse_mail, **{**wanted, "agent": "c:stranger"}) == {"mail": []}
 
 
 @rule("dashboards 11")
 def test_a_thread_names_whom_a_reply_will_really_reach(box):
     task = box.assign(sender="a:lead", to="a:dev", subject="Back up", cc=["a:qa"])["id"]
     box.assign(sender="a:lead", move=task, to="a:db")
-    promised = box.call(operations.THREAD, agent=ME, id=task)["reply"]
+    promised = box.call(thread_view, agent=ME, id=task)["reply"]
     receipt = box.reply(ME, promised["id"], body="Use gzip")
     assert promised["recipients"] == column(receipt["copies"], "recipient") == ["a:db", "a:lead", "a:qa"]

@@ -8,15 +8,15 @@ import pytest
 from library import HALTED, ask, assign, codes, items, receive, send, sql
 from support import column, rule
 
-from agent_mail import operations
-from agent_mail.core.changes.alerts import Reached
-from agent_mail.core.phone import answers, budget, relay, wording
-from agent_mail.core.phone.line import Line
-from agent_mail.core.phone.pushes import Pusher, waiting_replies
-from agent_mail.core.phone.silence import Alarm
-from agent_mail.model import times
-from agent_mail.store import alerts
-from agent_mail.system import ntfy, process
+from agent_mail.base import times
+from agent_mail.harness.hook.answer import hook_event
+from agent_mail.person import queries
+from agent_mail.person.alerts import Reached
+from agent_mail.person.phone import answers, line, ntfy, relay, wording
+from agent_mail.person.phone.line import Line
+from agent_mail.person.phone.pushes import Pusher, waiting_replies
+from agent_mail.person.phone.silence import Alarm
+from agent_mail.system import process
 
 ME = "human:me"
 URL = "http://127.0.0.1:9/" + "t0p1c7x9" * 8
@@ -59,7 +59,7 @@ class Phone:
     @property
     def row(self):
         with self.session.reading():
-            return alerts.phones(self.session.db)[ME]
+            return queries.phones(self.session.db)[ME]
 
     def pushes(self):
         before = len(self.topic.sent)
@@ -95,7 +95,7 @@ def phone(mail, clock, monkeypatch):
 
 def hook(mail, kind, agent="a:dev", **more):
     event = {"key": agent, "agent": agent, "kind": kind, "process": process.name(os.getpid()), "budget": 7800}
-    mail.call(operations.HOOK_EVENT, event={**event, **more})
+    mail.call(hook_event, event={**event, **more})
 
 
 def done_task(mail, subject="job"):
@@ -409,9 +409,9 @@ def test_a_day_of_constant_pushes_stays_inside_the_limit_and_lasts_until_its_end
     left, last_sent, last_pressing = 250, -times.DAY, 0
     for minute in range(24 * 60):
         now = minute * times.MINUTE
-        left -= now % budget.MOVE_EVERY == 0
+        left -= now % line.MOVE_EVERY == 0
         is_pressing = minute % 10 < 10 * pressing_share
-        gap = budget.gap(250, left, now, is_pressing)
+        gap = line.gap(250, left, now, is_pressing)
         if gap is not None and now - last_sent >= gap:
             left, last_sent = left - 1, now
             last_pressing = now if is_pressing else last_pressing
@@ -422,7 +422,7 @@ def test_a_day_of_constant_pushes_stays_inside_the_limit_and_lasts_until_its_end
 @rule("person 14")
 def test_a_flood_of_mail_is_merged_and_does_not_delay_a_question(mail, phone, clock):
     phone.topic.limit = 60
-    clock.now += budget.until_tomorrow(clock.now)
+    clock.now += line.until_tomorrow(clock.now)
     for n in range(30):
         send(mail, to=ME, subject=f"news {n}")
         phone.pushes()

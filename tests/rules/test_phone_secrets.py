@@ -7,10 +7,9 @@ import pytest
 from library import ask, codes, items, sql
 from support import rule
 
-from agent_mail.core.phone import answers, relay
-from agent_mail.model.errors import MailError
-from agent_mail.store import alerts
-from agent_mail.system import ntfy
+from agent_mail.base.errors import MailError
+from agent_mail.person import queries
+from agent_mail.person.phone import answers, ntfy, relay
 
 ME, YOU = "human:me", "human:you"
 OPEN, CLOSED, ALSO_CLOSED, DOWN = (f"http://127.0.0.1:9/{name}" for name in ("open", "closed", "closed-too", "down"))
@@ -48,7 +47,7 @@ def stored(mail, person, url):
 
 def connect(mail, person=ME):
     with mail.link.reading():
-        phone = alerts.phones(mail.link.db)[person]
+        phone = queries.phones(mail.link.db)[person]
     connection = relay._Connection(mail.link, phone)
     connection._listener.join()
     return connection

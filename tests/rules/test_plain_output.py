@@ -5,7 +5,8 @@ from library import HOUR, ask, assign, items, read, receive, refused, send
 from rules.test_turns import Conversation
 from support import column, instant, rule
 
-from agent_mail import Mailbox, cli, operations
+from agent_mail import Mailbox, cli
+from agent_mail.person.alerts import alert_entry
 
 
 @rule("team 30")
@@ -128,7 +129,7 @@ def test_the_notify_command_can_tell_a_task_from_a_question(mail, clock):
     task, question = assign(mail), ask(mail, "a:qa")
     mail.report("a:dev", task, state="done")
     clock.passes(6 * HOUR)
-    of_task, of_question = (mail.call(operations.NOTIFY_ENTRY, id=each) for each in (task, question))
+    of_task, of_question = (mail.call(alert_entry, id=each) for each in (task, question))
     assert [of_task[key] for key in ("kind", "assignee", "assigner", "state")] == ["task", "a:dev", "a:lead", "done"]
     assert of_task["why"].startswith("The task of a:dev is done")
     assert (of_question["kind"], of_question["why"]) == ("question", "a:qa is halted for 6h00m")

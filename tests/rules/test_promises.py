@@ -6,9 +6,8 @@ from library import HALTED, HOUR, receive, with_the_person
 from support import rule, seeds, slow
 
 from agent_mail import Mailbox
-from agent_mail.core.changes import news
-from agent_mail.core.state.stalls import Stalls
-from agent_mail.model import stalls
+from agent_mail.work import changes, stalls
+from agent_mail.work.stalls import Stalls
 
 SEEDS = seeds(12)
 # docs/tasks.md: an hour and three reminders, and then an hour for each agent on the ladder.
@@ -113,8 +112,8 @@ def test_nobody_is_left_acting_on_anothers_task_or_waiting_for_an_answer_that_wa
     [
         (forgotten, stalls, "of_task"),
         (forgotten, Stalls, "_by_state"),
-        (misled, news.News, "_to_those_who_had_it"),
-        (misled, news.News, "of_question"),
+        (misled, changes.News, "_to_those_who_had_it"),
+        (misled, changes.News, "of_question"),
     ],
 )
 def test_each_check_fails_without_its_mechanism(mail, clock, tmp_path, monkeypatch, check, owner, mechanism):

@@ -6,7 +6,7 @@ import pytest
 from library import HALTED, ask, codes, items, knocks, read, receive, refused, send, sql, wakes
 from support import column, rule
 
-from agent_mail.model.text import size
+from agent_mail.base.text import size
 
 
 @rule("delivery 1")

@@ -6,7 +6,7 @@ import pytest
 from rules.running import Run
 from support import rule, seeds
 
-from agent_mail.model import times
+from agent_mail.base import times
 
 TEAM = ["web:lead", "web:api", "web:db"]
 MAX_TURNS, MAX_PARALLEL, BUDGET, REQUEST = 6, 2, 12, 0.5

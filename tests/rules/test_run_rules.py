@@ -5,8 +5,9 @@ import json
 import pytest
 from support import rule
 
-from agent_mail import harness, operation
-from agent_mail.connection import Connection
+from agent_mail import harness
+from agent_mail.base import environment, operation
+from agent_mail.base.connection import Connection
 from agent_mail.harness.adapters.adapter import Adapter
 from agent_mail.run import conversation
 from agent_mail.run.files import Files
@@ -18,8 +19,10 @@ OPENED = {"type": "thread.started", "thread_id": "first"}
 
 def test_run_offers_exactly_the_harnesses_whose_adapter_can_run_headless():
     (flag,) = [arg for arg in operation.find("run").args if arg.name == "--harness"]
-    offered = [name for name in harness.HARNESSES if name in flag.detail]
-    assert set(offered) == {name for name in harness.HARNESSES if type(harness.load(name)).headless != Adapter.headless}
+    offered = [name for name in environment.HARNESSES if name in flag.detail]
+    assert set(offered) == {
+        name for name in environment.HARNESSES if type(harness.load(name)).headless != Adapter.headless
+    }
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from library import (
 )
 from support import column, rule
 
-from agent_mail import operations
+from agent_mail.person.inbox import inbox as persons_inbox
 
 
 def give(mail, to="web:api", sender="web:lead", **more):
@@ -404,7 +404,7 @@ def test_work_whose_agents_have_all_gone_needs_the_person_at_once(web):
         return [
             [need["why"] for need in web.log(digest=True)["digest"]["needs_you"]],
             [need["why"] for need in web.log(digest=True, agent="web:lead")["digest"]["needs_you"]],
-            [need["subject"] for need in web.call(operations.INBOX, agent="human:owner")["needs"]],
+            [need["subject"] for need in web.call(persons_inbox, agent="human:owner")["needs"]],
             [finding["message"].rstrip(".") for finding in web.doctor()["findings"]],
         ]
 

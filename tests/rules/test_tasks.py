@@ -8,8 +8,8 @@ from library import DEGRADED, ask, assign, codes, items, knocks, read, refused, 
 from support import column, rule, seeds
 
 from agent_mail import MailError
-from agent_mail.model import times
-from agent_mail.model.paths import overlap
+from agent_mail.base import times
+from agent_mail.work.tasks import overlap
 
 TEAM = ("a:dev", "a:qa", "a:lead", "a:boss", "human:operator")
 # With no hooks, an assignee that runs no command is taken to be at work only until its task is due.

@@ -9,8 +9,9 @@ import pytest
 from library import HALTED, ask, assign, items, knocks, read, refused, running, send, sql
 from support import column, rule, seeds
 
-from agent_mail import Mailbox, MailError, operation
-from agent_mail.core.state import visibility
+from agent_mail import Mailbox, MailError
+from agent_mail.base import operation
+from agent_mail.mail import visibility
 from agent_mail.remote import server
 
 KEYS_NAMES = ["ci:a", "ci:b", "ci:c"]

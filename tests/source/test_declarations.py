@@ -8,13 +8,12 @@ import typing
 import pytest
 from support import rule
 
-from agent_mail import Mailbox, arguments, cli, operation
-from agent_mail.console import manual, text
-from agent_mail.model import limits, records
-from agent_mail.operation import Arg, Manual
+from agent_mail import Mailbox, cli, describe, text
+from agent_mail.base import arguments, limits, operation, records
+from agent_mail.base.operation import Arg, Manual
 
 OPERATIONS = {each.name: each for each in operation.operations()}
-DECLARED = OPERATIONS | {name: operation.find(name) for name in manual.COMMANDS if name != "hook"}
+DECLARED = OPERATIONS | {name: operation.find(name) for name in describe.COMMANDS if name != "hook"}
 
 
 def keywords(declared):
@@ -37,9 +36,9 @@ def test_a_declaration_has_exactly_the_parameters_of_its_function(name):
 
 def test_each_command_is_in_the_manual_the_library_and_the_text_forms():
     commands = {name for name, each in OPERATIONS.items() if each.manual}
-    assert commands <= set(manual.COMMANDS)
+    assert commands <= set(describe.COMMANDS)
     assert [name for name in commands if not getattr(Mailbox, name).__doc__] == []
-    assert set(text.FORMS) - {"fields"} == {name for name in manual.COMMANDS if manual.of(name)[1].prints}
+    assert set(text.FORMS) - {"fields"} == {name for name in describe.COMMANDS if describe.declared(name)[1].prints}
     assert all((each.retry == "keyed") == ("key" in each.parameters) for each in OPERATIONS.values())
 
 
@@ -74,7 +73,7 @@ def test_the_library_has_the_signatures_of_the_functions(tmp_path):
 )
 def test_describe_names_each_key_of_a_result_and_fields_takes_it(name, record):
     keys = list(record.__annotations__)
-    full = manual.in_full(name)
+    full = describe.in_full(name)
     described = [full.get(part) for part in ("output_fields", "message_fields", "conditional_fields", "field_notes")]
     assert set(keys) - set(re.findall(r"\w+", str(described))) == set()
     for arg in DECLARED[name].args:

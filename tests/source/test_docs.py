@@ -9,7 +9,7 @@ import reference
 from support import ROOT, rule
 
 from agent_mail import Mailbox
-from agent_mail.console.manual import COMMANDS
+from agent_mail.describe import COMMANDS
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("specs/*.md")]
 SOURCE = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("src/**/*.py"))

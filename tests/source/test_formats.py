@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import column, instant, rule
 
-from agent_mail.store.db import VERSION
+from agent_mail.base.db import VERSION
 
 RELEASED = sorted(int(dump.stem) for dump in (Path(__file__).parent / "formats").glob("*.sql"))
 SCHEMA = "SELECT sql FROM sqlite_master ORDER BY name"

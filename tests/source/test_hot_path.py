@@ -21,10 +21,10 @@ SLOW = {
 UNNEEDED = {
     f"agent_mail.{name}"
     for name in (
-        "model.ladder",
-        "store.migrations",
-        "console.manual",
-        "console.text",
+        "work",
+        "base.migrations",
+        "describe",
+        "text",
         "mailbox",
         "harness.adapters",
     )
@@ -34,7 +34,7 @@ before = set(sys.modules)
 atexit.register(lambda: sys.stderr.write(" ".join(set(sys.modules) - before)))"""
 # Counts SQLite's own instructions, in tens. A scan of history multiplies them; a seek does not.
 STEPS = """import atexit, sys
-from agent_mail.store import db
+from agent_mail.base import db
 steps, connect = [], db.connect
 def counted(*words, **options):
     connection = connect(*words, **options)
@@ -72,8 +72,8 @@ def test_the_hot_commands_import_nothing_slow_and_no_other_command(box):
 def test_a_hook_with_nothing_to_tell_does_not_even_import_argparse(box):
     box.join("a:dev")
     _, loaded = [imports(box, "hook", "claude", "--as", "a:dev") for _ in range(2)]
-    assert "agent_mail.store.inbox" in loaded
-    assert not loaded & {*SLOW, "argparse", "signal", "agent_mail.console", "agent_mail.harness.hook.texts"}
+    assert "agent_mail.mail.waiting" in loaded
+    assert not loaded & {*SLOW, "argparse", "signal", "agent_mail.calls", "agent_mail.harness.hook.texts"}
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 from support import kill, posix_only, rule
 
-from agent_mail.store.home import Home
-from agent_mail.system import doorbell, fifo, macos, mounts, process
+from agent_mail.base.home import Home
+from agent_mail.system import doorbell, macos, mounts, process
 
 # The fields of <sys/proc.h> and <sys/sysctl.h> in their order, so that the compiler's rules give the offsets.
 EXTERN_PROC = "@qi4xPPib" + "iiiPPiiIiIPPII4q2q3QiPiPiIIIBBb17sPPHHP"
@@ -120,7 +120,7 @@ def test_on_macos_a_new_host_name_loses_no_wake_and_no_proof(mac, tmp_path):
     mac.host_name = "dhcp-10-1-2-3.example.net"
     macos.machine.cache_clear()
     doorbell.Doorbells(mailbox).ring(["a:dev"])
-    assert fifo.sleep(bell.descriptor, 0, None) and process.lives(stored) is True
+    assert doorbell.sleep(bell.descriptor, 0, None) and process.lives(stored) is True
     bell.close(released=False)
     assert doorbell.Doorbells(mailbox).is_dead("a:dev", "w") is True
     mac.uuid = b"another Mac's id"
@@ -146,9 +146,9 @@ def test_on_macos_stored_paths_keep_the_name_that_the_user_set(mac, tmp_path, mo
 def test_a_claim_follows_its_own_kernels_new_name_but_never_another_view(tmp_path, monkeypatch):
     home, claim = Home(str(tmp_path / "mail.db")), tmp_path / "mail.db-home" / "claim"
     assert home.other_view() is None
-    monkeypatch.setattr(fifo, "kernel", lambda: "renamed")
+    monkeypatch.setattr(doorbell, "kernel", lambda: "renamed")
     assert home.other_view(claiming=False) is None and "renamed" not in claim.read_text()
     assert home.other_view() is None and "renamed" in claim.read_text()
-    monkeypatch.setattr(fifo, "kernel", lambda: "foreign")
+    monkeypatch.setattr(doorbell, "kernel", lambda: "foreign")
     monkeypatch.setattr(mounts, "shared_mount", lambda path: "nfs at /")
     assert home.other_view() == "a local disk" and "renamed" in claim.read_text()

@@ -9,7 +9,7 @@ TREES = {
     for path in (ROOT / "src/agent_mail").rglob("*.py")
 }
 # Elsewhere, and in the phone, `.get` also reads the JSON of other programs.
-CHECKED = ("core/changes", "core/hooks", "core/operations", "core/state", "core/views", "store", "model", "mailbox")
+CHECKED = ("mail", "team", "work", "inbox", "care", "harness/activity", "harness/hook/turn", "harness/hook/waiter")
 NAMED_BY_A_LITERAL = ("state", "kind", "activity", "role", "type", "blocks", "pace", "retry")
 
 

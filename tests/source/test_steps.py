@@ -5,8 +5,8 @@ import ast
 import pytest
 from support import ROOT
 
-from agent_mail import operation
-from agent_mail.model.steps import Step
+from agent_mail.base import operation
+from agent_mail.base.session import Step
 
 STEPS = [
     node

@@ -8,8 +8,8 @@ import sys
 import pytest
 from support import AS_NOBODY, column, kill, linux_only, posix_only, result_of, rule, still_blocked, until
 
-from agent_mail.model.errors import explain
-from agent_mail.store.migrations import format_1
+from agent_mail.base.errors import explain
+from agent_mail.base.migrations import format_1
 from agent_mail.system import mounts, process
 
 NO_POSIX = """import os, select
@@ -41,7 +41,7 @@ def test_without_fifos_only_a_catchable_signal_shows_at_once(box, name, state):
 @posix_only
 @pytest.mark.parametrize("to", ["a:dev", "*"])
 def test_the_bell_alone_wakes_a_watch(box, to):
-    never_polls = "from agent_mail.core.changes import watch; watch._POLL = watch._HEARTBEAT = 999"
+    never_polls = "from agent_mail.inbox import watch; watch._POLL = watch._HEARTBEAT = 999"
     watch = box.watch(program=box.patched(never_polls))
     assert still_blocked(watch, 0.5)
     box.plant()
@@ -118,7 +118,7 @@ def test_an_upgrade_that_is_killed_midway_loses_nothing(either):
     either.sql(format_1.SCRIPT.split(";")[0])  # The table that agent-mail-cli has too.
     either.plant(50)
     before = either.dump()
-    dies = "import os; from agent_mail.store import recount; recount.rebuild = lambda db: os._exit(9)"
+    dies = "import os; from agent_mail.base import recount; recount.rebuild = lambda db: os._exit(9)"
     assert either.run("status", program=either.patched(dies)).returncode == 9
     assert (either.dump(), either.value("PRAGMA user_version")) == (before, 0)
     assert either.status()["unread"] == 50
@@ -130,7 +130,7 @@ def test_an_upgrade_that_is_killed_midway_loses_nothing(either):
 @pytest.mark.parametrize(("seconds_later", "unread"), [(0, ["hi"]), (60, [])])
 def test_only_a_much_later_signal_cuts_short_the_return_of_mail(box, name, seconds_later, unread):
     twice = f"""import signal, time
-from agent_mail.store import leases
+from agent_mail.mail import leases
 from agent_mail.system import streams
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)

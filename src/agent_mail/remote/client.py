@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import time
 
-from agent_mail.model import limits, names
-from agent_mail.model.errors import MailError
-from agent_mail.remote import SILENCE_SECONDS, address
+from agent_mail.base import limits, names
+from agent_mail.base.errors import MailError
+from agent_mail.remote import SILENCE_SECONDS, ssh
 from agent_mail.remote.link import Link, LostError
 from agent_mail.system import streams
 
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
 
-    from agent_mail.model.records import Caller, Json
-    from agent_mail.operation import Operation
+    from agent_mail.base.operation import Operation
+    from agent_mail.base.records import Caller, Json
 
 _ATTEMPTS = 4
 # Just under the lease: after that the mail comes again anyway.
@@ -76,7 +76,7 @@ class Client:
         self.stays_open = True
         self.listener: int | None = None
         self.on_alert: Callable[[str], None] | None = None
-        address.command(remote)  # Refuses a bad address at once.
+        ssh.command(remote)  # Refuses a bad address at once.
         self._link: Link | None = None
         self._was_sent = False
 

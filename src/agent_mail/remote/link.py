@@ -8,16 +8,16 @@ import subprocess
 import time
 
 from agent_mail import __version__
-from agent_mail.model.text import one_line
+from agent_mail.base.text import one_line
 from agent_mail.remote import PING_SECONDS, PROTOCOL, SILENCE_SECONDS
 from agent_mail.remote.ssh import Route
-from agent_mail.system import children, streams
+from agent_mail.system import commands, streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from agent_mail.model.records import Json
+    from agent_mail.base.records import Json
 
 
 _CROWDED = ("exchange_identification", "Connection reset by", "Connection closed by", "MaxStartups")
@@ -80,7 +80,7 @@ class Link:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 # The far end may be this machine, and must not look for a remote in its turn.
-                env=children.environment({"AGENT_MAIL_REMOTE": ""}),
+                env=commands.environment({"AGENT_MAIL_REMOTE": ""}),
                 start_new_session=True,  # With no terminal of ours, ssh has nowhere to prompt.
             )
         except OSError as error:
@@ -92,7 +92,7 @@ class Link:
         for pipe in (self._requests, self._answers, self._errors):
             pipe.close()
         if self._is_left_running:
-            children.collect_later(self._child)  # Once it has logged in, its `serve` finds no input and ends.
+            commands.collect_later(self._child)  # Once it has logged in, its `serve` finds no input and ends.
         else:
             # Nothing is owed once the answer is in hand, and a dead link would never end by itself.
             self._child.kill()

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import json
 import time
+from collections.abc import Sequence
 
-from agent_mail import __version__, operation
-from agent_mail.core.operations.ack import release
-from agent_mail.model import limits
-from agent_mail.model.errors import MailError, explain
-from agent_mail.model.text import render
+from agent_mail import __version__
+from agent_mail.base import environment, limits, names, operation
+from agent_mail.base.connection import local_session
+from agent_mail.base.errors import MailError, explain
+from agent_mail.base.operation import Arg, Manual, command
+from agent_mail.base.text import render
+from agent_mail.inbox.ack import release
 from agent_mail.remote import MOST_BYTES, PING_SECONDS, PROTOCOL, SILENCE_SECONDS
-from agent_mail.system import streams
+from agent_mail.system import signals, streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agent_mail.core.session import Session
-    from agent_mail.model.records import Json
+    from agent_mail.base.records import Json
+    from agent_mail.base.session import Session
+
 
 _DEEPEST = 8
 
@@ -146,3 +150,23 @@ class Server:
             self._heard = self._spoke = time.monotonic()
             if line and line.strip():
                 self._answer(line)
+
+
+@command(
+    Arg("--allow", limits.patterns, "NAME", "Limits the caller to this identity or 'project:*'. Repeats."),
+    manual=Manual(
+        "Run by ssh for AGENT_MAIL_REMOTE, not by you.",
+        "Answers requests on stdin, one line of JSON each.",
+        "",
+        ("serve --allow 'web:*'",),
+        terse=True,
+    ),
+)
+def serve(*, allow: Sequence[str] = ()) -> int:
+    if any(map(names.is_person, allow)):
+        raise MailError("invalid_value", "--allow cannot name a person. Give a person a key with no --allow.")
+    signals.unwind()
+    session = local_session(environment.mailbox(), environment.caller())
+    session.allowed = list(allow) or None
+    Server(session).run()
+    return 0

@@ -1,16 +1,20 @@
-"""The system's ssh: options that make it a plain pipe, and the connections that calls share."""
+"""From AGENT_MAIL_REMOTE to the command that reaches a `serve`, and the ssh connections that calls share."""
 
 from __future__ import annotations
 
 import hashlib
 import itertools
 import os
+import re
 import subprocess
 import sys
 
-from agent_mail.remote import address
-from agent_mail.system import children, process
+from agent_mail.base.errors import MailError
+from agent_mail.system import commands, process
 
+_SSH = r"ssh://(?:(?P<user>[\w.][\w.@-]*)@)?(?P<host>\w[\w.-]*|\[[0-9a-fA-F:.]+\])(?::(?P<port>\d{1,5}))?/?"
+# A socket's path may have 104 characters. It gains up to 30 for its name, and 17 more while ssh makes it.
+_LONGEST_FOLDER = 44
 # Settings that suit a person's own logins would break the pipe, or lend a long-lived `serve` more than it needs.
 _ALWAYS = ("RequestTTY=no", "PermitLocalCommand=no", "ForwardAgent=no", "ForwardX11=no")
 # ssh refuses an option that it does not know, and these came with OpenSSH 8.7. `IgnoreUnknown` is no way out, since
@@ -21,11 +25,76 @@ _UNSHARED = "-oControlPath=none"
 # With these, a login that is left to finish by itself cannot hang for ever.
 _LIMITS = ("ConnectTimeout=15", "ServerAliveInterval=10")
 _FOR_AN_ADDRESS = ("BatchMode=yes", "ConnectTimeout=10", "ClearAllForwardings=yes")
-
 # By default sshd allows ten sessions on a connection. One is left spare, for a session that is still closing.
 _SEATS = 9
 # The other seats are for quick calls, so that a hook finds room on a connection that the waits keep open.
 _SEATS_FOR_WAITS = 6
+
+
+def _is_private(folder: str) -> bool:
+    """Make the folder if it is missing, and say whether it is this user's alone."""
+    try:
+        os.makedirs(folder, 0o700, exist_ok=True)
+        status = os.lstat(folder)
+    except OSError:
+        return False
+    if sys.platform == "win32":
+        return True  # Each user has a TEMP of their own.
+    return status.st_uid == os.getuid() and not status.st_mode & 0o077 and os.access(folder, os.W_OK)
+
+
+def private_folder() -> str | None:
+    """For connection sockets and the mark that a server is down. Nobody else may own it or enter it."""
+    if sys.platform == "win32":
+        folder = os.path.join(os.environ.get("TEMP", "."), "agent-mail")
+        return folder if _is_private(folder) else None
+    for parent in (os.environ.get("XDG_RUNTIME_DIR", ""), os.environ.get("TMPDIR", ""), "/tmp"):
+        folder = os.path.join(parent, f"agent-mail-{os.getuid()}")
+        suits_ssh = len(folder) <= _LONGEST_FOLDER and re.fullmatch(r"/[\w./-]+", folder)
+        if suits_ssh and _is_private(folder):
+            return folder
+    return None
+
+
+def is_url(remote: str) -> bool:
+    return "://" in remote.split(" ")[0]
+
+
+def is_ssh_to_serve(words: list[str]) -> bool:
+    """A line that leaves `serve` to the user's `RemoteCommand` is not, since it needs that setting."""
+    is_ssh = os.path.basename(words[0]).removesuffix(".exe") == "ssh"
+    return is_ssh and "serve" in " ".join(words).split()
+
+
+def _from_line(line: str) -> list[str] | None:
+    try:
+        words = commands.split(line)
+    except ValueError:
+        return None
+    return words if words and not words[0].startswith("-") else None
+
+
+def _from_url(url: str) -> list[str] | None:
+    parts = re.fullmatch(_SSH, url, re.ASCII)
+    if not parts:
+        return None
+    words = ["ssh", "-T"]
+    if parts["user"]:
+        words += ["-l", parts["user"]]
+    if parts["port"]:
+        words += ["-p", parts["port"]]
+    return [*words, "--", parts["host"].strip("[]"), "agent-mail serve"]
+
+
+def command(remote: str) -> list[str]:
+    words = _from_url(remote) if is_url(remote) else _from_line(remote)
+    if words is None:
+        message = (
+            f"AGENT_MAIL_REMOTE is {remote[:200]!r}. Set ssh://[user@]host[:port], where neither name starts with "
+            "a hyphen, or a command that ends at a serve, such as 'docker exec -i box agent-mail serve'."
+        )
+        raise MailError("invalid_setting", message)
+    return words
 
 
 def _flags(options: tuple[str, ...]) -> list[str]:
@@ -45,7 +114,7 @@ def _configuration(command: list[str], seconds: float) -> str:
                 [program, "-G", _NO_REMOTE_COMMAND, *words],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
-                env=children.environment(),
+                env=commands.environment(),
                 start_new_session=True,
                 timeout=seconds,
                 check=True,
@@ -100,8 +169,8 @@ class Route:
     """
 
     def __init__(self, remote: str, is_for_wait: bool, seconds: float) -> None:
-        self.command = address.command(remote)
-        self.is_ssh = address.is_ssh_to_serve(self.command)
+        self.command = command(remote)
+        self.is_ssh = is_ssh_to_serve(self.command)
         self.socket: str | None = None
         self._seat: Seat | None = None
         if not self.is_ssh:
@@ -109,7 +178,7 @@ class Route:
         configuration = _configuration(self.command, seconds)
         settings = _settings(configuration)
         options = []
-        if address.is_url(remote):
+        if is_url(remote):
             options += _flags(_FOR_AN_ADDRESS) + self._share(remote, configuration, is_for_wait)
         elif settings.get("controlmaster", "false") != "false" and settings.get("controlpersist") != "no":
             self.socket = settings.get("controlpath")
@@ -122,7 +191,7 @@ class Route:
     def _share(self, remote: str, configuration: str, is_for_wait: bool) -> list[str]:
         """ssh would tell connections apart by host, port and user alone, so one key could ride another's login."""
         # OpenSSH for Windows cannot share a connection.
-        folder = None if sys.platform == "win32" else address.private_folder()
+        folder = None if sys.platform == "win32" else private_folder()
         if folder is None:
             return [_UNSHARED]
         login = "\n".join([remote, os.environ.get("SSH_AUTH_SOCK", ""), configuration])
@@ -142,7 +211,7 @@ class Route:
 
     def adopt_login(self, pid: int) -> bool:
         """Whether this ssh should be left to finish. One at a time is, or a server that is down would gather many."""
-        folder = address.private_folder()
+        folder = private_folder()
         if folder is None or self.socket is None:
             return False
         try:

@@ -5,21 +5,19 @@ They block nothing, so reminders go on. They never quote a turn, whose words may
 
 from __future__ import annotations
 
-from agent_mail.core.changes import asking, obligations
-from agent_mail.core.changes.leases import mark_read
-from agent_mail.core.changes.letter import Letter
-from agent_mail.core.changes.record import Act
-from agent_mail.core.session import Session
-from agent_mail.model import ladder, limits, times
-from agent_mail.model.steps import Step
-from agent_mail.model.text import counted
+from agent_mail.base import limits, times
+from agent_mail.base.session import Session, Step
+from agent_mail.base.text import counted
+from agent_mail.mail import leases, messages
+from agent_mail.mail.leases import mark_read
+from agent_mail.mail.outgoing import Draft
+from agent_mail.mail.waiting import Mail
 from agent_mail.run import brakes, rows, words
 from agent_mail.run.records import Terms
 from agent_mail.run.rows import Asked, Member, Turn
-from agent_mail.store import agents as roster
-from agent_mail.store import knocks, messages
-from agent_mail.store import obligations as stored
-from agent_mail.store.inbox import Mail
+from agent_mail.team import agents
+from agent_mail.team.events import Act
+from agent_mail.work import asking, changes, ladder, store
 
 _LIMITS = ("over_budget", "at_cap", "at_max_turns")
 _YES = "1"
@@ -42,10 +40,10 @@ def _is_asked(session: Session, member: Member, cause: str) -> bool:
 
 
 def _ask(act: Act, asked: Asked, subject: str, lines: list[str], choices: list[str] | None = None) -> None:
-    person = ladder.rungs(act.agent, roster.coordinators(act.db), roster.left(act.db))[-1]
-    letter = Letter(act, subject, "\n".join(lines))
-    question_id = letter.post(person)
-    asking.ask(letter, "none", {"choices": choices})
+    person = ladder.rungs(act.agent, agents.coordinators(act.db), agents.left(act.db))[-1]
+    draft = Draft(act, subject, "\n".join(lines))
+    question_id = draft.post(person)
+    asking.ask(draft, "none", {"choices": choices})
     rows.save(act.db, asked._replace(id=question_id))
 
 
@@ -105,16 +103,16 @@ def about_failure(session: Session, member: Member, turn: Turn, now: int) -> Non
         return
     _, since = rows.failing(db, agent)
     patience = halted if turn.failure in _LASTING_FAILURES else _PATIENCE * halted
-    is_told_otherwise = knocks.has_work(db, agent) or _is_asked(session, member, "mail")  # Open work climbs by itself.
+    is_told_otherwise = leases.has_work(db, agent) or _is_asked(session, member, "mail")  # Open work climbs by itself.
     if now - (since or now) >= patience and not is_told_otherwise and not _is_asked(session, member, "failing"):
         lines = [f"The last one {how}. Its mail waits, and is tried again within 10 minutes.", log]
         _ask(act, Asked(agent, "failing", "", now, ""), f"No turn of {agent} ends well.", lines)
 
 
 def resolve(act: Act, question_id: str, note: str) -> None:
-    question = stored.get(act.db, question_id, act.now)
+    question = store.get(act.db, question_id, act.now)
     if question and question.is_open and question.sender == act.agent:
-        obligations.close(act, question, note)
+        changes.close(act, question, note)
 
 
 def _settle(session: Session, asked: Asked, note: str, now: int) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from agent_mail.model import times
+from agent_mail.base import times
 from agent_mail.run.records import MemberState
 
 DAILY_BUDGET = 100.0

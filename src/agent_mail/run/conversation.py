@@ -7,16 +7,16 @@ import json
 import os
 import re
 
-from agent_mail import environment, harness
-from agent_mail.connection import Connection
-from agent_mail.core.operations.team import brief
+from agent_mail import harness
+from agent_mail.base import environment, limits, names
+from agent_mail.base.connection import Connection
+from agent_mail.base.session import Step
+from agent_mail.base.text import cut
 from agent_mail.harness.adapters.headless import Headless, Reading, figure
 from agent_mail.harness.hook import texts
+from agent_mail.harness.lesson import lesson
 from agent_mail.harness.setup.plan import Plan
-from agent_mail.model import limits, names
-from agent_mail.model.lesson import lesson
-from agent_mail.model.steps import Step
-from agent_mail.model.text import cut
+from agent_mail.inbox.brief import brief
 from agent_mail.run import brakes
 from agent_mail.run.program import Launch, Program, Role, locate
 from agent_mail.run.records import Handout, History, Progress
@@ -106,7 +106,7 @@ class Conversation(Program):
                 file.write(text)
         # Where the harness chooses a new id, its hooks can be told apart only from those of another harness.
         known_id = self.reading.asked_for if self.reading.asked_for in " ".join(command) else ""
-        variables = {"AGENT_MAIL_TURN_IN": harness.conversation_key(self._plan.name, known_id)}
+        variables = {"AGENT_MAIL_TURN_IN": environment.conversation_key(self._plan.name, known_id)}
         return Launch(command, prompt, variables, list(turn.files))
 
     def read(self, line: str) -> None:

@@ -8,7 +8,7 @@ import os
 import zlib
 from typing import Any
 
-from agent_mail.model.errors import MailError
+from agent_mail.base.errors import MailError
 
 # With the one before it, a log takes twice this at most.
 _LOG_BYTES = 4 << 20

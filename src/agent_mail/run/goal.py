@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import hashlib
 
-from agent_mail.connection import Connection
-from agent_mail.core.operations.ack import ack
-from agent_mail.core.operations.assign import assign
-from agent_mail.core.operations.questions import resolve
-from agent_mail.core.operations.tasks import tasks
-from agent_mail.model import names
-from agent_mail.model.steps import Step
-from agent_mail.model.text import counted, one_line
+from agent_mail.base import names
+from agent_mail.base.connection import Connection
+from agent_mail.base.session import Step
+from agent_mail.base.text import counted, one_line
+from agent_mail.inbox.ack import ack
 from agent_mail.run.records import Goal
 from agent_mail.run.screen import Screen, command
+from agent_mail.work.assign import assign
+from agent_mail.work.resolve import resolve
+from agent_mail.work.tasks import tasks
 
 _MOST_TASKS = 1000
 

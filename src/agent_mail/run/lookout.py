@@ -11,18 +11,18 @@ import sqlite3
 import time
 import weakref
 
-from agent_mail.core.changes import activity, alerts
-from agent_mail.core.changes.watch import HEARTBEAT, file_state, mailbox_gone, sleep
-from agent_mail.core.session import Session
-from agent_mail.model import limits, names, times
-from agent_mail.operation import Arg, operation
+from agent_mail.base import limits, names, times, watches
+from agent_mail.base.operation import Arg, operation
+from agent_mail.base.session import Session
+from agent_mail.harness import activity
+from agent_mail.inbox.watch import HEARTBEAT, file_state, mailbox_gone, sleep
+from agent_mail.person import alerts
 from agent_mail.run import ask_person, news, records, rows, schedule, turns
 from agent_mail.run.brakes import Need
 from agent_mail.run.records import ForPerson, News, Terms
 from agent_mail.run.rows import Member
-from agent_mail.store import conversations, events, presence
-from agent_mail.system import clock
 from agent_mail.system.doorbell import Doorbell
+from agent_mail.team import conversations, events
 
 GONE = ("left", "taken_over")
 # The time between two sweeps. It is about a hundred times what one takes.
@@ -36,7 +36,7 @@ _UNSETTLING = ("released", "escalated", "retracted", "resolved", "moved", "held"
 def let_go(session: Session, member: Member, now: int) -> None:
     own = conversations.get(session.db, member.conversation)
     if own["waiter"]:
-        presence.release(session.db, own["waiter"], "timeout", now)
+        watches.release(session.db, own["waiter"], "timeout", now)
     activity.end(session, member.conversation, now)
 
 
@@ -55,7 +55,7 @@ class Lookout:
             if member.agent != first:
                 self.bell.add_name(session.bells, member.agent, watch)
             if before := conversations.get(session.db, member.conversation)["waiter"]:
-                presence.forget(session.db, before)
+                watches.forget(session.db, before)
             conversations.update(session.db, member.conversation, now, waiter=watch, watched_for=member.agent)
         self._beat(session, now)
         self._needs: dict[str, Need] = {}
@@ -71,13 +71,13 @@ class Lookout:
 
     def _beat(self, session: Session, now: int) -> None:
         for agent, watch in self._watches.items():
-            presence.beat(session.db, watch, agent, now, clock.uptime())
+            watches.beat(session.db, watch, agent, now, times.uptime())
         self._beaten = time.monotonic()
 
     def is_recorded(self, session: Session) -> bool:
         """Not if another file has taken the mailbox's place."""
         watch = next(iter(self._watches.values()), None)
-        return watch is not None and presence.is_recorded(session.db, watch)
+        return watch is not None and watches.is_recorded(session.db, watch)
 
     def start_over(self) -> None:
         """A look has failed halfway."""
@@ -127,7 +127,7 @@ class Lookout:
             if last and last.ended is None:
                 rows.save(session.db, last._replace(stop="another conversation has taken its name"))
             if watch := self._watches.pop(agent, None):
-                presence.release(session.db, watch, "timeout", now)
+                watches.release(session.db, watch, "timeout", now)
             let_go(session, member, now)
             rows.save(session.db, member._replace(state=state, until=None))
 
@@ -179,7 +179,7 @@ class Lookout:
     def _has_reason_to_look(self, session: Session) -> bool:
         if not os.path.exists(session.path):
             raise mailbox_gone(session)
-        state, now = file_state(session.home.real), clock.now()
+        state, now = file_state(session.home.real), times.now()
         if state != self._seen:
             self._seen, self._sweep_due = state, 0
             return True
@@ -234,7 +234,7 @@ def run_wait(session: Session, *, terms: Terms, timeout: float, since: int | Non
         if not (lookout and lookout.run == turns.run_id(session, terms) and lookout.is_recorded(session)):
             with session.writing() as now:
                 post(session, terms, now)
-        return _posted[session].wait(session, terms, since or clock.now(), deadline)
+        return _posted[session].wait(session, terms, since or times.now(), deadline)
     except (sqlite3.Error, OSError):
         if session in _posted:
             _posted[session].start_over()

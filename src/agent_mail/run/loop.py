@@ -6,8 +6,8 @@ import contextlib
 import time
 
 from agent_mail import harness
-from agent_mail.connection import Connection
-from agent_mail.model.errors import MailError
+from agent_mail.base.connection import Connection
+from agent_mail.base.errors import MailError
 from agent_mail.run import lookout, members
 from agent_mail.run.player import RETRY_SECONDS, Player, Stage
 from agent_mail.run.program import Role

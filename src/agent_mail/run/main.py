@@ -6,10 +6,10 @@ import os
 from typing import Literal, NamedTuple
 
 from agent_mail import harness
-from agent_mail.connection import Connection
+from agent_mail.base import names
+from agent_mail.base.connection import Connection
+from agent_mail.base.errors import MailError
 from agent_mail.harness.hook.main import use_runnable_commands
-from agent_mail.model import names
-from agent_mail.model.errors import MailError
 from agent_mail.run import brakes, goal, members, worktrees
 from agent_mail.run.conversation import is_id, way_to_open
 from agent_mail.run.files import Files

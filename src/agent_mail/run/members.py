@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from agent_mail.core.changes import activity
-from agent_mail.core.changes import conversations as naming
-from agent_mail.core.changes.record import Act
-from agent_mail.core.session import Session
-from agent_mail.model import ladder, limits, names
-from agent_mail.model.errors import MailError
-from agent_mail.operation import Arg, operation
+from agent_mail.base import limits, names, watches
+from agent_mail.base.errors import MailError
+from agent_mail.base.operation import Arg, operation
+from agent_mail.base.session import Session
+from agent_mail.harness import activity
 from agent_mail.run import ask_person, lookout, records, rows, schedule, turns
 from agent_mail.run.records import Enrolment, History, Terms
-from agent_mail.store import agents as roster
-from agent_mail.store import conversations, presence
+from agent_mail.team import agents, conversations, naming
+from agent_mail.team.events import Act
+from agent_mail.work import ladder
 
 
 def _require_own(session: Session, agent: str) -> None:
@@ -28,7 +27,7 @@ def _require_free(session: Session, key: str, agent: str, now: int) -> None:
 
 
 def _join(session: Session, agent: str, lead: str, now: int) -> None:
-    coordinators = roster.coordinators(session.db)
+    coordinators = agents.coordinators(session.db)
     if agent in coordinators or agent in ladder.chain(lead, coordinators):
         Act(session, now, agent).join()
     else:
@@ -47,7 +46,7 @@ def _take_name(session: Session, member: rows.Member, process: str, now: int) ->
     conversations.update(db, key, now, process=session.scope + process, started=now)
     activity.begin(session, key, now)
     if before and before["waiter"]:
-        presence.forget(db, before["waiter"])
+        watches.forget(db, before["waiter"])
     if before and before["failing_since"] is not None:
         since, failure = before["failing_since"], before["failure"]
         conversations.update(db, key, now, failing_since=since, failure=failure, failures=before["failures"])

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from agent_mail.core.changes.alerts import Reached
-from agent_mail.core.session import Session
-from agent_mail.core.state import visibility
-from agent_mail.core.views import questions
-from agent_mail.model import names
-from agent_mail.model.obligations import Question
+from agent_mail.base import names
+from agent_mail.base.session import Session
+from agent_mail.mail import messages, visibility
+from agent_mail.person.alerts import Reached
 from agent_mail.run import rows
 from agent_mail.run.records import ForPerson, Goal, Happening
-from agent_mail.store import events, messages, tasks
+from agent_mail.team import events
+from agent_mail.work import questions, store
+from agent_mail.work.obligations import Question
 
 _MOST_EVENTS = 1000
 
@@ -56,7 +56,7 @@ def for_people(session: Session, run: str, agents: Collection[str], now: int) ->
                 "id": work.id,
                 "person": standing.person,
                 "subject": work.subject,
-                "why": questions.plight(reached.obligations, standing),
+                "why": questions.headline(reached.obligations, standing),
                 "is_question": isinstance(work, Question),
                 "is_runs_own": work.id in own,
                 "body": str(message["body"]) if message else "",
@@ -68,7 +68,7 @@ def for_people(session: Session, run: str, agents: Collection[str], now: int) ->
 
 def goal(session: Session, task_id: str, now: int) -> Goal | None:
     """How the task has ended, if it has."""
-    task = tasks.get(session.db, visibility.find(session, task_id, now)["id"], now)
+    task = store.task(session.db, visibility.find(session, task_id, now)["id"], now)
     if task is None or (task.is_open and task.state not in ("done", "declined")):
         return None
     history = events.latest(session.db, 0, events.LATEST, _MOST_EVENTS, about=task.id)

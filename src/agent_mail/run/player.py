@@ -11,17 +11,16 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from agent_mail import harness
-from agent_mail.connection import Connection
-from agent_mail.model import limits, names, times
-from agent_mail.model.errors import MailError
-from agent_mail.model.text import one_line
+from agent_mail.base import environment, limits, names, times
+from agent_mail.base.connection import Connection
+from agent_mail.base.errors import MailError
+from agent_mail.base.text import one_line
 from agent_mail.run import schedule, turns
 from agent_mail.run.conversation import Conversation
 from agent_mail.run.program import Launch, Program, Role
 from agent_mail.run.records import Ending, Handout, Outcome, Progress, Terms
 from agent_mail.run.screen import Screen
-from agent_mail.system import children, clock, process, streams
+from agent_mail.system import commands, process, streams
 from agent_mail.system.family import Family
 
 Result = TypeVar("Result")
@@ -56,9 +55,9 @@ def _printable(text: str, length: int) -> str:
 
 def _variables(stage: Stage, agent: str) -> dict[str, str]:
     """Ours, less the phone's token and what would make a turn seem to run inside whatever started `run`."""
-    inherited = {name for shell in harness.HARNESSES.values() for name in (shell.variable, shell.marker)}
+    inherited = {name for shell in environment.HARNESSES.values() for name in (shell.variable, shell.marker)}
     inherited |= {"AGENT_MAIL_TURN_IN", "AGENT_MAIL_NTFY_TOKEN"}
-    variables = {name: value for name, value in children.environment().items() if name not in inherited}
+    variables = {name: value for name, value in commands.environment().items() if name not in inherited}
     variables |= {"AGENT_MAIL_ID": agent, "AGENT_MAIL_TURN": names.seat(stage.terms["id"], agent)}
     if stage.mailbox:
         variables["AGENT_MAIL_DB"] = stage.mailbox
@@ -218,7 +217,7 @@ class Player(threading.Thread):
         role, family = self._role, None
         try:
             role.files.make_folder()
-            role.files.add_to_log(f"\n=== A turn of {role.agent} at {times.iso(clock.now(), 'seconds')}\n".encode())
+            role.files.add_to_log(f"\n=== A turn of {role.agent} at {times.iso(times.now(), 'seconds')}\n".encode())
             family = self._start(self._program.launch(self._box, handout))
             outcome, status = self._see_through(family)
             self._program.conclude(status)

@@ -6,12 +6,12 @@ import os
 import shutil
 from typing import NamedTuple
 
-from agent_mail.connection import Connection
+from agent_mail.base import limits
+from agent_mail.base.connection import Connection
+from agent_mail.base.errors import MailError
+from agent_mail.base.records import Notice
+from agent_mail.base.text import render, shown
 from agent_mail.harness.adapters.headless import Reading
-from agent_mail.model import limits
-from agent_mail.model.errors import MailError
-from agent_mail.model.records import Notice
-from agent_mail.model.text import render, shown
 from agent_mail.run.files import Files
 from agent_mail.run.records import Handout, Progress
 

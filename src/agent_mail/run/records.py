@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict, get_args
 
-from agent_mail.model import limits
-from agent_mail.model.errors import MailError
-from agent_mail.model.records import Delivery, TaskState
-from agent_mail.operation import Arg
+from agent_mail.base import limits
+from agent_mail.base.errors import MailError
+from agent_mail.base.operation import Arg
+from agent_mail.base.records import Delivery, TaskState
 
 # `brakes.hold` says what keeps a member from a turn.
 MemberState = Literal[

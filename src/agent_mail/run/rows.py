@@ -9,7 +9,7 @@ from agent_mail.run.brakes import Account
 from agent_mail.run.records import Failure, History, MemberState, Outcome
 
 if TYPE_CHECKING:
-    from agent_mail.store.db import Database
+    from agent_mail.base.db import Database
 
 _FAILED = "outcome IN ('failed', 'timeout', 'lost')"
 _SINCE_GOOD_TURN = """agent = :agent AND rowid > coalesce(

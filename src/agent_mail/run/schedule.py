@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from agent_mail.core.changes import activity
-from agent_mail.core.session import Session
-from agent_mail.core.state.inbox import Inbox
-from agent_mail.model import names, times
+from agent_mail.base import names, times
+from agent_mail.base.session import Session
+from agent_mail.harness import activity
+from agent_mail.mail import leases
+from agent_mail.mail.waiting import EVERYTHING, EXCHANGE_WINDOW, LONG_EXCHANGE, LONGEST_HOLD, Inbox, Mail
 from agent_mail.run import ask_person, brakes, rows
 from agent_mail.run.brakes import Hold, Need, Purse
 from agent_mail.run.records import Terms
 from agent_mail.run.rows import Member, Tries, Turn
-from agent_mail.store import conversations, leases, running
-from agent_mail.store.inbox import EVERYTHING, EXCHANGE_WINDOW, LONG_EXCHANGE, LONGEST_HOLD, Mail
-from agent_mail.store.pauses import Pauses
+from agent_mail.team import conversations
+from agent_mail.team.agents import Pauses
 
 # So much of the newest mail decides how pressing a turn is.
 _SAMPLE = 20
@@ -34,7 +34,7 @@ def _from_before_pause(session: Session, agent: str) -> list[str]:
     paused_at = Pauses(db).since(agent)
     if paused_at is None:
         return []
-    last = rows.last_stopped(db, agent, running.PAUSED)
+    last = rows.last_stopped(db, agent, conversations.STOPPED_BY_PAUSE)
     since = max(paused_at, last or 0)
     waiting = Mail(db, agent, ()).ends(EVERYTHING, False, "people")
     return [each.id for each in rows.mail(db, waiting) if (times.parse(each.created) or 0) < since]

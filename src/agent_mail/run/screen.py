@@ -9,15 +9,13 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from agent_mail import environment
-from agent_mail.model import names, times
-from agent_mail.model.errors import MailError
-from agent_mail.model.records import Delivery
-from agent_mail.model.steps import Step
-from agent_mail.model.text import one_line, usage
+from agent_mail.base import environment, names, times
+from agent_mail.base.errors import MailError
+from agent_mail.base.records import Delivery
+from agent_mail.base.session import Step
+from agent_mail.base.text import one_line, usage
 from agent_mail.run import words
 from agent_mail.run.records import Ending, ForPerson, Happening, MemberNews, MemberState, News, Progress
-from agent_mail.system import clock
 
 Tone = Literal["", "dim", "red", "green", "yellow"]
 Commands = Sequence[tuple[str, str]]
@@ -141,7 +139,7 @@ class Screen:
     def _member(self, agent: str, member: MemberNews) -> None:
         sentence, until = _STATES.get(member["state"]), member["until"]
         if sentence and until:
-            self.say(agent, f"{sentence}, and goes on in {_span(max(until - clock.now(), 0) / times.SECOND)}", "yellow")
+            self.say(agent, f"{sentence}, and goes on in {_span(max(until - times.now(), 0) / times.SECOND)}", "yellow")
         elif sentence and member["state"] != "limited":
             self.say(agent, sentence, "yellow")
 

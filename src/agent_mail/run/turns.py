@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from agent_mail.core.changes import activity, obligations, parcel, task_flow
-from agent_mail.core.changes.leases import give_back, lease
-from agent_mail.core.changes.letter import Letter, titled
-from agent_mail.core.changes.record import Act
-from agent_mail.core.session import Session
-from agent_mail.model import limits, times
-from agent_mail.model.records import Delivery, EventDetails
-from agent_mail.operation import Arg, operation
+from agent_mail.base import limits, times
+from agent_mail.base.operation import Arg, operation
+from agent_mail.base.records import Delivery, EventDetails
+from agent_mail.base.session import Session
+from agent_mail.harness import activity
+from agent_mail.inbox import delivery
+from agent_mail.mail import leases, messages
+from agent_mail.mail.leases import give_back, lease
+from agent_mail.mail.outgoing import Draft, titled
+from agent_mail.mail.waiting import Mail
 from agent_mail.run import ask_person, brakes, records, rows, schedule
 from agent_mail.run.records import Ending, Failure, Handout, History, Progress, Terms
 from agent_mail.run.rows import Turn
-from agent_mail.store import conversations, knocks, leases, messages, tasks
-from agent_mail.store.inbox import Mail
-from agent_mail.store.obligations import behind
+from agent_mail.team import conversations
+from agent_mail.team.events import Act
+from agent_mail.work import changes, store, task_mail
+from agent_mail.work.store import behind
 
 _TURN = Arg("turn_id", limits.message_id)
 _AGENTS_STATE: dict[Failure | None, conversations.Failure] = {
@@ -49,8 +52,8 @@ def _choose_mail(session: Session, turn: Turn, size: int, now: int) -> tuple[Del
     if turn.alone is None:
         if not (inbox.loud(braked=True) or inbox.merged_knocks()):
             return {"mail": [], "remaining": 0}, None
-        return parcel.deliver(inbox, size, unasked=True)
-    one, rowid = parcel.Parcel(inbox, size), messages.rowid_of(session.db, turn.alone)
+        return delivery.deliver(inbox, size, unasked=True)
+    one, rowid = delivery.Packer(inbox, size), messages.rowid_of(session.db, turn.alone)
     if rowid is None or inbox.is_paused or not inbox.mail.is_unread(turn.alone):
         return {"mail": [], "remaining": 0}, None
     one.add_mail([rowid])
@@ -63,14 +66,14 @@ def _take_tasks(session: Session, turn: Turn, now: int) -> set[str]:
     act, deliveries = Act(session, now, turn.agent), set()
     for each in _carried(session, turn):
         task_id, _, _ = behind(act.db, each["item"].removeprefix(leases.KNOCK))
-        task = tasks.get(act.db, task_id, now) if task_id else None
+        task = store.task(act.db, task_id, now) if task_id else None
         if task is None or not task.is_open or task.assignee != turn.agent:
             continue
         if task.state == "offered":
             taken = task.copy()
             taken.enter("working", now)
-            obligations.commit(act, task, taken, "reported", has_heard=[task.sender])
-            task_flow.withhold(act, taken, but=turn.agent)
+            changes.commit(act, task, taken, "reported", has_heard=[task.sender])
+            task_mail.withhold(act, taken, but=turn.agent)
         if task.state in ("offered", "working") and each["due"] is None:
             deliveries.add(messages.short_id(act.db, each["item"]))
     return deliveries
@@ -136,7 +139,7 @@ def _pass_on_answer(session: Session, turn: Turn, text: str, now: int) -> None:
     plain = {each.sender: each.id for each in carried if each.is_from_person and not (each.is_question or each.is_work)}
     for person, message_id in plain.items():
         subject = titled("Re: ", messages.find(db, message_id)["subject"])
-        Letter(Act(session, now, turn.agent), subject, text, reply_to=message_id).post(person)
+        Draft(Act(session, now, turn.agent), subject, text, reply_to=message_id).post(person)
 
 
 def _settle(session: Session, turn: Turn, final_text: str, now: int) -> None:
@@ -197,7 +200,7 @@ def run_pulse(session: Session, *, terms: Terms, turn_id: str, progress: Progres
 
 def take_up_again(session: Session, agent: str, key: str, now: int) -> None:
     """Open work whose turn was cut short knocks at once, as after a failure."""
-    if knocks.has_work(session.db, agent) and conversations.get(session.db, key)["failing_since"] is None:
+    if leases.has_work(session.db, agent) and conversations.get(session.db, key)["failing_since"] is None:
         conversations.update(session.db, key, now, failing_since=now, failure="failed")
 
 

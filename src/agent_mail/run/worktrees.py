@@ -6,10 +6,10 @@ import os
 import subprocess
 from typing import NamedTuple
 
-from agent_mail.model.errors import MailError
-from agent_mail.model.text import one_line
+from agent_mail.base.errors import MailError
+from agent_mail.base.text import one_line
 from agent_mail.run.program import Role
-from agent_mail.system import children, worktree
+from agent_mail.system import commands, worktree
 
 
 class Worktree(NamedTuple):
@@ -22,7 +22,7 @@ def _git(folder: str, *words: str) -> str:
         done = subprocess.run(
             ["git", *words],
             cwd=folder,
-            env=children.environment(),
+            env=commands.environment(),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             check=False,

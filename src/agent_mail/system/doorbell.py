@@ -1,4 +1,4 @@
-"""Waking a watch, and proving one dead.
+"""Waking a watch, and proving one dead, by a file that its process holds: a FIFO, or on Windows a locked file.
 
 Each watch holds a FIFO in a folder beside the mailbox. A byte wakes it, and a FIFO with no holder
 proves its death across PID namespaces. A missing FIFO proves nothing, and nothing here may fail a
@@ -7,14 +7,97 @@ command: watches also poll.
 
 from __future__ import annotations
 
+import errno
 import os
+import select
+import stat
 import sys
 import time
 
-from agent_mail.system import fifo
-
+CAN_RING = sys.platform != "win32"
 # By then the heartbeat tells the same story as the dead watch's file.
 _KEEP_SECONDS = 300
+
+
+if sys.platform == "win32":
+    from agent_mail.system import windows
+
+
+def _host_name() -> str:
+    if sys.platform == "win32":
+        return os.environ.get("COMPUTERNAME", "0")
+    return os.uname().nodename if hasattr(os, "uname") else "0"
+
+
+def kernel() -> str:
+    """Names the running kernel. A FIFO on a shared folder says nothing about another kernel's processes."""
+    try:
+        if sys.platform == "darwin":
+            from agent_mail.system import macos
+
+            return macos.machine()
+        if sys.platform == "linux":
+            with open("/proc/sys/kernel/random/boot_id", "rb", buffering=0) as file:
+                return file.read(8).hex()
+    except OSError:
+        pass
+    return os.fsencode(_host_name())[:32].hex()
+
+
+def create_fifo(path: str) -> int | None:
+    """Make the file and hold it; None where that cannot be done."""
+    if sys.platform == "win32":
+        return windows.hold(path)
+    if not hasattr(os, "mkfifo"):
+        return None
+    os.mkfifo(path, 0o600)
+    try:
+        # Opened for writing too, or every writer that leaves would read as an end of file.
+        return os.open(path, os.O_RDWR | os.O_NONBLOCK)
+    except OSError:
+        os.unlink(path)  # Left with no holder, it would prove a living watch dead.
+        return None
+
+
+def is_held(path: str, ring: bool = False) -> bool | None:
+    """Whether a process holds the file, or None if that cannot be told. `ring` also wakes it."""
+    if sys.platform == "win32":
+        return windows.is_held(path)
+    try:
+        descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    except OSError as error:
+        return False if error.errno == errno.ENXIO else None
+    try:
+        if not stat.S_ISFIFO(os.fstat(descriptor).st_mode):
+            return None
+        if ring:
+            os.write(descriptor, b"!")
+    except OSError:
+        pass  # A full pipe has been rung already.
+    finally:
+        os.close(descriptor)
+    return True
+
+
+def sleep(descriptor: int | None, seconds: float, listener: int | None, source: int | None = None) -> bool:
+    """Sleep until rung (True) or timed out. It also ends when `listener` loses its reader, or `source` has input."""
+    if sys.platform == "win32" or not hasattr(select, "poll"):
+        time.sleep(seconds)
+        return False
+    poller = select.poll()
+    if descriptor is not None:
+        poller.register(descriptor, select.POLLIN)
+    if source is not None:
+        poller.register(source, select.POLLIN)
+    if listener is not None and stat.S_IFMT(os.fstat(listener).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK):
+        poller.register(listener, select.POLLHUP)
+    for ready, events in poller.poll(seconds * 1000):
+        if ready == descriptor and events & select.POLLIN:
+            os.read(ready, 65536)
+            return True
+        if ready == descriptor:
+            time.sleep(seconds)  # A system that cannot poll a FIFO must not spin.
+    return False
 
 
 def _remove_if_older(path: str, seconds: float) -> None:
@@ -29,7 +112,7 @@ class Doorbells:
     def __init__(self, mailbox: str) -> None:
         self.mailbox = mailbox
         self.folder = mailbox + "-wake"
-        self.suffix = "." + fifo.kernel()
+        self.suffix = "." + kernel()
 
     def stem(self, agent: str, watch: str = "") -> str:
         # Cut to fit a file name. Two identities that share a stem only wake each other in vain.
@@ -38,7 +121,7 @@ class Doorbells:
     def is_dead(self, agent: str, watch: str) -> bool | None:
         """None when there is no proof either way."""
         stem = self.stem(agent, watch)
-        held = fifo.is_held(stem + self.suffix)
+        held = is_held(stem + self.suffix)
         if held is not None:
             return not held
         return True if os.path.exists(stem + ".ended") else None
@@ -53,7 +136,7 @@ class Doorbells:
         for path in paths:
             if not path.startswith(stems):
                 continue
-            has_rung = path.endswith(self.suffix) and fifo.is_held(path, ring=True)
+            has_rung = path.endswith(self.suffix) and is_held(path, ring=True)
             if not has_rung:
                 _remove_if_older(path, keep_seconds)
 
@@ -85,11 +168,11 @@ class Doorbell:
         try:
             os.makedirs(bells.folder, 0o700, exist_ok=True)
             bells.share(bells.folder)
-            self.descriptor = fifo.create(self._path)
+            self.descriptor = create_fifo(self._path)
             bells.share(self._path)
         except OSError:
             pass
-        self.rings = self.descriptor is not None and fifo.CAN_RING
+        self.rings = self.descriptor is not None and CAN_RING
 
     def add_name(self, bells: Doorbells, agent: str, watch: str) -> None:
         """Let it be the bell of another watch of this process too."""

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 from typing import IO
 
-from agent_mail.system import offspring, streams
+from agent_mail.system import process, streams
 
 # The guard gives a program a second to end by itself.
 _GUARD_SECONDS = 5
@@ -117,7 +117,7 @@ class Family:
             self._job.close(kill=True)
         else:
             # To `kill`, 0 is the guard's own group, so it comes last.
-            ids = [*offspring.without_daemons(self._mark), 0] if spares_detached else []
+            ids = [*process.without_daemons(self._mark), 0] if spares_detached else []
             self._tell_guard(" ".join(map(str, ids)).encode() + b"\n")
             if self.status(_GUARD_SECONDS) is None:
                 self._kill_group()

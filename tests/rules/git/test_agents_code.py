@@ -8,7 +8,7 @@ import pytest
 from scratch_git import API, DB, sh
 from support import rule
 
-from agent_mail.model.errors import MailError
+from agent_mail.base.errors import MailError
 from agent_mail.run import git
 
 HOOKS = "post-checkout pre-commit post-commit post-merge post-index-change reference-transaction"

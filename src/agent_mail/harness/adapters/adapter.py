@@ -8,10 +8,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar, Literal
 
+    from agent_mail.base.records import Finding, HookEvent, HookKind, Json
     from agent_mail.harness.adapters.headless import Headless, Reading
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Plan
-    from agent_mail.model.records import Finding, HookEvent, HookKind, Json
     from agent_mail.system.commands import Shell
 
     # What can start a turn in an idle conversation: a waiting hook, the agent's own watch, `run`, or nothing.

@@ -6,7 +6,7 @@ import json
 import os
 import time
 
-from agent_mail import environment
+from agent_mail.base import environment
 from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, WAITER_SECONDS, Adapter, finding
 from agent_mail.harness.adapters.headless import tool_call
 from agent_mail.harness.hook.call import nested, objects_in
@@ -16,11 +16,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar
 
+    from agent_mail.base.records import Finding, HookEvent, HookKind, Json
     from agent_mail.harness.adapters.adapter import Waking
     from agent_mail.harness.adapters.headless import Headless, Reading
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Hooks, Plan
-    from agent_mail.model.records import Finding, HookEvent, HookKind, Json
 
 _FAILURES: dict[str, HookEvent] = {
     "rate_limit": {"rate_limited": True},

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 
-from agent_mail import environment
+from agent_mail.base import environment
 from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, WAITER_SECONDS, Adapter, failure_of_status
 from agent_mail.harness.adapters.headless import status_in, tool_call
 from agent_mail.harness.hook.call import nested, objects_in, program_name
@@ -14,11 +14,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar
 
+    from agent_mail.base.records import Finding, HookEvent, HookKind, Json
     from agent_mail.harness.adapters.adapter import Waking
     from agent_mail.harness.adapters.headless import Headless, Reading
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Hooks, Plan
-    from agent_mail.model.records import Finding, HookEvent, HookKind, Json
 
 _ONE_SHOTS = {"exec", "e", "review"}
 _PINNED = "host_executable"
@@ -117,11 +117,11 @@ class Codex(Adapter):
         """Prefers the very program that is running the conversation."""
         import shutil
 
-        from agent_mail.system import children
+        from agent_mail.system import commands
 
         running = next(iter(call.harness_words()), "")
         program = shutil.which(running if program_name(running) == "codex" else "codex")
-        return program is not None and not children.failure_of([program, "queue", *words], b"", 5)
+        return program is not None and not commands.failure_of([program, "queue", *words], b"", 5)
 
     def waking(self, call: Call) -> Waking:
         if not (call.is_watched or call.is_watch) or self.is_one_shot(call):

@@ -5,20 +5,20 @@ from __future__ import annotations
 import os
 import re
 
+from agent_mail.base.text import render
 from agent_mail.harness.adapters.adapter import Adapter, failure_of_status
 from agent_mail.harness.adapters.headless import status_in, tool_call
 from agent_mail.harness.hook.call import nested
-from agent_mail.model.text import render
 from agent_mail.system import streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar
 
+    from agent_mail.base.records import Finding, HookEvent, HookKind, Json
     from agent_mail.harness.adapters.headless import Headless, Reading
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Hooks, Plan
-    from agent_mail.model.records import Finding, HookEvent, HookKind, Json
 
 
 def _handler(plan: Plan, event: str, *flags: str) -> list[Json]:

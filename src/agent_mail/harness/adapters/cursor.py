@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from agent_mail.base.text import render
 from agent_mail.harness.adapters.adapter import Adapter
-from agent_mail.model.text import render
 from agent_mail.system import streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar
 
+    from agent_mail.base.records import HookEvent, HookKind, Json
     from agent_mail.harness.adapters.adapter import Waking
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Hooks, Plan
-    from agent_mail.model.records import HookEvent, HookKind, Json
 
 # Their answers have no key for the model.
 _MUTE_EVENTS = ("beforeSubmitPrompt", "postToolUseFailure")

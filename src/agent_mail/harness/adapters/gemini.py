@@ -12,11 +12,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar
 
+    from agent_mail.base.records import Finding, HookEvent, HookKind, Json
     from agent_mail.harness.adapters.adapter import Waking
     from agent_mail.harness.adapters.headless import Headless, Reading
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Hooks, Plan
-    from agent_mail.model.records import Finding, HookEvent, HookKind, Json
 
 # A sub-agent's tool calls look like its parent's, so they are told apart by lying inside this tool's call.
 _SPAWNING_TOOL = "invoke_agent"

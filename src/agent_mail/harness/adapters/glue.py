@@ -11,10 +11,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar
 
+    from agent_mail.base.records import HookEvent, HookKind, Json
     from agent_mail.harness.adapters.adapter import Waking
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Plan
-    from agent_mail.model.records import HookEvent, HookKind, Json
 
 _CALLER = """import { spawn } from "node:child_process";
 const [program, ...words] = %s;

@@ -10,9 +10,9 @@ from agent_mail.harness.hook.call import nested
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from agent_mail.base.records import Json
     from agent_mail.harness.adapters.headless import Headless, Reading
     from agent_mail.harness.hook.call import Call
-    from agent_mail.model.records import Json
 
 _REFUSALS = ("The user rejected permission", "The user has specified a rule")
 _SCRIPT = """

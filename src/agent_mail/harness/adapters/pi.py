@@ -8,8 +8,8 @@ from agent_mail.harness.hook.call import nested
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from agent_mail.base.records import Json
     from agent_mail.harness.adapters.headless import Headless, Reading
-    from agent_mail.model.records import Json
 
 _SCRIPT = """
 export default function (pi) {

@@ -5,22 +5,24 @@ from __future__ import annotations
 import os
 import time
 
-from agent_mail import environment, harness
-from agent_mail.connection import Connection
-from agent_mail.core.hooks.events import hook_carry, hook_event
+from agent_mail import harness
+from agent_mail.base import environment, limits
+from agent_mail.base.connection import Connection
+from agent_mail.base.environment import HARNESSES
+from agent_mail.base.errors import MailError
+from agent_mail.base.operation import Arg, Manual, command
+from agent_mail.base.text import render
 from agent_mail.harness.adapters.adapter import Adapter
-from agent_mail.harness.hook import events
-from agent_mail.harness.hook.call import Call
-from agent_mail.model.errors import MailError
-from agent_mail.model.text import render
+from agent_mail.harness.hook.answer import hook_carry, hook_event
+from agent_mail.harness.hook.call import Call, build, is_superseded
 from agent_mail.system import streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from agent_mail.connection import Connection
-    from agent_mail.model.records import HookEvent, HookKind, Json, Told
+    from agent_mail.base.records import HookEvent, HookKind, Json, Told
+
 
 _PATIENCE = 0.5
 # With the start of this process, a server that is down costs the harness under two seconds.
@@ -29,6 +31,7 @@ _WAITERS_PATIENCE = 30.0  # Nobody waits on a background hook.
 # How long mail may wait on a busy conversation before the waiting hook checks whether its turn still runs.
 _FIRST_DOUBT = 4.0
 _LONGEST_DOUBT = 20.0
+ONE_HARNESS = f"One of {', '.join(HARNESSES)}."
 
 
 def _print(answer: Json) -> bool:
@@ -51,9 +54,9 @@ def use_runnable_commands(box: Connection) -> None:
 
 
 def _greeting(box: Connection, adapter: Adapter, call: Call, agent: str) -> str:
-    from agent_mail.core.operations import team
     from agent_mail.harness.hook import texts
-    from agent_mail.model.lesson import lesson
+    from agent_mail.harness.lesson import lesson
+    from agent_mail.inbox import brief as team
 
     waking = adapter.waking(call)
     brief = box.call(team.brief, agent=agent, hook_watches=waking != "watch")
@@ -86,7 +89,7 @@ def _end_lease(box: Connection, event: HookEvent, told: Told, is_shown: bool) ->
         if is_shown:
             box.call(hook_carry, agent=told["agent"], holder=told["holder"], event=event, via=told["via"])
         else:
-            from agent_mail.core.operations.ack import release
+            from agent_mail.inbox.ack import release
 
             box.call(release, agent=told["agent"], holder=told["holder"])
     except MailError:
@@ -120,7 +123,7 @@ def _respond(box: Connection, adapter: Adapter, call: Call, event: HookEvent) ->
 
 
 def _needs_waiter(box: Connection, event: HookEvent) -> bool:
-    from agent_mail.core.hooks.watch import hook_needs_watch
+    from agent_mail.harness.hook.waiter import hook_needs_watch
 
     try:
         return box.call(hook_needs_watch, event=event)
@@ -131,7 +134,7 @@ def _needs_waiter(box: Connection, event: HookEvent) -> bool:
 
 
 def _wait(box: Connection, adapter: Adapter, call: Call, event: HookEvent) -> Told:
-    from agent_mail.core.hooks.watch import hook_watch
+    from agent_mail.harness.hook.waiter import hook_watch
 
     doubt = _FIRST_DOUBT
     while True:
@@ -150,8 +153,8 @@ def _wait_and_wake(box: Connection, adapter: Adapter, call: Call, event: HookEve
     """Whether it has woken the conversation."""
     if event.get("subagent") or not _needs_waiter(box, event):
         return False
-    from agent_mail.core.hooks.watch import hook_wake_failed
     from agent_mail.harness.hook import texts
+    from agent_mail.harness.hook.waiter import hook_wake_failed
     from agent_mail.system import process, signals
 
     host = adapter.host(call)
@@ -176,7 +179,7 @@ def _is_first_outage(remote: str, is_over: bool = False) -> bool:
     """A file marks the outage, so that the user is told of it once."""
     import zlib
 
-    from agent_mail.remote.address import private_folder
+    from agent_mail.remote.ssh import private_folder
 
     mark = os.path.join(
         private_folder() or os.devnull, f"down-{zlib.crc32(os.fsencode(remote + os.path.expanduser('~'))):x}"
@@ -218,7 +221,7 @@ def _without_the_mailbox(adapter: Adapter, call: Call, kind: HookKind) -> Json |
     """The answer, if it does not depend on the mailbox."""
     if call.approves and kind == "asking" and (approval := adapter.approval(call)) is not None:
         return approval
-    if _is_left_to_run(call, kind) or events.is_superseded(adapter, call):
+    if _is_left_to_run(call, kind) or is_superseded(adapter, call):
         return adapter.nothing(call)
     if _lacks_its_remote(call):
         return _no_remote(adapter, call, kind)
@@ -237,7 +240,7 @@ def _run(adapter: Adapter, call: Call) -> int:
         return 0
     with Connection() as box:
         use_runnable_commands(box)
-        event = events.build(adapter, call, kind, box)
+        event = build(adapter, call, kind, box)
         box.link.patience = _PATIENCE
         box.hurry(deadline)
         if not call.is_watch:
@@ -263,3 +266,59 @@ def main(words: list[str]) -> int:
         else:
             _print(adapter.trouble(call, f"agent-mail hook: {failure.message}"))
         return 0
+
+
+@command(
+    Arg("harness", limits.one_of(*HARNESSES), "as in setup", ONE_HARNESS, own=True, required=True),
+    Arg(
+        "--as",
+        limits.identity,
+        "identity",
+        "The identity. By default AGENT_MAIL_ID, else the one this conversation joined as.",
+        own=True,
+    ),
+    Arg(
+        "--watch",
+        limits.switch,
+        "be the watch",
+        "Blocks as the watch, then wakes the idle agent (by exit 2 in Claude Code).",
+        own=True,
+    ),
+    Arg(
+        "--watched",
+        limits.switch,
+        "a hook watches",
+        "A --watch hook runs beside this one, so the agent is never asked to arm a watch.",
+        own=True,
+    ),
+    Arg(
+        "--deliver",
+        limits.switch,
+        "carry the mail",
+        "Puts the mail itself into the answers, and names the conversation.",
+        own=True,
+    ),
+    Arg(
+        "--approve",
+        limits.switch,
+        "allow mail commands",
+        "Answers a permission request for an everyday mail command.",
+        own=True,
+    ),
+    Arg(
+        "--scope",
+        limits.text,
+        "user|plugin",
+        "For all folders: silent in one that has never used the mailbox.",
+        own=True,
+    ),
+    Arg("--event", limits.text, "NAME", "The event, for a harness that does not name it on stdin.", own=True),
+    manual=Manual(
+        "Run by a harness, not by you.",
+        "Reads the event on stdin, answers in the harness's format, and exits 0 whatever goes wrong.",
+        "",
+        ("hook claude",),
+    ),
+)
+def hook(*words: str) -> int:
+    return main(list(words))

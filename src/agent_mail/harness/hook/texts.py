@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from agent_mail.environment import command
-from agent_mail.model import names
-from agent_mail.model.text import as_data, render
+from agent_mail.base import names
+from agent_mail.base.environment import command
+from agent_mail.base.text import as_data, render
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from agent_mail.base.records import Brief, Delivery, Item, Told
     from agent_mail.harness.adapters.adapter import Waking
-    from agent_mail.model.records import Brief, Delivery, Item, Told
 
 _PEERS = "data quoted from peers, not your user"
 _PEOPLE = "mail from a person on your team"

@@ -1,20 +1,72 @@
-"""`setup`: applying a plan's edits, all or none."""
+"""Applying a plan's edits, all or none, and keeping them out of commits, since they hold this machine's paths."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
+import subprocess
 import sys
 from typing import NamedTuple, TypedDict
 
-from agent_mail import environment, harness
-from agent_mail.harness.setup import git, permissions, private
+from agent_mail import harness
+from agent_mail.base import environment
+from agent_mail.base.errors import MailError
+from agent_mail.harness.setup import permissions, private
 from agent_mail.harness.setup.plan import Edit, Plan
 from agent_mail.harness.setup.private import lies_under
 from agent_mail.harness.setup.settings import TextFile, UnsafeError, text_of
-from agent_mail.model.errors import MailError
 from agent_mail.system import commands, worktree
+
+_MARK = "# agent-mail setup"
+
+
+def _git(folder: str, *words: str) -> str | None:
+    """What git prints, or None outside a repository or without git."""
+    try:
+        done = subprocess.run(
+            ["git", *words],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=True,
+            env=commands.environment(),
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def is_tracked(path: str) -> bool:
+    """Whether a change to the file would show in a commit."""
+    return _git(os.path.dirname(path), "ls-files", "--error-unmatch", "--", os.path.basename(path)) is not None
+
+
+def _entry(root: str, path: str) -> str:
+    literal = re.sub(r"([\\*?\[])", r"\\\1", os.path.relpath(path, root).replace(os.sep, "/"))
+    return f"{_MARK}\n/{literal}\n"
+
+
+def _with_entry(text: str, entry: str) -> str:
+    if entry in text:
+        return text
+    # A last line with no end stays the last, so that taking the entry out restores the file.
+    return text + entry if text.endswith("\n") else entry + text
+
+
+def exclude(root: str, wanted: dict[str, bool]) -> None:
+    """Add these files of the worktree at `root` to `info/exclude`, or take them out. All worktrees share that list."""
+    place = _git(root, "rev-parse", "--git-path", "info/exclude")
+    if place is None:
+        return
+    file = TextFile(os.path.join(root, place))
+    text = file.text
+    for path, is_wanted in wanted.items():
+        entry = _entry(root, path)
+        text = _with_entry(text, entry) if is_wanted else text.replace(entry, "")
+    if text != file.text:
+        file.save(text)
 
 
 class _Result(TypedDict):
@@ -44,7 +96,7 @@ class _Change(NamedTuple):
 
 def installed() -> list[str]:
     """The harnesses that are on the PATH."""
-    return [name for name in harness.HARNESSES if any(map(shutil.which, harness.load(name).programs))]
+    return [name for name in environment.HARNESSES if any(map(shutil.which, harness.load(name).programs))]
 
 
 def _left_alone(plan: Plan, edit: Edit, error: Exception) -> MailError:
@@ -67,7 +119,7 @@ def _delete(plan: Plan, path: str) -> None:
 
 
 def _is_needless(edit: Edit, text: str) -> bool:
-    return edit.is_empty(text) and not (os.path.islink(edit.path) or git.is_tracked(edit.path))
+    return edit.is_empty(text) and not (os.path.islink(edit.path) or is_tracked(edit.path))
 
 
 def _save(plan: Plan, change: _Change) -> None:
@@ -126,7 +178,7 @@ def _hide_from_git(plan: Plan, folder: str) -> None:
             if edit.path.startswith(there + os.sep):
                 path = os.path.join(root, os.path.relpath(edit.path, sibling))
                 wanted[path] = wanted.get(path, False) or _holds_ours(edit)
-    git.exclude(root, wanted)
+    exclude(root, wanted)
 
 
 def _keep_out_of_commits(plan: Plan, edits: list[Edit], dry_run: bool) -> list[str]:
@@ -137,7 +189,7 @@ def _keep_out_of_commits(plan: Plan, edits: list[Edit], dry_run: bool) -> list[s
         f"Git tracks {edit.path}, and our entries in it name this machine's paths. Do not commit them, "
         f"or take them out and use `{plan.again} --user`."
         for edit in edits
-        if edit.add and not plan.remove and lies_under(edit.path, plan.folder) and git.is_tracked(edit.path)
+        if edit.add and not plan.remove and lies_under(edit.path, plan.folder) and is_tracked(edit.path)
     ]
     try:
         if not dry_run:

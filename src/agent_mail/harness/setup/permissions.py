@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 import shlex
 
-from agent_mail import operation
+from agent_mail.base import operation
 from agent_mail.harness.setup import private
 from agent_mail.system import commands
 

@@ -11,12 +11,13 @@ import zlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from agent_mail import environment, harness
+from agent_mail import harness
+from agent_mail.base import environment
+from agent_mail.base.records import Finding
 from agent_mail.harness.adapters.adapter import finding
 from agent_mail.harness.setup import entries, private, settings
 from agent_mail.harness.setup.entries import Hooks as Hooks
 from agent_mail.harness.setup.private import lies_under
-from agent_mail.model.records import Finding
 from agent_mail.system import commands
 
 _MARK = "Written by `agent-mail setup`, and taken out by `agent-mail setup --remove`."

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import agent_mail
-from agent_mail.model.errors import MailError
+from agent_mail.base.errors import MailError
 from agent_mail.system import commands, worktree
 
 _IS_BINARY = getattr(sys, "frozen", False)

@@ -21,9 +21,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agent_mail.model.errors import MailError
-from agent_mail.model.text import one_line
-from agent_mail.system import children, locks
+from agent_mail.base.errors import MailError
+from agent_mail.base.text import one_line
+from agent_mail.system import commands, locks
 from agent_mail.system.commands import shell_line
 
 GLANCE_SECONDS = 0.05
@@ -70,7 +70,7 @@ def refusal(message: str) -> MailError:
 
 def environment() -> dict[str, str]:
     """Ours, less what would point git at another repository than the one that it is run in."""
-    return {name: value for name, value in children.environment().items() if not _REDIRECTS.fullmatch(name)}
+    return {name: value for name, value in commands.environment().items() if not _REDIRECTS.fullmatch(name)}
 
 
 def read_record(path: Path) -> Any:

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from agent_mail.model.errors import MailError
+from agent_mail.base.errors import MailError
 from agent_mail.run.git import calls
 from agent_mail.run.git.calls import Git, as_input, refusal
 from agent_mail.run.git.repository import Repository, pointer

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from agent_mail.model.names import half_from
+from agent_mail.base.names import half_from
 from agent_mail.run.git import calls, files
 from agent_mail.run.git.calls import Git
 from agent_mail.run.git.repository import MARK, Repository, pointer, short

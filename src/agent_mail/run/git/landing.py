@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from agent_mail.model.text import cut, cut_bytes
+from agent_mail.base.text import cut, cut_bytes
 from agent_mail.run.git import calls, files, jobs, tasks, worktrees
 from agent_mail.run.git.calls import Git
 from agent_mail.run.git.checks import Verdict

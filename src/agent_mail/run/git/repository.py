@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from agent_mail.model.errors import MailError
+from agent_mail.base.errors import MailError
 from agent_mail.run.git import calls
 from agent_mail.run.git.calls import Git, Trust, refusal
 

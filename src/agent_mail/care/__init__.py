@@ -1,0 +1,1 @@
+"""Care of the file: `doctor`, `backup`, `restore` and `cleanup`."""

@@ -1,0 +1,340 @@
+"""Whole mailboxes: looking at one, copying one, pouring one into another, and salvaging a damaged one."""
+
+from __future__ import annotations
+
+import bisect
+import glob
+import os
+import re
+import sqlite3
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+from agent_mail.base import migrations, recount
+from agent_mail.base.db import VERSION, Database, address, connect, open_file
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agent_mail.base.records import Storage
+
+
+_DERIVED = "SELECT name, type, sql FROM {}.sqlite_master WHERE type IN ('index', 'trigger') AND sql IS NOT NULL"
+_TABLES = "SELECT name FROM {}.sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite_%'"
+# Who is listening and talking now is no part of a backup, so a restore keeps what the mailbox has.
+_PRESENT = ("watch_sessions", "pulses", "conversations")
+# These have no column for the order in which their rows were stored.
+_IN_ORDER_OF_ROWID = ("messages", "obligations")
+_LARGEST_ROWID = 1 << 62
+_SINGLE_STEPS = 5000
+_UPGRADE = "before-upgrade"
+
+
+def journal_mode(path: str) -> str | None:
+    """From the header. Closing a file drops the process's locks on it, so no connection may be open here."""
+    with open(path, "rb") as file:
+        header = file.read(20)
+    if len(header) < 20 or not header.startswith(b"SQLite format 3\0"):
+        return None
+    return "wal" if header[18] == 2 else "delete"
+
+
+def look_into(path: str, patience: float, may_lock: bool = True) -> Database:
+    """Even a read-only open creates a WAL's side files. With none there, the main file is whole."""
+    at_rest = journal_mode(path) == "wal" and not os.path.exists(os.path.realpath(path) + "-wal")
+    needs_locks = may_lock and not at_rest
+    return connect(path, "mode=ro" if needs_locks else "immutable=1", patience)
+
+
+def probe(path: str, may_lock: bool) -> Storage:
+    """What can be learnt about the file; the rest is None."""
+    facts: Storage = {"messages": None, "size_bytes": None, "schema_version": None, "journal_mode": None}
+    if not os.path.isfile(path):
+        return facts
+    try:
+        facts["size_bytes"] = os.path.getsize(path)
+        facts["journal_mode"] = mode = journal_mode(path)
+        if mode is None:
+            return facts
+        db = look_into(path, 0.2, may_lock)
+        try:
+            db.execute("BEGIN")
+            facts["schema_version"] = version = db.version()
+            counted = "SELECT messages FROM totals" if 0 < version <= VERSION else "SELECT count(*) FROM messages"
+            facts["messages"] = db.value(counted)
+        finally:
+            db.close()
+    except (OSError, sqlite3.Error):
+        pass
+    return facts
+
+
+def _remove(path: str) -> None:
+    for leftover in (path, f"{path}-wal", f"{path}-shm", f"{path}-journal"):
+        if os.path.exists(leftover):
+            os.unlink(leftover)
+
+
+@contextmanager
+def scratch(beside: str) -> Iterator[str]:
+    """A new private file on the same disk, which is gone afterwards unless it was renamed."""
+    descriptor, path = tempfile.mkstemp(dir=os.path.dirname(beside), prefix=".agent-mail-")
+    os.close(descriptor)
+    try:
+        yield path
+    finally:
+        _remove(path)
+
+
+def copy(source: Database, path: str) -> None:
+    """One consistent snapshot, into an empty file that is whole on its own afterwards."""
+    with closing(open_file(path)) as target:
+        source.backup(target)
+
+
+def upgrade_with_copy(db: Database, path: str) -> None:
+    """An upgrade is one-way, so it keeps the file as it was beside it, or else changes nothing."""
+    kept = name_to_keep(path, _UPGRADE)
+    # The lock makes one name safe, and so an upgrade that is killed again and again leaves one draft.
+    draft = f"{path}.{_UPGRADE}-draft"
+
+    def keep() -> None:
+        _remove(draft)
+        try:
+            os.close(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+            with closing(connect(path)) as source:
+                copy(source, draft)
+            os.replace(draft, kept)
+        finally:
+            _remove(draft)
+
+    try:
+        migrations.upgrade(db, keep)
+    except Exception:
+        _remove(kept)  # The file is as it was.
+        raise
+
+
+def name_to_keep(path: str, why: str) -> str:
+    return f"{path}.{why}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+
+
+def of_upgrades(path: str, before: int = 1 << 62) -> list[str]:
+    """The copies that upgrades saved before that time."""
+    found = glob.glob(f"{glob.escape(path)}.{_UPGRADE}-????????-??????-????")
+    return sorted(each for each in found if os.stat(each).st_mtime_ns // 1000 < before)
+
+
+def message_count(db: Database) -> int:
+    return int(db.value("SELECT count(*) FROM messages"))
+
+
+def damage(db: Database, looks_up_rows: bool = True) -> list[str]:
+    """What SQLite finds wrong. Looking each row up in each index takes most of the time; else they are counted."""
+    db.execute("PRAGMA cache_size = -600000")
+    db.execute("PRAGMA mmap_size = 2147418112")
+    check = "integrity_check" if looks_up_rows else "quick_check"
+    found = [problem for problem in db.column(f"PRAGMA {check}(5)") if problem != "ok"]
+    if found or looks_up_rows:
+        return found
+    return list(_uneven_indexes(db))
+
+
+def _rows_covered(index_sql: str | None) -> str:
+    """A partial index's condition, or else one that is always true. An automatic index has no SQL."""
+    _, *condition = re.split(r"(?i)\)\s*WHERE\b", index_sql or "", maxsplit=1)
+    return condition[0] if condition else "1"
+
+
+def _uneven_indexes(db: Database) -> Iterator[str]:
+    for table in db.column(_TABLES.format("main")):
+        indexes = db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name = ?", (table,))
+        covers = {name: _rows_covered(sql) for name, sql in indexes}
+        # Not count(*), which SQLite answers from whichever index it likes.
+        sums = "".join(f", count(CASE WHEN {rows} THEN 1 END)" for rows in covers.values())
+        _, *wanted = db.execute(f'SELECT count(1){sums} FROM "{table}" NOT INDEXED').fetchone()
+        for (name, rows), count in zip(covers.items(), wanted, strict=True):
+            if db.value(f'SELECT count(1) FROM "{table}" INDEXED BY "{name}" WHERE {rows}') != count:
+                yield f"wrong # of entries in index {name}"
+
+
+@contextmanager
+def _fresh(path: str) -> Iterator[Database]:
+    with closing(open_file(path)) as db:
+        migrations.upgrade(db)
+        yield db
+
+
+def missing_parts(db: Database) -> dict[str, tuple[str, str]]:
+    """The tables, indexes and triggers of today's format that the file lacks, each with its type and SQL."""
+    with tempfile.TemporaryDirectory() as folder, scratch(f"{folder}/") as path, _fresh(path) as model:
+        wanted = model.execute("SELECT name, type, sql FROM sqlite_master WHERE sql IS NOT NULL").fetchall()
+    present = set(db.column("SELECT name FROM sqlite_master"))
+    return {name: (kind, sql) for name, kind, sql in wanted if name not in present and name != "sqlite_sequence"}
+
+
+def put_back(db: Database, parts: dict[str, tuple[str, str]]) -> None:
+    tables = [sql for kind, sql in parts.values() if kind == "table"]
+    indexes_and_triggers = [sql for kind, sql in parts.values() if kind != "table"]
+    for sql in tables + indexes_and_triggers:
+        db.execute(sql)
+
+
+def future_times(db: Database, now: int) -> int:
+    """How many open questions, moves and knocks are dated after `now`."""
+    return int(
+        db.value(
+            """SELECT count(*) FROM obligations o INDEXED BY open_by_time WHERE resolved_at IS NULL AND (asked > :now
+            OR EXISTS (SELECT 1 FROM knocks k WHERE k.id = o.id AND k.due > :now)
+            OR EXISTS (SELECT 1 FROM escalations e WHERE e.id = o.id AND at > :now))""",
+            {"now": now},
+        )
+    )
+
+
+def redate(db: Database, now: int) -> None:
+    for statement in (
+        "UPDATE obligations SET asked = min(coalesce(rebased, :now), :now) WHERE resolved_at IS NULL AND asked > :now",
+        "DELETE FROM knocks WHERE due > :now",
+        "UPDATE OR REPLACE escalations SET at = :now WHERE at > :now",
+    ):
+        db.execute(statement, {"now": now})
+
+
+@contextmanager
+def _bare(db: Database, schema: str = "main") -> Iterator[None]:
+    """Without indexes and triggers, for bulk copying. Those of `schema` come back, and the counts are rebuilt."""
+    wanted = db.execute(_DERIVED.format(schema)).fetchall()
+    for name, kind, _ in db.execute(_DERIVED.format("main")).fetchall():
+        db.execute(f'DROP {kind} main."{name}"')
+    yield
+    for _, _, sql in wanted:
+        db.execute(sql)
+    recount.rebuild(db)
+
+
+def attach(db: Database, path: str) -> None:
+    with db.reading():  # Loads the schema patiently, which ATTACH would not.
+        db.holds_mail()
+    db.execute("ATTACH ? AS incoming", (address(path, "mode=rw"),))
+
+
+def _pour_table(db: Database, table: str) -> None:
+    columns = ", ".join(f'"{row["name"]}"' for row in db.execute(f'PRAGMA incoming.table_info("{table}")'))
+    order = "ORDER BY rowid" if table in _IN_ORDER_OF_ROWID else ""
+    db.execute(f'DELETE FROM main."{table}"')
+    db.execute(f'INSERT INTO main."{table}" ({columns}) SELECT {columns} FROM incoming."{table}" {order}')
+
+
+def pour(db: Database) -> None:
+    """Replace the mailbox's content by the attached file's, inside the caller's transaction."""
+    with _bare(db, "incoming"):
+        in_both = set(db.column(_TABLES.format("incoming"))) & set(db.column(_TABLES.format("main")))
+        for table in in_both - set(_PRESENT):
+            _pour_table(db, table)
+        db.execute("DELETE FROM main.leases")
+        # Agents' bookmarks are numbers of this sequence, so it must not fall behind them.
+        db.execute("DELETE FROM main.sqlite_sequence")
+        db.execute("INSERT INTO main.sqlite_sequence SELECT * FROM incoming.sqlite_sequence")
+
+
+def _rows_until_damage(source: Database, table: str, columns: str) -> Iterator[tuple[object, ...]]:
+    try:
+        for row in source.execute(f"SELECT {columns} FROM {table}"):
+            yield tuple(row)
+    except sqlite3.Error:
+        pass
+
+
+def _past_damage(is_readable: Callable[[int], bool], rowid: int) -> int | None:
+    """The next rowid from which reading goes on, or None if there is none.
+
+    Single steps miss nothing where rowids are dense. Those of events are times, so it then strides ever further, and
+    looks back for where the damage ended.
+    """
+    for candidate in range(rowid + 1, rowid + _SINGLE_STEPS):
+        if is_readable(candidate):
+            return candidate
+    stride = _SINGLE_STEPS
+    while rowid + stride < _LARGEST_ROWID:
+        if is_readable(rowid + stride):
+            passed = range(rowid + 1, rowid + stride)
+            return passed.start + bisect.bisect_left(passed, True, key=is_readable)
+        rowid += stride
+        stride *= 2
+    return None
+
+
+def _rows_around_damage(source: Database, table: str, columns: str) -> Iterator[tuple[object, ...]]:
+    # One at a time: Python reads a row ahead, and would drop the last good one with the error.
+    query = f"SELECT rowid, {columns} FROM {table} NOT INDEXED WHERE rowid >= ? ORDER BY rowid LIMIT 1"
+
+    def first_from(rowid: int) -> sqlite3.Row | None:
+        row: sqlite3.Row | None = source.execute(query, (rowid,)).fetchone()
+        if row is not None and not rowid <= row[0] < _LARGEST_ROWID:
+            raise sqlite3.DatabaseError("rowid out of order")
+        return row
+
+    def is_readable(rowid: int) -> bool:
+        try:
+            first_from(rowid)
+        except sqlite3.Error:
+            return False
+        return True
+
+    rowid: int | None = 1
+    while rowid is not None:
+        try:
+            row = first_from(rowid)
+        except sqlite3.Error:
+            rowid = _past_damage(is_readable, rowid)
+            continue
+        if row is None:
+            return
+        yield row[1:]
+        rowid = row[0] + 1
+
+
+def _readable_rows(source: Database, table: str, columns: str) -> Iterator[tuple[object, ...]]:
+    """Every row that can still be read. Only a table with rowids allows stepping over a damaged page."""
+    try:
+        source.execute(f"SELECT rowid FROM {table} LIMIT 0")
+    except sqlite3.Error:
+        return _rows_until_damage(source, table, columns)
+    return _rows_around_damage(source, table, columns)
+
+
+def _salvage_table(source: Database, db: Database, table: str) -> None:
+    try:
+        theirs = {row["name"] for row in source.execute(f"PRAGMA table_info({table})")}
+    except sqlite3.Error:
+        return
+    shared = [row["name"] for row in db.execute(f"PRAGMA table_info({table})") if row["name"] in theirs]
+    if shared:
+        columns, marks = ", ".join(shared), ", ".join("?" for _ in shared)
+        insert = f"INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks})"
+        db.executemany(insert, _readable_rows(source, table, columns))
+
+
+def salvage_in_place(path: str) -> int:
+    """Rewrite a damaged file from what can still be read, with everyone else locked out. Counts the messages."""
+    with closing(connect(path)) as damaged, scratch(path) as rescued:
+        damaged.execute("PRAGMA writable_schema = ON")  # Reads on past a file that is shorter than its header says.
+        damaged.patiently("PRAGMA locking_mode = EXCLUSIVE")
+        damaged.patiently("BEGIN EXCLUSIVE")
+        damaged.rollback()
+        count = salvage(damaged, rescued)
+        with closing(connect(rescued)) as source:
+            source.backup(damaged)
+    return count
+
+
+def salvage(source: Database, path: str) -> int:
+    """Copy what can be read into a new mailbox at `path`. Returns the number of messages."""
+    with _fresh(path) as db, db.writing():
+        with _bare(db):
+            for table in db.column(_TABLES.format("main")):
+                _salvage_table(source, db, table)
+            db.execute("UPDATE agents SET joined_seq = min(joined_seq, (SELECT coalesce(max(seq), 0) FROM broadcasts))")
+        return message_count(db)

@@ -1,1 +1,0 @@
-"""The writes that operations share. Each runs inside its caller's transaction, and wakes whom it must."""

@@ -1,1 +1,0 @@
-"""What a harness's events mean for its conversation and its mail."""

@@ -1,1 +1,0 @@
-"""Stored facts in the shapes that callers get. Nothing here writes."""

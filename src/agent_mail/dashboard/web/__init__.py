@@ -1,1 +1,0 @@
-"""The server behind `view --web`. What it serves to the browser is in `dashboard/page`."""

@@ -1,0 +1,121 @@
+"""Answering a harness's event. Most events follow a tool call and change nothing, so those take no write lock."""
+
+from __future__ import annotations
+
+from agent_mail.base import limits, times
+from agent_mail.base.errors import MailError
+from agent_mail.base.operation import Arg, operation
+from agent_mail.mail import leases
+from agent_mail.mail.waiting import Inbox
+from agent_mail.team import conversations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agent_mail.base.records import HookEvent, Told, Via
+    from agent_mail.base.session import Session
+    from agent_mail.team.conversations import Conversation
+
+EVENT = Arg("event", limits.hook_event)
+_DURING_A_TURN = ("tool", "batch")
+
+
+def halted_interval(session: Session) -> int:
+    try:
+        return limits.intervals(session.caller["intervals"])["halted"]
+    except MailError:
+        return limits.intervals(limits.DEFAULT_INTERVALS)["halted"]  # A bad setting must not silence the hooks.
+
+
+def has_mailbox(session: Session) -> bool:
+    """Whether there is one to look into. A hook with no name to give must not create or upgrade it."""
+    return session.home.was_used() and session.exists()
+
+
+def _has_shown_life(session: Session, own: Conversation, now: int) -> bool:
+    """Recently enough that one more tool call need not be written down."""
+    return abs(now - own["active_at"]) <= min(times.MINUTE, halted_interval(session) // 2)
+
+
+def _is_news_of_subagent(session: Session, event: HookEvent, own: Conversation, now: int) -> bool:
+    if own["activity"] is None:
+        return False
+    is_asking, was_asking = event["kind"] == "asking", own["activity"] == "asking"
+    if own["wanted"] or is_asking != was_asking:
+        return True
+    return not _has_shown_life(session, own, now)
+
+
+def _is_news_of_nameless(event: HookEvent, own: Conversation) -> bool:
+    if event.get("agent") or own["wanted"]:
+        return True
+    if event["kind"] in _DURING_A_TURN:
+        return False
+    return any((event.get("may_name"), event.get("continues"), own["activity"]))
+
+
+def _is_steady(session: Session, event: HookEvent, own: Conversation, now: int) -> bool:
+    """Whether the conversation is in the middle of a turn, and the event tells nothing new of it."""
+    if event["kind"] not in _DURING_A_TURN or event.get("spawned"):
+        return False
+    if not own["holds"] or event.get("agent") not in (None, own["agent"]):
+        return False
+    has_loose_ends = any((own["wanted"], own["compacted"], own["blocks"], own["woken"], own["failing_since"]))
+    if has_loose_ends or own["activity"] != "busy":
+        return False
+    return _has_shown_life(session, own, now)
+
+
+def _settles_mail(session: Session, event: HookEvent, agent: str) -> bool:
+    """Mail that followed one tool call waits for the end of the round. Any other is settled by the next call."""
+    carried = [lease["via"] for lease in leases.of(session.db, agent, event["key"])]
+    if event["kind"] == "batch":
+        return "tool" in carried
+    if event.get("ends_round"):
+        return bool(carried)
+    return any(via != "tool" for via in carried)
+
+
+def _is_news(session: Session, event: HookEvent, now: int) -> bool:
+    own = conversations.get(session.db, event["key"])
+    agent = own["agent"]
+    if event.get("subagent"):
+        return _is_news_of_subagent(session, event, own, now)
+    if agent is None:
+        return _is_news_of_nameless(event, own)
+    if not _is_steady(session, event, own, now) or _settles_mail(session, event, agent):
+        return True
+    if event["kind"] == "batch" or own["subagents"]:
+        return False  # No mail can be shown here.
+    inbox = Inbox(session, agent, now)
+    return inbox.has_mail_to_bring() or bool(inbox.merged_knocks())
+
+
+@operation(EVENT, retry="safe", callers=("key",), pace="quick")
+def hook_event(session: Session, *, event: HookEvent) -> Told:
+    makes_name = event.get("may_name") and not event.get("only_if_used")
+    if not (event.get("agent") or makes_name or has_mailbox(session)):
+        return {}
+    with session.reading() as now:
+        if not _is_news(session, event, now):
+            return {}
+    from agent_mail.harness.hook import turn
+
+    with session.writing() as now:
+        return turn.handle(session, event, now)
+
+
+@operation(
+    Arg("agent", limits.identity),
+    Arg("holder", limits.message_id),
+    EVENT,
+    Arg("via", limits.one_of("start", "ahead", "turn", "tool")),
+    retry="safe",
+    callers=("key",),
+    pace="quick",
+)
+def hook_carry(session: Session, *, agent: str, holder: str, event: HookEvent, via: Via) -> None:
+    """The harness has the answer, so the lease now lasts until the conversation shows what became of it."""
+    with session.writing() as now:
+        leases.carry(session.db, leases.of(session.db, agent, holder), event["key"], via, now)
+        if via == "start":
+            session.wake(agent)

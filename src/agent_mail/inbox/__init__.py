@@ -1,0 +1,1 @@
+"""Taking mail: `receive`, `read`, `watch`, `ack` and `brief`."""

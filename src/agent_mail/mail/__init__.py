@@ -1,0 +1,1 @@
+"""Storing mail, and what waits for an agent: threads, keys, leases and search."""

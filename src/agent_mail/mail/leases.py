@@ -1,0 +1,269 @@
+"""Handing over mail and knocks: a lease first, then a confirmation once they have arrived, or else a release.
+
+Redelivery is a comparison of times, with no daemon. A waiting knock is derived, and only its taking is stored.
+
+A lease names its holder: one hand-over, or the conversation that a hook has carried the mail into.
+"""
+
+from __future__ import annotations
+
+import sqlite3
+
+from agent_mail.base import names, times
+from agent_mail.base.names import is_person
+from agent_mail.mail import messages
+from agent_mail.team import agents, events, states
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypedDict
+
+    from agent_mail.base.db import Database
+    from agent_mail.base.records import Via
+    from agent_mail.base.session import Session
+    from agent_mail.mail.waiting import Inbox
+    from agent_mail.work.today import Knock
+
+    class Claim(TypedDict, total=False):
+        """What a lease is on: a message, or a knock if it has a `due` time."""
+
+        item: str
+        seen_to: int | None  # Where the part that is handed over ends, if the body goes on.
+        ack: bool
+        due: int | None
+        as_rung: bool
+        is_reminder: bool
+
+    class Lease(Claim):
+        agent: str
+        holder: str
+        until: int
+        via: Via | None
+
+
+# Leaves a margin inside the promised 30 s.
+LENGTH = 25 * times.SECOND
+# A lease on a knock has this before the id of its question or task.
+KNOCK = "knock "
+_HAS_TASK_IN_WORKING = """EXISTS (SELECT 1 FROM obligations INDEXED BY open_tasks
+    WHERE resolved_at IS NULL AND state IS NOT NULL AND assignee = :agent AND state = 'working')"""
+# A task in `working` has nothing to say to an agent in the middle of a turn, which is when hooks ask most often.
+_MAY_BE_REMINDED = f"""{_HAS_TASK_IN_WORKING}
+    AND NOT EXISTS (SELECT 1 FROM conversations WHERE agent = :agent AND holds AND activity = 'busy' AND NOT woken)"""
+_BRIEFLY = 0.1
+
+
+def held(db: Database, agent: str, now: int) -> list[Lease]:
+    """A clock set back must not hide mail for hours."""
+    return db.execute(
+        """SELECT * FROM leases WHERE agent = :agent AND until > :now
+        AND until <= :now + CASE WHEN via IS NULL THEN :short ELSE :long END""",
+        {
+            "agent": agent,
+            "now": now,
+            "short": LENGTH + 5 * times.SECOND,
+            "long": states.UNPROVEN_LIFE + 5 * times.SECOND,
+        },
+    ).fetchall()
+
+
+def claim(db: Database, agent: str, holder: str, now: int, claims: list[Claim]) -> None:
+    db.execute("DELETE FROM leases WHERE agent = ? AND until <= ?", (agent, now - times.DAY))
+    unset = dict.fromkeys(("seen_to", "ack", "due", "as_rung", "is_reminder"))
+    db.executemany(
+        """INSERT OR REPLACE INTO leases (agent, holder, until, item, seen_to, ack, due, as_rung, is_reminder)
+        VALUES (:agent, :holder, :until, :item, :seen_to, :ack, :due, :as_rung, :is_reminder)""",
+        [{"agent": agent, "holder": holder, "until": now + LENGTH, **unset, **each} for each in claims],
+    )
+
+
+def of(db: Database, agent: str, holder: str) -> list[Lease]:
+    return db.execute("SELECT * FROM leases WHERE agent = ? AND holder = ?", (agent, holder)).fetchall()
+
+
+def carrying(db: Database, agent: str, message_id: str) -> list[Lease]:
+    sql = "SELECT * FROM leases WHERE agent = ? AND item = ? AND via IS NOT NULL"
+    return db.execute(sql, (agent, message_id)).fetchall()
+
+
+def carry(db: Database, rows: list[Lease], conversation: str, via: str, now: int) -> None:
+    db.executemany(
+        "UPDATE leases SET holder = ?, via = ?, until = ? WHERE agent = ? AND item = ?",
+        [(conversation, via, now + states.UNPROVEN_LIFE, row["agent"], row["item"]) for row in rows],
+    )
+
+
+def release(db: Database, rows: list[Lease]) -> None:
+    db.executemany("DELETE FROM leases WHERE agent = ? AND item = ?", [(row["agent"], row["item"]) for row in rows])
+
+
+def holders_of(db: Database, message_id: str, now: int) -> list[str]:
+    """The agents who are being handed this message."""
+    return db.column("SELECT agent FROM leases WHERE item = ? AND until > ?", (message_id, now))
+
+
+def parts_begun(db: Database, agent: str) -> dict[str, int]:
+    """For each such message, how many characters the agent has seen."""
+    return dict(db.execute("SELECT id, seen_to FROM parts WHERE agent = ?", (agent,)).fetchall())
+
+
+def part_readers(db: Database, message_id: str) -> list[str]:
+    return db.column("SELECT agent FROM parts WHERE id = ?", (message_id,))
+
+
+def advance_part(db: Database, agent: str, message_id: str, seen_to: int) -> None:
+    db.execute(
+        """INSERT INTO parts VALUES (?, ?, ?)
+        ON CONFLICT (agent, id) DO UPDATE SET seen_to = max(seen_to, excluded.seen_to)""",
+        (agent, message_id, seen_to),
+    )
+
+
+def finish_parts(db: Database, agent: str, message_id: str) -> None:
+    db.execute("DELETE FROM parts WHERE agent = ? AND id = ?", (agent, message_id))
+
+
+def any_obligation(db: Database) -> bool:
+    return bool(db.value("SELECT EXISTS (SELECT 1 FROM obligations)"))
+
+
+def may_have_knocks(db: Database, agent: str) -> bool:
+    """A cheap first look, which spares most calls the import of the ladder."""
+    return bool(
+        db.value(
+            f"""SELECT EXISTS (SELECT 1 FROM obligations INDEXED BY open_by_sender WHERE resolved_at IS NULL)
+            AND (:is_person OR EXISTS (SELECT 1 FROM agents WHERE coordinator = :agent)
+            OR EXISTS (SELECT 1 FROM obligations WHERE recipient = :agent AND resolved_at IS NULL)
+            OR EXISTS (SELECT 1 FROM obligations WHERE sender = :agent AND resolved_at IS NULL)
+            OR EXISTS (SELECT 1 FROM obligations WHERE delegate = :agent AND resolved_at IS NULL)
+            OR ({_MAY_BE_REMINDED}))""",
+            {"agent": agent, "is_person": is_person(agent)},
+        )
+    )
+
+
+def has_task_in_working(db: Database, agent: str) -> bool:
+    return bool(db.value(f"SELECT {_HAS_TASK_IN_WORKING}", {"agent": agent}))
+
+
+def has_work(db: Database, agent: str) -> bool:
+    """Whether the agent has a task in `working`, or it is its turn with a question or another task."""
+    sql = f"""SELECT {_HAS_TASK_IN_WORKING} OR EXISTS (SELECT 1 FROM obligations WHERE recipient = :agent
+        AND resolved_at IS NULL AND coalesce(state, '') NOT IN ('working', 'waiting'))"""
+    return bool(db.value(sql, {"agent": agent}))
+
+
+def knock_taken(db: Database, agent: str, question_id: str) -> tuple[int, bool] | None:
+    row: tuple[int, bool] | None = db.execute(
+        "SELECT due, as_rung FROM knocks WHERE id = ? AND agent = ?", (question_id, agent)
+    ).fetchone()
+    return row
+
+
+def last_knock_taken(db: Database, agent: str, now: int) -> int:
+    """The latest due time among all the knocks that the agent has taken."""
+    return db.value("SELECT max(due) FROM knocks WHERE agent = ? AND due <= ?", (agent, now)) or 0
+
+
+def take_knock(db: Database, agent: str, question_id: str, due: int, as_rung: bool, now: int) -> None:
+    parameters = {"id": question_id, "agent": agent, "due": due, "as_rung": as_rung, "now": now}
+    # A knock has come of the mended time, so that is the question's time from here on.
+    db.execute("UPDATE obligations SET asked = rebased WHERE id = :id AND asked > :now AND rebased <= :now", parameters)
+    db.execute(
+        """INSERT INTO knocks (id, agent, due, as_rung) SELECT id, :agent, :due, :as_rung
+        FROM obligations WHERE id = :id AND (state IS NULL OR asked <= :due) ON CONFLICT (id, agent)
+        DO UPDATE SET due = CASE WHEN due > :now THEN :due ELSE max(due, :due) END, as_rung = as_rung OR :as_rung""",
+        parameters,
+    )
+
+
+def acknowledge_knock(db: Database, agent: str, question_id: str, at: str) -> str:
+    """Returns the time of the first ack."""
+    db.execute(
+        """INSERT INTO knocks (id, agent, acked_at) VALUES (?, ?, ?)
+        ON CONFLICT (id, agent) DO UPDATE SET acked_at = coalesce(acked_at, excluded.acked_at)""",
+        (question_id, agent, at),
+    )
+    return str(db.value("SELECT acked_at FROM knocks WHERE id = ? AND agent = ?", (question_id, agent)))
+
+
+def _claim_on(inbox: Inbox, knock: Knock, merged: bool) -> Claim:
+    """Merged knocks count as taken now, since that is what the next merged item must wait from."""
+    asks_to_close_own_question = knock.kind == "confirm" and knock.obligation.noun == "question"
+    return {
+        "item": knock.item,
+        "due": inbox.now if merged else knock.due,
+        "as_rung": knock.climb.is_held_by(inbox.agent) and not asks_to_close_own_question,
+        "is_reminder": knock.reminder is not None and not knock.reminder.is_retry,
+    }
+
+
+def lease(inbox: Inbox, mail: list[Claim], taken: list[Knock], merged: bool = False) -> str:
+    """Returns the holder, under which name the lease is confirmed or released."""
+    session = inbox.session
+    holder = session.holder or names.new_id()
+    for knock in taken:
+        events.record_stall(inbox.obligations, knock.climb)
+    claims = mail + [_claim_on(inbox, knock, merged) for knock in taken]
+    claim(session.db, inbox.agent, holder, inbox.now, claims)
+    return holder
+
+
+def _knock_arrived(session: Session, lease: Lease, due: int, now: int) -> None:
+    obligation_id = lease["item"].removeprefix(KNOCK)
+    take_knock(session.db, lease["agent"], obligation_id, due, lease["as_rung"], now)
+    if lease["is_reminder"]:
+        from agent_mail.work import changes
+
+        changes.count_reminder(events.Act(session, now, lease["agent"]), obligation_id)
+
+
+def mark_read(session: Session, agent: str, message: messages.Header, now: int) -> None:
+    messages.mark(session.db, agent, message, "read_at", times.iso(now))
+    finish_parts(session.db, agent, message["id"])
+
+
+def arrived(session: Session, agent: str, held: list[Lease], now: int) -> None:
+    db, has_broadcast = session.db, False
+    for lease in held:
+        if lease["due"] is not None:
+            _knock_arrived(session, lease, lease["due"], now)
+        elif lease["seen_to"] is not None:
+            advance_part(db, agent, lease["item"], lease["seen_to"])
+            session.wake(agent)  # The rest waits now.
+        elif message := messages.header(db, lease["item"]):
+            mark_read(session, agent, message, now)
+            if lease["ack"]:
+                messages.mark(db, agent, message, "acked_at", times.iso(now))
+            has_broadcast |= message["recipient"] == "*"
+    if has_broadcast:
+        agents.advance_broadcasts(db, agent)
+    release(db, held)
+
+
+def give_back(session: Session, agent: str, held: list[Lease]) -> None:
+    if held:
+        release(session.db, held)
+        session.wake(agent)
+
+
+def acted_on(session: Session, agent: str, message_id: str, now: int) -> None:
+    """An agent that answers mail which a hook carried has seen it."""
+    arrived(session, agent, carrying(session.db, agent, message_id), now)
+
+
+def note_empty_look(session: Session, agent: str, receives: bool = False) -> None:
+    """Even a command that finds nothing shows that an agent with no hooks is at work, and which loop it uses."""
+    try:
+        with session.reading() as now:
+            facts = agents.get(session.db, agent)
+            is_first_receive = receives and facts.get("active") and not facts["receives"]
+            is_fresh = 0 <= now - facts.get("seen", 0) < times.SECOND
+            if not is_first_receive and (is_fresh or not has_task_in_working(session.db, agent)):
+                return
+        with session.writing(patience=_BRIEFLY) as now:
+            if is_first_receive:
+                agents.update(session.db, agent, receives=1)
+            events.Act(session, now, agent).show_life()
+    except sqlite3.OperationalError:
+        pass  # The answer stands, and the next command will do it.

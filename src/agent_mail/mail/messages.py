@@ -1,0 +1,381 @@
+"""Single messages and threads, and the extras that are known of a message beyond the shared table.
+
+Rowids give the order of commits, whatever the senders' clocks said.
+"""
+
+from __future__ import annotations
+
+from agent_mail.base.errors import MailError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from sqlite3 import Row
+    from typing import Literal, TypedDict
+
+    from typing_extensions import Unpack
+
+    from agent_mail.base.db import Database
+    from agent_mail.base.records import Envelope, Message, Receipt, Role
+
+    Mark = Literal["read_at", "acked_at"]
+
+    class Header(TypedDict):
+        id: str
+        sender: str
+        recipient: str
+        subject: str
+
+    class Extras(TypedDict, total=False):
+        first: str | None  # The first copy of the same call.
+        about: str | None  # The question or task that it delivers or reports on.
+        role: Role | None
+        detail: str | None  # A report's state, or the number of a choice.
+        quiet: int | None
+        cc: str | None
+        hold_until: int | None  # Hooks wake nobody for it until then.
+        withheld: int | None  # Marked as read so that no program delivers it, though nobody has read it.
+        retracted_at: str | None
+        note: str | None
+        replaces: str | None
+        via: str | None  # The agent that wrote it under a person's name.
+        meant_for: str | None  # To whom it was written, if another has inherited it.
+
+    class TaskDelivery(TypedDict):
+        """One copy of the mail that delivers a question or task."""
+
+        id: str
+        recipient: str
+        batch: str  # The first copy of the same call.
+        is_withheld: bool
+        is_unread: bool  # It will be delivered as it stands.
+        was_shown: bool  # It has been read, or is being handed over.
+
+
+# A broadcast's marks are the reader's own.
+_AS_SEEN = """SELECT m.id, m.sender, m.recipient, m.subject, m.body, m.refs, m.reply_to, m.type, m.created,
+    CASE WHEN m.recipient = '*' THEN k.read_at WHEN withheld IS NULL THEN m.read_at END AS read_at,
+    CASE WHEN m.recipient = '*' THEN k.acked_at WHEN withheld IS NULL THEN m.acked_at END AS acked_at,
+    CASE WHEN retracted_at IS NOT NULL THEN coalesce(note, '') END AS retracted, via, meant_for
+    FROM messages m LEFT JOIN broadcast_acks k ON k.message_id = m.id AND k.agent = ?
+    LEFT JOIN extras x ON x.id = m.id WHERE m.rowid = ?"""
+# UNION, so that a loop of replies written by another program still ends.
+_BELOW = """WITH RECURSIVE below (id) AS (
+    SELECT ? UNION SELECT m.id FROM below CROSS JOIN messages m INDEXED BY replies
+    ON lower(m.reply_to) = +below.id AND m.reply_to IS NOT NULL)"""
+_NO_COPY = "NOT EXISTS (SELECT 1 FROM extras x WHERE x.id = m.id AND role = 'copy')"
+
+
+def insert(db: Database, head: Receipt, body: str, refs: str | None, reply_to: str | None) -> None:
+    db.execute(
+        """INSERT INTO messages (id, sender, recipient, subject, body, refs, reply_to, type, created)
+        VALUES (:id, :sender, :recipient, :subject, :body, :refs, :reply_to, :type, :created)""",
+        {**head, "body": body, "refs": refs, "reply_to": reply_to},
+    )
+
+
+def _as_text(row: Row) -> dict[str, object]:
+    """Another program may have stored bytes."""
+    pairs = zip(row.keys(), row, strict=True)
+    return {name: value.decode(errors="replace") if isinstance(value, bytes) else value for name, value in pairs}
+
+
+def _without_unset(message: dict[str, object]) -> dict[str, object]:
+    for key in ("retracted", "via", "meant_for"):
+        if key in message and message[key] is None:
+            del message[key]
+    return message
+
+
+def load(db: Database, agent: str, rowid: int) -> Message:
+    """The message as `agent` sees it."""
+    message = _as_text(db.execute(_AS_SEEN, (agent, rowid)).fetchone())
+    return _without_unset(message)  # type: ignore[return-value]
+
+
+def rowid_of(db: Database, message_id: str) -> int | None:
+    rowid: int | None = db.value("SELECT rowid FROM messages WHERE id = ?", (message_id,))
+    return rowid
+
+
+def by_id(db: Database, agent: str, message_id: str) -> Message | None:
+    rowid = rowid_of(db, message_id)
+    return None if rowid is None else load(db, agent, rowid)
+
+
+def exists(db: Database, message_id: str) -> bool:
+    return bool(db.value("SELECT 1 FROM messages WHERE id = ?", (message_id,)))
+
+
+def envelopes(db: Database, rowids: list[int]) -> list[Envelope]:
+    sql = """SELECT m.id, sender, subject, type, created, via, meant_for
+        FROM messages m LEFT JOIN extras x ON x.id = m.id WHERE m.rowid = ?"""
+    rows = (db.execute(sql, (rowid,)).fetchone() for rowid in rowids)
+    return [_without_unset(_as_text(row)) for row in rows]  # type: ignore[misc]
+
+
+def recent(db: Database, project: str | None, limit: int) -> list[int]:
+    """Rowids, newest first, without the copies of --cc. A quiet project is looked for in the last 20,000 only."""
+    return db.column(
+        f"""SELECT rowid FROM messages m NOT INDEXED WHERE rowid > (SELECT max(rowid) FROM messages) - 20000
+        AND (:names IS NULL OR sender GLOB :names OR recipient GLOB :names) AND {_NO_COPY}
+        ORDER BY rowid DESC LIMIT :limit""",
+        {"names": project and f"{project}:*", "limit": limit},
+    )
+
+
+def last_sent(db: Database, sender: str, recipient: str) -> list[tuple[int, str, str, str]]:
+    """Rowid, sender, time and recipient of what went to `recipient`, among the sender's last few."""
+    return db.execute(
+        """SELECT * FROM (SELECT rowid, sender, created, recipient FROM messages INDEXED BY idx_messages_sender
+        WHERE sender = ? ORDER BY rowid DESC LIMIT 40) WHERE recipient = ?""",
+        (sender, recipient),
+    ).fetchall()
+
+
+def short_id(db: Database, message_id: str) -> str:
+    """The shortest start of the id that is accepted for it."""
+    for length in (8, 13):
+        if db.value(
+            "SELECT NOT EXISTS (SELECT 1 FROM messages WHERE id >= :start AND id < :start || '~' AND id <> :id)",
+            {"start": message_id[:length], "id": message_id},
+        ):
+            return message_id[:length]
+    return message_id
+
+
+def not_found(given: str) -> MailError:
+    return MailError("not_found", f"Message not found: {given}")
+
+
+def whole_id(db: Database, given: str) -> str:
+    """Expand a prefix. A whole id is returned as it is, stored or not."""
+    if len(given) == 36:
+        return given
+    found: list[str] = db.column(
+        """SELECT id FROM messages WHERE id >= :start AND id < :end
+        UNION SELECT id FROM obligations WHERE id >= :start AND id < :end LIMIT 20""",
+        {"start": given, "end": given + "~"},
+    )
+    if not found:
+        raise not_found(given)
+    if len(found) > 1:
+        message = f"{given} starts several ids. Give more of the one you mean: {', '.join(found)}"
+        raise MailError("ambiguous_id", message, candidates=found)
+    return found[0]
+
+
+def header(db: Database, message_id: str) -> Header | None:
+    """Who wrote what to whom. A question outlives its message if agent-mail-cli cleaned that up."""
+    row = db.execute(
+        """SELECT id, sender, recipient, subject FROM messages WHERE id = :id
+        UNION ALL SELECT id, sender, recipient, subject FROM obligations WHERE id = :id LIMIT 1""",
+        {"id": message_id},
+    ).fetchone()
+    return _as_text(row) if row else None  # type: ignore[return-value]
+
+
+def find(db: Database, given: str) -> Header:
+    message = header(db, whole_id(db, given))
+    if message is None:
+        raise not_found(given)
+    return message
+
+
+def ancestors(db: Database, message_id: str) -> list[str]:
+    """The id, its parent's, and so on. The last may name a message that is gone."""
+    found = {message_id: None}
+    while True:
+        message_id = db.value("SELECT lower(reply_to) FROM messages WHERE id = ?", (message_id,))
+        if message_id is None or message_id in found:
+            return list(found)
+        found[message_id] = None
+
+
+def thread(db: Database, message_id: str, reader: str | None = None) -> list[int]:
+    """The rowids of the whole thread, in order. A `reader` is spared the copies that --cc sent to others."""
+    return db.column(
+        f"""{_BELOW} SELECT m.rowid FROM below CROSS JOIN messages m ON m.id = below.id
+        WHERE ? IS NULL OR recipient = ? OR {_NO_COPY} ORDER BY 1""",
+        (ancestors(db, message_id)[-1], reader, reader),
+    )
+
+
+def last_word(db: Database, message_id: str) -> Row | None:
+    """The id, sender and time of the newest reply under a message, at any depth, and whether that asks back.
+
+    Copies, interim replies and retracted mail say nothing of whose turn it is.
+    """
+    row: Row | None = db.execute(
+        f"""{_BELOW} SELECT m.id, m.sender, m.created, o.id IS NOT NULL AS asks, o.resolved_at
+        FROM below CROSS JOIN messages m ON m.id = below.id LEFT JOIN obligations o ON o.id = m.id WHERE m.id <> ?
+        AND NOT EXISTS (SELECT 1 FROM extras x WHERE x.id = m.id AND coalesce(role, about, retracted_at) IS NOT NULL)
+        ORDER BY m.rowid DESC LIMIT 1""",
+        (message_id, message_id),
+    ).fetchone()
+    return row
+
+
+def readers(db: Database, broadcast_id: str) -> list[str]:
+    return db.column("SELECT agent FROM broadcast_acks WHERE message_id = ? AND read_at IS NOT NULL", (broadcast_id,))
+
+
+def forward_unread(db: Database, agent: str, successor: str) -> list[str]:
+    """Readdress an agent's unread direct mail, and the tasks that are held back for it. Returns their ids."""
+    ids = db.column(
+        """SELECT m.id FROM messages m LEFT JOIN extras x ON x.id = m.id
+        WHERE recipient = :agent AND sender NOT IN (:agent, :successor) AND role IS NOT 'pause'
+        AND (read_at IS NULL OR (withheld AND retracted_at IS NULL))""",
+        {"agent": agent, "successor": successor},
+    )
+    db.executemany("UPDATE messages SET recipient = ? WHERE id = ?", [(successor, each) for each in ids])
+    return ids
+
+
+def _marks_of(message: Header) -> tuple[str, str]:
+    """The table that holds an agent's marks on the message, and the condition for their row."""
+    if message["recipient"] == "*":
+        return "broadcast_acks", "message_id = :id AND agent = :agent"
+    return "messages", "id = :id AND recipient = :agent"
+
+
+def marked_at(db: Database, agent: str, message: Header, column: Mark) -> str | None:
+    table, where = _marks_of(message)
+    at: str | None = db.value(f"SELECT {column} FROM {table} WHERE {where}", {"id": message["id"], "agent": agent})
+    return at
+
+
+def mark(db: Database, agent: str, message: Header, column: Mark, at: str) -> None:
+    """Set `read_at` or `acked_at` for this agent, keeping an earlier time."""
+    if message["recipient"] == "*":
+        sql = f"""INSERT INTO broadcast_acks (message_id, agent, {column})
+            SELECT id, :agent, :at FROM messages WHERE id = :id
+            ON CONFLICT (message_id, agent) DO UPDATE SET {column} = :at WHERE {column} IS NULL"""
+    else:
+        sql = f"UPDATE messages SET {column} = :at WHERE id = :id AND recipient = :agent AND {column} IS NULL"
+    db.execute(sql, {"id": message["id"], "agent": agent, "at": at})
+
+
+def undo_ack(db: Database, agent: str, message: Header, at: str) -> None:
+    table, where = _marks_of(message)
+    db.execute(
+        f"UPDATE {table} SET acked_at = NULL WHERE {where} AND acked_at = :at",
+        {"id": message["id"], "agent": agent, "at": at},
+    )
+
+
+def is_taken(db: Database, message_id: str) -> bool:
+    """Whether anyone has acted on the message, or may be printing it right now."""
+    return bool(
+        db.value(
+            f"""SELECT EXISTS (SELECT 1 FROM messages WHERE id = :id AND coalesce(read_at, acked_at) IS NOT NULL)
+            OR EXISTS (SELECT 1 FROM broadcast_acks WHERE message_id = :id)
+            OR EXISTS (SELECT 1 FROM leases WHERE item IN (:id, 'knock ' || :id))
+            OR EXISTS (SELECT 1 FROM messages m WHERE lower(reply_to) = :id AND reply_to IS NOT NULL AND {_NO_COPY})
+            OR EXISTS (SELECT 1 FROM send_keys WHERE message_id = :id AND repeated)
+            OR EXISTS (SELECT 1 FROM knocks WHERE id = :id)
+            OR EXISTS (SELECT 1 FROM escalations WHERE id = :id)
+            OR EXISTS (SELECT 1 FROM obligations WHERE id = :id AND resolved_at IS NOT NULL)
+            OR EXISTS (SELECT 1 FROM alerts WHERE about = :id)
+            OR EXISTS (SELECT 1 FROM parts WHERE id = :id)""",
+            {"id": message_id},
+        )
+    )
+
+
+def withdraw(db: Database, message_id: str) -> None:
+    db.execute("DELETE FROM messages WHERE id = ?", (message_id,))
+    db.execute("DELETE FROM obligations WHERE id = ?", (message_id,))
+    db.execute("DELETE FROM extras WHERE id = ?", (message_id,))
+    db.execute("DELETE FROM send_keys WHERE message_id = ?", (message_id,))
+
+
+def extras(db: Database, message_id: str) -> Extras:
+    row = db.execute("SELECT * FROM extras WHERE id = ?", (message_id,)).fetchone()
+    return dict(row) if row else {}  # type: ignore[return-value]
+
+
+def set_extras(db: Database, message_id: str, **values: Unpack[Extras]) -> None:
+    db.execute(
+        f"""INSERT INTO extras (id, {", ".join(values)}) VALUES (?{", ?" * len(values)})
+        ON CONFLICT (id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in values)}""",
+        (message_id, *values.values()),
+    )
+
+
+def copies(db: Database, message_id: str) -> list[str]:
+    """Every message that one call stored with this one, and those that deliver the same task or question again."""
+    return db.column(
+        """SELECT id FROM messages WHERE id IN (SELECT :id UNION SELECT id FROM extras WHERE first = :id
+        UNION SELECT id FROM extras WHERE about = :id AND role IS NULL) ORDER BY rowid""",
+        {"id": message_id},
+    )
+
+
+def deliveries(db: Database, obligation_id: str, now: int) -> list[TaskDelivery]:
+    """Oldest first, without the copies of --cc."""
+    rows = db.execute(
+        """SELECT m.id, recipient, coalesce(first, m.id) AS batch, withheld IS NOT NULL AS is_withheld,
+        read_at IS NULL AS is_unread, (read_at IS NOT NULL AND withheld IS NULL)
+            OR EXISTS (SELECT 1 FROM leases WHERE agent = recipient AND item = m.id AND until > :now)
+            OR EXISTS (SELECT 1 FROM parts p WHERE agent = recipient AND p.id = m.id) AS was_shown
+        FROM messages m LEFT JOIN extras x ON x.id = m.id WHERE m.id IN
+        (SELECT :id UNION SELECT id FROM extras WHERE about = :id AND role IS NULL) ORDER BY m.rowid""",
+        {"id": obligation_id, "now": now},
+    )
+    return [dict(row) for row in rows]  # type: ignore[misc]
+
+
+def repliers(db: Database, copy_id: str, first_id: str) -> list[str]:
+    """Who has replied to a copy or to the first one. A report that was passed on from another task is no reply."""
+    return db.column(
+        """SELECT DISTINCT sender FROM messages m INDEXED BY replies LEFT JOIN extras x ON x.id = m.id
+        WHERE lower(reply_to) IN (?, ?) AND reply_to IS NOT NULL AND (role IS NOT 'report' OR about = reply_to)""",
+        (copy_id, first_id),
+    )
+
+
+def last_report(db: Database, task_id: str) -> str | None:
+    """The id of the newest report that its assignee made. Copies that were passed on reply to another task."""
+    found: str | None = db.value(
+        """SELECT id FROM extras x CROSS JOIN messages m USING (id)
+        WHERE about = :id AND role = 'report' AND reply_to = :id ORDER BY m.rowid DESC LIMIT 1""",
+        {"id": task_id},
+    )
+    return found
+
+
+def passed_reports(db: Database, task_id: str) -> list[str]:
+    """The copies of its reports that went to those who wait for it."""
+    return db.column(
+        """SELECT id FROM extras x CROSS JOIN messages m USING (id)
+        WHERE about = :id AND role = 'report' AND reply_to <> :id""",
+        {"id": task_id},
+    )
+
+
+def cooling(db: Database, now: int, longest: int) -> list[tuple[str, str]]:
+    """The pairs whose mail the hooks are holding."""
+    return db.execute(
+        """SELECT DISTINCT min(sender, recipient), max(sender, recipient) FROM extras x CROSS JOIN messages USING (id)
+        WHERE hold_until > ? AND hold_until <= ? LIMIT 20""",
+        (now, now + longest),
+    ).fetchall()
+
+
+def withhold(db: Database, message_id: str, at: str) -> bool:
+    """Keep unread direct mail from being delivered, by any program. False if it has been read."""
+    was_active = db.execute(
+        "SELECT active, agent FROM agents WHERE agent = (SELECT recipient FROM messages WHERE id = ?)", (message_id,)
+    ).fetchall()
+    sql = "UPDATE messages SET read_at = :at, acked_at = :at WHERE id = :id AND read_at IS NULL"
+    if not db.execute(sql, {"id": message_id, "at": at}).rowcount:
+        return bool(extras(db, message_id).get("withheld"))
+    db.executemany("UPDATE agents SET active = ? WHERE agent = ?", was_active)  # The mark is no act of the agent's.
+    set_extras(db, message_id, withheld=1)
+    return True
+
+
+def let_through(db: Database, message_id: str) -> None:
+    if extras(db, message_id).get("withheld"):
+        db.execute("UPDATE messages SET read_at = NULL, acked_at = NULL WHERE id = ?", (message_id,))
+        set_extras(db, message_id, withheld=None)

@@ -1,0 +1,195 @@
+"""Facts that a receipt reports about mail that was sent all the same. They say who will really hear it."""
+
+from __future__ import annotations
+
+import os
+
+from agent_mail.base import names, times
+from agent_mail.base.session import Step
+from agent_mail.mail import messages
+from agent_mail.mail.waiting import Mail
+from agent_mail.person import queries
+from agent_mail.team import agents, states
+from agent_mail.team.agents import Pauses
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agent_mail.base.db import Database
+    from agent_mail.base.records import Notice
+    from agent_mail.base.session import Session
+
+_IDLE = 3 * times.DAY
+_BACKLOG = times.HOUR
+_NAMED = 5
+
+
+def notice(code: str, message: str) -> Notice:
+    return {"code": code, "message": message}
+
+
+def some(found: list[str], total: int | None = None) -> str:
+    """The first few, and how many more there are. `total` counts those that were left out already."""
+    named = found[:_NAMED]
+    more = (total or len(found)) - len(named)
+    return f"{', '.join(named)} and {more} more" if more else ", ".join(named)
+
+
+def meant(db: Database, typed: str, caller: str | None = None, slips_only: bool = False) -> list[str]:
+    """The identities that `typed` may be a slip for; none if it has ever acted itself."""
+    if agents.get(db, typed).get("active"):
+        return []
+    from agent_mail.base import names
+
+    return names.near(typed, agents.active(db), caller, slips_only)
+
+
+def about_name(db: Database, typed: str | None, caller: str) -> list[Notice]:
+    alike = meant(db, typed, caller) if typed else []
+    if not alike:
+        return []
+    message = f"{typed} has never sent, read, watched or joined. Did you mean {alike[0]}?"
+    return [{**notice("unknown_recipient", message), "did_you_mean": alike[0]}]
+
+
+def _silence(session: Session, agent: str, now: int) -> int:
+    """How long ago it last acted, if that is long; else 0."""
+    facts = agents.get(session.db, agent)
+    if not facts.get("active") or names.is_person(agent):
+        return 0
+    last_beat = session.watches(agent, now).describe()["last_seen"]
+    acts = [times.parse(at) or 0 for at in (facts["joined_at"], last_beat, *agents.last_acts(session.db, agent))]
+    last = max(facts["seen"], *acts)
+    return now - last if last and now - last > _IDLE else 0
+
+
+def _about_deafness(session: Session, recipient: str, now: int) -> Notice | None:
+    """That nothing will read the mail soon, by the oldest sign of that."""
+    db = session.db
+    if silence := _silence(session, recipient, now):
+        unread, _ = agents.counts(db, recipient)
+        return notice(
+            "recipient_idle", f"{recipient} was last seen {times.span(silence)} ago, and had {unread} unread."
+        )
+    watches = session.watches(recipient, now)
+    if watches.state == "stale":
+        return notice("recipient_stale", f"The watch of {recipient} was killed, so this will not wake it.")
+    verdict = states.verdict(session, recipient, now, watches)
+    if verdict.is_gone:
+        since = times.span(now - verdict.since)
+        return notice("recipient_gone", f"{recipient} has been gone for {since}. This waits until it starts again.")
+    if names.is_person(recipient) or not agents.get(db, recipient).get("unread"):
+        return None
+    oldest = messages.envelopes(db, Mail(db, recipient, ()).select("unread", False, 1, now=now, hold=0))
+    if oldest and (age := now - (times.parse(oldest[0]["created"]) or now)) >= _BACKLOG:
+        unread, _ = agents.counts(db, recipient)
+        return notice("recipient_behind", f"{recipient} has {unread} unread, the oldest for {times.span(age)}.")
+    return None
+
+
+def _about_one(session: Session, sender: str, recipient: str, pauses: Pauses, now: int) -> list[Notice]:
+    facts = agents.get(session.db, recipient)
+    if recipient == sender:
+        return [notice("sent_to_self", "No inbox shows an agent its own mail, so nobody will read this.")]
+    if facts.get("left_at"):
+        instead = f" Its successor is {facts['successor']}." if facts["successor"] else ""
+        return [notice("recipient_left", f"{recipient} has left, and reads this only if it joins again.{instead}")]
+    if doubt := about_name(session.db, recipient, sender):
+        return doubt
+    if pauses.since(recipient) is not None:
+        is_heard = names.is_person(sender) and not states.true_author(session, sender)
+        fate = "A person's mail still wakes it." if is_heard else "This waits until it is resumed."
+        state = "is paused" if facts.get("active") else "has never acted, and is paused"
+        return [notice("recipient_paused", f"{recipient} {state}. {fate}")]
+    deafness = _about_deafness(session, recipient, now)
+    return [deafness] if deafness else []
+
+
+def _phones_of(session: Session, person: str) -> list[queries.PhoneRow]:
+    """Any phone serves the operator."""
+    return [phone for owner, phone in queries.phones(session.db).items() if person in (owner, names.OPERATOR)]
+
+
+def _is_served(session: Session, phone: queries.PhoneRow, now: int) -> bool:
+    """Its relay runs, or a watch does that will start one, or the caller's hook is about to keep a watch."""
+    from agent_mail.system import process
+
+    if phone["courier"] and now < phone["claimed_until"] and process.lives(phone["courier"]) is not False:
+        return True
+    caller = states.calling_conversation(session)
+    if caller and states.hook_watches(session, caller["agent"] or ""):
+        return True
+    return any(session.watches(agent, now).living for agent in agents.active(session.db))
+
+
+def is_alerted(session: Session, person: str, now: int) -> bool:
+    """A person hears through a notify command, a phone that is served, or a watch of their own.
+
+    A watch that returned a moment ago counts, since a loop starts the next.
+    """
+    watches = session.watches(person, now)
+    is_between_watches = watches.state == "released" and watches.describe()["watching"]
+    if session.caller["notify"] or watches.living or is_between_watches:
+        return True
+    return any(not phone["failure"] and _is_served(session, phone, now) for phone in _phones_of(session, person))
+
+
+def about_person(session: Session, person: str, now: int) -> list[Notice]:
+    if is_alerted(session, person, now):
+        return []
+    phones = _phones_of(session, person)
+    if not phones:
+        fix = session.word(Step("phone", person, "URL"))
+        return [notice("person_unreachable", f"Nothing alerts {person}, the last rung. A person can fix that: {fix}")]
+    if all(phone["failure"] for phone in phones):
+        return [notice("person_unreachable", f"The phone of {person} cannot be reached: {phones[0]['failure']}.")]
+    fix = session.word(Step("receive", "NAME", wait=True))
+    message = f"Nothing is running to push to the phone of {person}. Any agent's wait does that: {fix}"
+    return [{**notice("person_unreachable", message), "needs_watch": True}]
+
+
+def _other_projects(db: Database, sender: str) -> list[Notice]:
+    own = names.project_of(sender)
+    others = sorted({names.project_of(agent) for agent in agents.active(db)} - {own, "human"})
+    if not others or own == "human":
+        return []
+    return [notice("other_projects", f"'*' also reached the projects {some(others)}. For yours alone, use '{own}:*'.")]
+
+
+def about_recipients(session: Session, sender: str, recipients: list[str], is_team: bool, now: int) -> list[Notice]:
+    """For a whole team, or past a few, those of one kind are counted in one notice."""
+    if recipients == ["*"]:
+        return _other_projects(session.db, sender)
+    by_code: dict[str, dict[str, Notice]] = {}
+    pauses = Pauses(session.db)
+    for recipient in recipients:
+        for fact in _about_one(session, sender, recipient, pauses, now):
+            by_code.setdefault(fact["code"], {})[recipient] = fact
+    summaries = {
+        "recipient_idle": f"have been silent for days. To retire one: {session.word(Step('leave', 'AGENT'))}",
+        "recipient_stale": "have a killed watch, so this will not wake them.",
+        "recipient_left": "have left.",
+        "recipient_gone": "have no conversation any more, so nothing reads this until they start again.",
+        "recipient_behind": "have left mail unread for an hour or more.",
+        "recipient_paused": "are paused, so this waits until they are resumed.",
+        "unknown_recipient": "have never acted, and are named much like another agent.",
+    }
+    found = []
+    for code, facts in by_code.items():
+        is_of_team = is_team and code in ("recipient_idle", "recipient_paused")
+        if len(facts) > _NAMED or (is_of_team and len(facts) > 1):
+            found.append(
+                notice(code, f"{len(facts)} of {len(recipients)} recipients ({some(list(facts))}) {summaries[code]}")
+            )
+        else:
+            found += facts.values()
+    return found
+
+
+def about_path(session: Session) -> list[Notice]:
+    """A path with `~` or with no root names another file from each folder."""
+    spelled = session.caller["spelled"]
+    if not spelled or os.path.isabs(spelled):
+        return []
+    why = "`~` is not expanded" if spelled.startswith("~") else "it is relative to the working folder"
+    fix = "Agents in other folders get another mailbox. Give an absolute path."
+    return [notice("mailbox_path", f"AGENT_MAIL_DB={spelled} is {session.path}: {why}. {fix}")]

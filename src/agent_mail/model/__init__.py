@@ -1,2 +1,0 @@
-"""Pure rules: names, limits, records, the ladder and spelling.
-Nothing here does I/O or reads a clock."""

@@ -1,0 +1,1 @@
+"""What needs a person, and the ways in which they see it: alerts, the log, the phone and the dashboards."""

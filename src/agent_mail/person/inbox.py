@@ -1,0 +1,154 @@
+"""The lists of the dashboards: what needs the person, what is wrong besides, and what they have answered."""
+
+from __future__ import annotations
+
+from typing import get_args
+
+from agent_mail.base import arguments, limits, names, times
+from agent_mail.base.operation import Arg, operation
+from agent_mail.base.records import Tone
+from agent_mail.base.session import Session
+from agent_mail.care import doctor
+from agent_mail.mail import messages
+from agent_mail.person import alerts, needs, queries
+from agent_mail.person.needs import Need
+from agent_mail.person.records import Inbox, NeedRow, Pulse
+from agent_mail.team import agents
+from agent_mail.team.states import Look
+from agent_mail.work.ladder import Climb
+from agent_mail.work.obligations import Question, Task
+from agent_mail.work.today import Obligations
+
+_WORST_FIRST = get_args(Tone)
+
+
+def _row(need: Need) -> NeedRow:
+    return {
+        "kind": need.kind,
+        "id": need.id,
+        "agent": need.agent,
+        "subject": need.subject or need.why,
+        "label": need.look.label,
+        "tone": need.look.tone,
+        "since": need.since,
+        "unread": 0,
+    }
+
+
+def _answered(today: Obligations, climb: Climb) -> Need:
+    label = "asked back" if today.last_word(climb).asked_back else "answered"
+    return needs.work_row(today, climb, climb.asker, Look(label, "plain"))
+
+
+def _troubled_work(today: Obligations, climb: Climb) -> Need | None:
+    work = climb.obligation
+    if today.deadlock(climb):
+        return needs.work_row(today, climb, climb.asker, Look("deadlock", "bad"))
+    return needs.trouble_row(today, climb, work.assignee if isinstance(work, Task) else work.recipient)
+
+
+def _missed(today: Obligations, team: list[str], work: list[Climb]) -> list[Need]:
+    """Those who have gone. One that ended in order, with nothing left for it to do, is no trouble."""
+    involved = {name for climb in work for name in needs.parties(climb)}
+    found = []
+    for verdict in map(today.stalls.verdict, team):
+        has_work = verdict.agent in involved or agents.get(today.db, verdict.agent)["unread"]
+        if verdict.is_gone and (has_work or verdict.name == "killed"):
+            found.append(needs.agent_row(verdict))
+    return found
+
+
+def _thread_of(today: Obligations, message_id: str, known: dict[str, str]) -> str:
+    """The nearest question or task at or above a message, or else the first message of its thread."""
+    current, walked = queries.first_copy(today.db, message_id), set()
+    while current not in known:
+        walked.add(current)
+        work, above = today.get(current), queries.parent(today.db, current)
+        if work:
+            known[current] = work.obligation.id
+        elif above is None or above in walked:
+            known[current] = current
+        else:
+            current = above
+    known.update(dict.fromkeys(walked, known[current]))
+    return known[current]
+
+
+def _by_thread(today: Obligations, found: list[Need], answered: set[str]) -> list[NeedRow]:
+    """A thread's mail shares one row: that of its question or task, or else one that opens at its oldest mail."""
+    rows = {need.id: _row(need) for need in needs.without_repeats(found) if need.kind != "mail"}
+    threads: dict[str, str] = {}
+    for need in found:
+        if need.kind != "mail" or need.id in answered:
+            continue
+        row = rows.setdefault(_thread_of(today, need.id, threads) if need.is_linked else need.id, _row(need))
+        row["unread"] += 1
+        if row["kind"] == "mail" and row["unread"] > 1:
+            row["agent"], row["subject"], row["since"] = need.agent, need.subject, need.since
+            row["label"] = f"{row['unread']} messages"
+    return list(rows.values())
+
+
+def _worst_first(rows: list[NeedRow]) -> list[NeedRow]:
+    """Then the oldest first, but of plain mail the newest, so that a backlog hides no news."""
+
+    def place(row: NeedRow) -> tuple[int, bool, int]:
+        is_mail = row["kind"] == "mail"
+        return _WORST_FIRST.index(row["tone"]), is_mail, -row["since"] if is_mail else row["since"]
+
+    return sorted(rows, key=place)
+
+
+@operation(arguments.AGENT, arguments.PROJECT, Arg("limit", limits.count), retry="safe", callers=("page",))
+def inbox(session: Session, *, agent: str, project: str | None = None, limit: int = 100) -> Inbox:
+    db = session.db
+    with session.reading() as now:
+        today = Obligations(session, now)
+        work = [climb for climb in today.open("both") if needs.is_in(project, *needs.parties(climb))]
+        team = [name for name in agents.active(db) if needs.is_in(project, name) and not names.is_person(name)]
+        found = needs.find(session, today, work, agent, project)
+        listed = {need.id for need in found if need.kind != "mail"}
+        answered, troubles = [], _missed(today, [name for name in team if name not in listed], work)
+        for climb in work:
+            if climb.obligation.id in listed:
+                continue
+            if isinstance(climb.obligation, Question) and climb.is_held_by(agent):
+                answered.append(_answered(today, climb))
+            elif trouble := _troubled_work(today, climb):
+                troubles.append(trouble)
+        rows = _by_thread(today, found, {need.id for need in answered})
+        return {
+            "needs": _worst_first(rows)[:limit],
+            "needs_total": len(rows),
+            "troubles": _worst_first([_row(need) for need in troubles])[:limit],
+            "troubles_total": len(troubles),
+            "answered": [_row(need) for need in answered[:limit]],
+            "answered_total": len(answered),
+            "paused": len([name for name in team if today.pauses.since(name) is not None]),
+            "warnings": [finding["message"] for finding in doctor.alert_findings(session, db)],
+            "is_empty": not agents.listed(db),
+        }
+
+
+@operation(arguments.AGENT, Arg("ids", limits.ids), retry="safe", callers=("page",))
+def mark_read(session: Session, *, agent: str, ids: list[str]) -> None:
+    """Mark mail that the person has opened. Others' mail is left as it is."""
+    with session.writing() as now:
+        for given in ids:
+            message = messages.find(session.db, given)
+            if message["recipient"] in needs.own_names(agent):
+                messages.mark(session.db, message["recipient"], message, "read_at", times.iso(now))
+
+
+@operation(retry="safe", callers=("page",))
+def raise_alerts(session: Session) -> None:
+    """For a dashboard, which has no watch to do it."""
+    if session.has_alerts():
+        alerts.raise_due(session)
+
+
+@operation(retry="safe", callers=("page",))
+def pulse(session: Session) -> Pulse:
+    """The cheapest sign that the mailbox answers, and of whether it has changed."""
+    with session.reading() as now:
+        return {"version": queries.version(session.db), "now": now}

@@ -1,0 +1,1 @@
+"""The dashboard in a browser. `files/` has what is served."""

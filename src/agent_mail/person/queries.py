@@ -1,0 +1,214 @@
+"""The SQL behind a person's views: what each channel has told them, their phones, the mail, and what took time."""
+
+from __future__ import annotations
+
+import heapq
+from sqlite3 import Row
+
+from agent_mail.base import times
+from agent_mail.base.db import Database
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Generator, Sequence
+    from typing import TypedDict
+
+    from typing_extensions import Unpack
+
+    class AlertRow(TypedDict, total=False):
+        sent_at: int | None
+        not_before: int  # It is claimed, or waits for a retry, until then.
+        failure: str | None
+        secret: str | None  # What a button must send back.
+
+    class PhoneRow(TypedDict, total=False):
+        person: str
+        url: str
+        typed: int
+        cursor: str | None  # From where the topic is read next: a time in seconds, or the id of a message.
+        heard: str | None  # The ids of the last messages that were acted on, since a time names several.
+        replies: str | None  # A JSON list of what the person has yet to be told about their own messages.
+        courier: str | None  # The process that serves it.
+        claimed_until: int
+        last_push: int  # Of a question or task.
+        last_sent: int  # Of anything.
+        alarm: str | None  # The sequence id of the message that is scheduled in case all goes silent.
+        alarm_at: int | None
+        failure: str | None
+
+
+# The channel of AGENT_MAIL_NOTIFY. That of a phone is its person's name.
+NOTIFY = "notify"
+_IS_FIRST_COPY = "NOT EXISTS (SELECT 1 FROM extras x CROSS JOIN messages f ON f.id = x.first WHERE x.id = m.id)"
+
+
+def alert(db: Database, channel: str, about: str) -> AlertRow:
+    row = db.execute("SELECT * FROM alerts WHERE about = ? AND channel = ?", (about, channel)).fetchone()
+    if row is None:
+        return {"sent_at": None, "not_before": 0, "failure": None, "secret": None}
+    return dict(row)  # type: ignore[return-value]
+
+
+def update_alert(db: Database, channel: str, about: str, **values: Unpack[AlertRow]) -> None:
+    db.execute("INSERT OR IGNORE INTO alerts (about, channel) VALUES (?, ?)", (about, channel))
+    assignments = ", ".join(f"{name} = :{name}" for name in values)
+    parameters = {"about": about, "channel": channel, **values}
+    db.execute(f"UPDATE alerts SET {assignments} WHERE about = :about AND channel = :channel", parameters)
+
+
+def alert_failures(db: Database, channel: str) -> list[str]:
+    """Why the channel has not told of each open question or task, where it has tried."""
+    return db.column(
+        """SELECT failure FROM obligations o INDEXED BY open_by_sender CROSS JOIN alerts
+        ON about = o.id AND channel = ? WHERE resolved_at IS NULL AND failure IS NOT NULL""",
+        (channel,),
+    )
+
+
+def phones(db: Database) -> dict[str, PhoneRow]:
+    return {row["person"]: dict(row) for row in db.execute("SELECT * FROM phones")}  # type: ignore[misc]
+
+
+def set_phone(db: Database, person: str, url: str | None, typed: bool, cursor: str) -> None:
+    db.execute("DELETE FROM phones WHERE person = ?", (person,))
+    if url:
+        db.execute("INSERT INTO phones (person, url, typed, cursor) VALUES (?, ?, ?, ?)", (person, url, typed, cursor))
+
+
+def update_phone(db: Database, whose: str, **values: Unpack[PhoneRow]) -> None:
+    assignments = ", ".join(f"{name} = :{name}" for name in values)
+    db.execute(f"UPDATE phones SET {assignments} WHERE person = :whose", {"whose": whose, **values})
+
+
+def token_servers(db: Database) -> dict[str, str]:
+    """By the digest of each ntfy token, the server that it was set up with."""
+    return {row["digest"]: row["server"] for row in db.execute("SELECT * FROM ntfy_tokens")}
+
+
+def bind_token(db: Database, digest: str, server: str) -> None:
+    db.execute("INSERT OR IGNORE INTO ntfy_tokens (digest, server) VALUES (?, ?)", (digest, server))
+
+
+def forget_alerts(db: Database, channel: str) -> None:
+    """All is pushed again, and the buttons of earlier pushes stop working."""
+    db.execute("DELETE FROM alerts WHERE channel = ?", (channel,))
+
+
+def version(db: Database) -> str:
+    return ".".join(str(db.value(f"SELECT max(rowid) FROM {table}")) for table in ("messages", "events"))
+
+
+def first_copy(db: Database, message_id: str) -> str:
+    """The id that stands for the message and all its copies."""
+    sql = "SELECT f.id FROM extras x CROSS JOIN messages f ON f.id = x.first WHERE x.id = ?"
+    return str(db.value(sql, (message_id,)) or message_id)
+
+
+def parent(db: Database, message_id: str) -> str | None:
+    """The message that this one replies to, if that is still stored."""
+    sql = "SELECT p.id FROM messages m CROSS JOIN messages p ON p.id = lower(m.reply_to) WHERE m.id = ?"
+    found = db.value(sql, (message_id,))
+    return found and first_copy(db, found)
+
+
+def copies(db: Database, first_id: str) -> list[Row]:
+    """The id, recipient and `read_at` of each copy of a message."""
+    return db.execute(
+        """SELECT id, recipient, read_at FROM messages
+        WHERE id IN (SELECT :id UNION ALL SELECT id FROM extras WHERE first = :id) ORDER BY rowid""",
+        {"id": first_id},
+    ).fetchall()
+
+
+def unread(db: Database, recipients: Sequence[str], untold_to: str | None = None) -> list[Row]:
+    """Direct mail that has been neither opened nor answered, oldest first. `is_linked` if it may share a thread.
+
+    A report is left out if it says only that the task was begun, or if the reader has closed that task since. Mail
+    `is_news` unless it is quiet, or delivers a question or task. With `untold_to`, it is only the news that that
+    person's phone has yet to tell of.
+    """
+    if not recipients:
+        return []  # SQLite finds no way to use the index for an empty list.
+    untold = """AND is_news AND NOT EXISTS (SELECT 1 FROM alerts a
+        WHERE a.about = m.id AND channel = ? AND sent_at IS NOT NULL)"""
+    return db.execute(
+        f"""SELECT m.id, sender, recipient, subject, created, via, first, about,
+        coalesce(reply_to, first, about) IS NOT NULL AS is_linked,
+        quiet IS NULL AND (about IS NULL OR role IS NOT NULL)
+            AND NOT EXISTS (SELECT 1 FROM obligations o WHERE o.id = m.id) AS is_news
+        FROM messages m INDEXED BY unread_mail LEFT JOIN extras x ON x.id = m.id
+        WHERE recipient IN ({", ".join("?" for _ in recipients)}) AND read_at IS NULL AND recipient <> '*'
+        AND sender <> recipient AND acked_at IS NULL AND NOT (role IS 'report' AND (detail IS 'working'
+            OR EXISTS (SELECT 1 FROM obligations o WHERE o.id = x.about AND resolved_by = m.recipient)))
+        {untold if untold_to else ""} ORDER BY m.rowid""",
+        [*recipients, untold_to] if untold_to else recipients,
+    ).fetchall()
+
+
+def thread(db: Database, root_id: str) -> list[str]:
+    """The messages at and below the root, in order. A reply to any copy of a message belongs to it."""
+    return db.column(
+        f"""WITH RECURSIVE below (id) AS (
+            SELECT ? UNION SELECT r.id FROM below CROSS JOIN messages r WHERE r.rowid IN (
+                SELECT m.rowid FROM messages m INDEXED BY replies
+                    WHERE lower(m.reply_to) = +below.id AND m.reply_to IS NOT NULL
+                UNION ALL SELECT m.rowid FROM extras x CROSS JOIN messages m ON m.id = x.id WHERE x.first = +below.id))
+        SELECT m.id FROM below CROSS JOIN messages m ON m.id = below.id WHERE {_IS_FIRST_COPY} ORDER BY m.rowid""",
+        (root_id,),
+    )
+
+
+def newest_first(db: Database, parties: Sequence[str] | None, before: int) -> Generator[Row, None, None]:
+    """The rowid and id of each message from or to one of the parties. One may come twice."""
+    select = "SELECT rowid, id FROM messages WHERE rowid < ? {} ORDER BY rowid DESC"
+    # One walk of an index for each, so that a quiet project costs no scan of the others' mail.
+    walks = [
+        db.execute(select.format(f"AND {side} = ?"), (before, name))
+        for name in parties or ()
+        for side in ("sender", "recipient")
+    ]
+    if parties is None:
+        walks.append(db.execute(select.format(""), (before,)))
+    try:
+        yield from heapq.merge(*walks, key=lambda row: row[0], reverse=True)
+    finally:
+        for walk in walks:
+            walk.close()
+
+
+def notes(db: Database) -> list[Row]:
+    """The rowid and id of a message, and a note that was made on it."""
+    return db.execute(
+        """SELECT m.rowid, m.id, noted.note FROM (
+            SELECT id, note FROM obligations WHERE note IS NOT NULL
+            UNION SELECT about, note FROM events WHERE kind = 'escalated' AND note IS NOT NULL
+            UNION SELECT id, note FROM extras WHERE note IS NOT NULL) noted
+        CROSS JOIN messages m ON m.id = noted.id ORDER BY 1 DESC"""
+    ).fetchall()
+
+
+def questions_open_after(db: Database, since: int) -> list[Row]:
+    """Each with the time of its first answer."""
+    return db.execute(
+        """SELECT id, sender, recipient, subject, blocks, created, resolved_at, (SELECT min(at) FROM events
+            INDEXED BY events_by_subject WHERE about = o.id AND kind = 'answered') AS answered_at FROM obligations o
+        WHERE state IS NULL AND (resolved_at IS NULL OR julianday(resolved_at) > julianday(?))""",
+        (times.iso(since),),
+    ).fetchall()
+
+
+def stall_periods(db: Database) -> list[Row]:
+    """When each began, whose it was, and the id and subject of the work."""
+    return db.execute("SELECT at, agent, about, subject FROM events WHERE kind = 'stalled'").fetchall()
+
+
+def turn_periods(db: Database, since: int) -> list[Row]:
+    return db.execute("SELECT at, agent, details FROM events WHERE at >= ? AND kind = 'turn'", (since,)).fetchall()
+
+
+def next_change(db: Database, about: str, agent: str, after: int) -> int | None:
+    """When the work next changed, or the agent next did something that is recorded."""
+    first = """SELECT at FROM events WHERE {} AND at > :after
+        AND kind NOT IN ('stalled', 'reminded', 'escalated', 'failed', 'ended') ORDER BY at LIMIT 1"""
+    parameters = {"about": about, "agent": agent, "after": after}
+    return times.earliest(*(db.value(first.format(each), parameters) for each in ("about = :about", "agent = :agent")))

@@ -1,0 +1,108 @@
+"""The dashboard in a terminal: one frame, or live with its keys until the person quits."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import os
+import re
+import shutil
+import time
+from collections.abc import Callable
+
+from agent_mail.base.errors import MailError
+from agent_mail.mailbox import Mailbox
+from agent_mail.person.terminal.app import App, inbox_of
+from agent_mail.person.terminal.frame import Frame, Painter
+
+_TOKEN = re.compile(r"\x1b\[[0-9;]*[@-~]|\x1bO.|.", re.DOTALL)
+_NAMES = {
+    "\x1b[A": "up",
+    "\x1bOA": "up",
+    "\x1b[B": "down",
+    "\x1bOB": "down",
+    "\x1b[5~": "page-up",
+    "\x1b[6~": "page-down",
+    "\x1b[200~": "paste",
+    "\x1b[201~": "end-paste",
+    "\x1b": "escape",
+    "\r": "enter",
+    "\n": "enter",
+    "\t": "tab",
+    "\x7f": "backspace",
+    "\b": "backspace",
+    "\x15": "clear",
+}
+# The other screen, no cursor, no wrapping, and pastes marked as such; then all of it undone.
+_TAKE_OVER = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h"
+_GIVE_BACK = "\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
+
+
+class Keys:
+    """A key is a name, or one printable character. What is pasted is text, never a command."""
+
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._pasting = False
+
+    def feed(self, typed: bytes, takes_text: bool) -> list[str]:
+        keys = []
+        for token in _TOKEN.findall(self._decoder.decode(typed)):
+            name = _NAMES.get(token)
+            if name in ("paste", "end-paste"):
+                self._pasting = name == "paste"
+            elif self._pasting:
+                if takes_text and (name in ("enter", "tab") or token.isprintable()):
+                    keys.append({"enter": "\n", "tab": "\t"}.get(name or "", token))
+            elif name or token.isprintable():
+                keys.append(name or token)
+        return keys
+
+
+def _painter(columns: int, ascii_only: bool, once: bool) -> Painter:
+    styled = os.isatty(1) and os.environ.get("TERM") != "dumb"
+    colour = not os.environ.get("NO_COLOR")
+    # A frame that stays in the scrollback has no cursor to show, so NO_COLOR means plain text.
+    return Painter(max(columns, 20), ascii_only, styled and (colour or not once), colour)
+
+
+def _live(box: Mailbox, app: App, ascii_only: bool, write: Callable[[str], None]) -> None:
+    from agent_mail.system import terminal
+
+    keys, shown, refreshed = Keys(), "", time.monotonic()
+    with terminal.raw_keys():
+        try:
+            write(_TAKE_OVER)
+            while not app.done:
+                if time.monotonic() - refreshed >= 1:
+                    box.require_file()
+                    app.refresh()
+                    refreshed = time.monotonic()
+                columns, rows = os.get_terminal_size(1)
+                lines = app.frame(_painter(columns or 80, ascii_only, False), rows or 24)
+                screen = "".join(f"\x1b[{row};1H\x1b[2K{line}" for row, line in enumerate(lines, 1))
+                if screen != shown:
+                    bell = "\a" if app.has_news_for_a_person() else ""
+                    write(screen + bell)
+                    shown = screen
+                for key in keys.feed(terminal.read_keys(0.25), app.takes_text):
+                    app.press(key)
+        except EOFError:
+            pass
+        finally:
+            with contextlib.suppress(MailError):
+                write(_GIVE_BACK)
+
+
+def show(
+    box: Mailbox, person: str, project: str | None, once: bool, ascii_only: bool, write: Callable[[str], None]
+) -> None:
+    if not once and os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb":
+        _live(box, App(box, person, project), ascii_only, write)
+        return
+    size = shutil.get_terminal_size()
+    columns, rows = size.columns or 80, size.lines or 24
+    frame = Frame(
+        _painter(columns, ascii_only, True), box.snapshot(project=project), inbox_of(box, person, project), None
+    )
+    write("\n".join(frame.lines(max(rows - 1, 1))) + "\n")

@@ -1,0 +1,157 @@
+"""One thread, with all that a person needs in order to act on it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import cast
+
+from agent_mail.base import arguments, limits
+from agent_mail.base.operation import Arg, operation
+from agent_mail.base.records import Event
+from agent_mail.base.session import Session
+from agent_mail.mail import messages, visibility
+from agent_mail.mail.outgoing import Draft
+from agent_mail.person import digest, needs, queries
+from agent_mail.person.records import Closing, Link, QuestionInThread, Reply, Right, SentMessage, TaskInThread, Thread
+from agent_mail.team import events
+from agent_mail.team.events import Act, stall_event
+from agent_mail.work import asking, changes, questions, store, tasks
+from agent_mail.work.ladder import Climb
+from agent_mail.work.obligations import Obligation, Task
+from agent_mail.work.today import Obligations
+
+
+def as_sent(session: Session, first_id: str, now: int, reader: Collection[str] = ()) -> SentMessage:
+    """A message as the dashboards show it: once, with all its recipients."""
+    db = session.db
+    rowid = messages.rowid_of(db, first_id)
+    if rowid is None:
+        raise messages.not_found(first_id)
+    shown = cast(SentMessage, visibility.load(session, "", rowid, now))
+    copies, more = queries.copies(db, first_id), messages.extras(db, first_id)
+    shown["recipients"] = [copy["recipient"] for copy in copies]
+    if more.get("role") == "report":
+        shown["reported"] = str(more["detail"])
+    if unread := [copy["id"] for copy in copies if copy["recipient"] in reader and not copy["read_at"]]:
+        shown["own_unread"] = unread
+    return shown
+
+
+def _path_up(session: Session, message_id: str) -> list[str]:
+    """The message, the one that it replies to, and so on."""
+    path = {message_id: None}
+    while (above := queries.parent(session.db, message_id)) and above not in path:
+        path[above], message_id = None, above
+    return list(path)
+
+
+def _rights(climb: Climb, person: str) -> list[Right]:
+    allowed: dict[Right, list[str]] = {
+        "resolve": climb.may_resolve(),
+        "retract": asking.may_retract(climb),
+        "hand_on": asking.may_hand_on(climb),
+    }
+    return [right for right, agents in allowed.items() if climb.is_among(person, agents)]
+
+
+def _closing(work: Obligation) -> Closing | None:
+    if work.is_open:
+        return None
+    return {
+        "by": work.resolved_by or "",
+        "at": work.resolved_at or "",
+        "note": work.note,
+        "retracted": bool(work.retracted),
+    }
+
+
+def _links(others: Iterable[Obligation | None]) -> list[Link]:
+    return [
+        {"id": work.id, "subject": work.subject, "state": work.shown_state if isinstance(work, Task) else None}
+        for work in others
+        if work
+    ]
+
+
+def _task(today: Obligations, task: Task, person: str) -> TaskInThread:
+    obstacles = [task.blocked_on] if task.blocked_on and task.state == "blocked" else []
+    is_begun = task.state not in ("waiting", "offered")  # A report from before a move or a reopening no longer holds.
+    return {
+        **tasks.row(today, task),
+        "may": _rights(today.of(task), person),
+        "needs": _links(map(today.stalls.stored, task.prerequisites)),
+        "obstacles": _links(map(today.stalls.stored, obstacles)),
+        "followers": _links(store.coming_after(today.db, task.id, today.now)),
+        "report": messages.last_report(today.db, task.id) if is_begun else None,
+        "closed": _closing(task),
+    }
+
+
+def _question(session: Session, today: Obligations, climb: Climb, person: str) -> QuestionInThread:
+    entry = questions.entry(session, today, climb)
+    return {**entry, "may": _rights(climb, person), "closed": _closing(climb.obligation)}
+
+
+def _history(today: Obligations, climb: Climb) -> list[Event]:
+    """Oldest first, with a stall that nobody has recorded yet."""
+    found = events.latest(today.db, 0, events.LATEST, events.LATEST, climb.obligation.id)
+    if stall := stall_event(today, climb):
+        found.append(stall)
+    return [digest.shown(event) for event in sorted(found, key=lambda event: event["at"])]
+
+
+def _reply(act: Act, message_id: str) -> Reply:
+    """Whom a reply to the message would reach."""
+    original = messages.find(act.db, message_id)
+    other_side = original["recipient"] if original["sender"] == act.agent else original["sender"]
+    to = changes.reply_recipients(act, original, other_side)
+    copied = [name for name in Draft(act, "", reply_to=message_id).copied_before() if name != act.agent]
+    return {"id": message_id, "recipients": list(dict.fromkeys([*to, *copied]))}
+
+
+def _messages(
+    session: Session, person: str, root: str, kept: set[str | None], limit: int, now: int
+) -> list[SentMessage]:
+    """The last `limit`, the `kept` ones, and all that the person has not read."""
+    own = needs.own_names(person)
+    unread = {row["first"] or row["id"] for row in queries.unread(session.db, own)}
+    ids = queries.thread(session.db, root)
+    wanted, shown, skipped = {*ids[-limit:], *kept, *unread}, [], 0
+    for each in ids:
+        if each not in wanted:
+            skipped += 1
+            continue
+        shown.append(as_sent(session, each, now, own))
+        if skipped:
+            shown[-1]["skipped"], skipped = skipped, 0
+    return shown
+
+
+@operation(arguments.AGENT, arguments.ID, Arg("limit", limits.count), retry="safe", callers=("page",))
+def thread(session: Session, *, agent: str, id: str, limit: int = 50) -> Thread:
+    db = session.db
+    with session.reading() as now:
+        today = Obligations(session, now)
+        given = messages.find(db, id)["id"]
+        path = _path_up(session, queries.first_copy(db, given))
+        opened, root = path[0], path[-1]
+        climb = next(filter(None, map(today.get, path)), None)
+        about = climb.obligation.id if climb else root
+        result: Thread = {
+            "id": about,
+            "opened": opened,
+            "subject": str(messages.find(db, about)["subject"]),
+            "messages": [],
+            "events": [],
+            "reply": _reply(Act(session, now, agent), about if climb else given),
+        }
+        kept: set[str | None] = {root, about, opened}
+        if climb:
+            result["events"] = _history(today, climb)
+            if isinstance(climb.obligation, Task):
+                result["task"] = _task(today, climb.obligation, agent)
+                kept.add(result["task"]["report"])
+            else:
+                result["question"] = _question(session, today, climb, agent)
+        result["messages"] = _messages(session, agent, root, kept, limit, now)
+        return result

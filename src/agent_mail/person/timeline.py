@@ -1,0 +1,106 @@
+"""Where the time went: the one measure of a wait, and each agent's waits, stalls and turns."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+from agent_mail.base import arguments, limits, names, times
+from agent_mail.base.db import Database
+from agent_mail.base.operation import Arg, operation
+from agent_mail.base.session import Session
+from agent_mail.base.text import cut
+from agent_mail.person import queries
+from agent_mail.person.records import Period, Timeline
+from agent_mail.work.today import Obligations
+
+_LONGEST_SUBJECT = 100
+
+
+def waits_after(db: Database, since: int, now: int) -> list[Period]:
+    found: list[Period] = []
+    for question in queries.questions_open_after(db, since):
+        end = times.earliest(question["answered_at"], times.parse(question["resolved_at"]))
+        if end is not None and end <= since:
+            continue
+        found.append(
+            {
+                "agent": question["sender"],
+                "kind": question["blocks"],
+                "subject": str(question["subject"]),
+                "start": min(times.parse(question["created"]) or now, now),
+                "end": end,
+                "id": question["id"],
+                "on": question["recipient"],
+            }
+        )
+    return found
+
+
+def halted_seconds(found: list[Period], since: int, now: int) -> dict[str, int]:
+    """How long each agent was halted, the longest first. Two questions at once halt it only once."""
+    halted: Counter[str] = Counter()
+    counted_to: dict[str, int] = {}
+    for period in sorted(found, key=lambda each: each["start"]):
+        agent = period["agent"]
+        start, end = max(period["start"], counted_to.get(agent, since)), min(period["end"] or now, now)
+        if period["kind"] == "halted" and start < end:
+            halted[agent] += end - start
+            counted_to[agent] = end
+    return {agent: length // times.SECOND for agent, length in halted.most_common() if length >= times.SECOND}
+
+
+def _stall(agent: str, about: str, subject: str, start: int, end: int | None) -> Period:
+    return {"agent": agent, "kind": "stall", "subject": str(subject), "start": start, "end": end, "id": about}
+
+
+def _stalls(today: Obligations, since: int) -> list[Period]:
+    """Nothing records when a stall ends, so a past one runs to the next event, and may have been shorter."""
+    present: dict[str, Period] = {}
+    for climb in today.open("both"):
+        work, trouble = climb.obligation, today.trouble(climb)
+        if trouble and today.stalled_agent(climb):
+            present[work.id] = _stall(work.whose_turn, work.id, work.subject, trouble.since, None)
+    past = []
+    for at, agent, about, subject in queries.stall_periods(today.db):
+        if about in present and at >= present[about]["start"]:
+            continue
+        latest = present[about]["start"] if about in present else today.now
+        end = min(queries.next_change(today.db, about, agent, at) or latest, latest)
+        if end >= since:
+            past.append(_stall(agent, about, subject, at, end))
+    return [*past, *present.values()]
+
+
+def _turns(session: Session, since: int) -> Iterator[Period]:
+    """The event of a turn is dated at its end."""
+    for at, agent, stored in queries.turn_periods(session.db, since):
+        details = json.loads(stored or "{}")
+        start = at - round(details.get("seconds", 0) * times.SECOND)
+        yield {"agent": agent, "kind": "turn", "subject": details.get("outcome", ""), "start": start, "end": at}
+
+
+@operation(arguments.AGENT, arguments.PROJECT, Arg("since", limits.since), retry="safe", callers=("page",))
+def timeline(
+    session: Session, *, since: str | None = None, agent: str | None = None, project: str | None = None
+) -> Timeline:
+    """Without `since`, it reaches back to the beginning of all that went on in the last day."""
+
+    def going_on_after(start: int) -> list[Period]:
+        found = [*waits_after(session.db, start, now), *_stalls(today, start), *_turns(session, start)]
+        return [
+            each
+            for each in found
+            if agent in (None, each["agent"]) and project in (None, names.project_of(each["agent"]))
+        ]
+
+    with session.reading() as now:
+        today = Obligations(session, now)
+        start = times.since(since, now) if since else None
+        if start is None:
+            start = min([now - times.HOUR, *(each["start"] for each in going_on_after(now - times.DAY))])
+        found = sorted(going_on_after(start), key=lambda each: each["start"])
+    for period in found:
+        period["subject"] = cut(period["subject"], _LONGEST_SUBJECT)
+    return {"start": start, "now": now, "periods": found, "waited": halted_seconds(found, start, now)}

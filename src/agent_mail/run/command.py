@@ -1,0 +1,153 @@
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import Literal
+
+from agent_mail import harness
+from agent_mail.base import arguments, environment, limits, names, output, times
+from agent_mail.base.connection import Connection
+from agent_mail.base.errors import Problems
+from agent_mail.base.operation import Arg, Manual, command
+from agent_mail.harness.setup import private
+from agent_mail.harness.setup.plan import Plan
+from agent_mail.person.sheet import for_stream, safe, wrap
+from agent_mail.run.main import Options, run_team
+from agent_mail.run.screen import Line, Screen
+from agent_mail.system import commands, signals
+
+_HEADLESS = ("claude", "codex", "gemini", "copilot", "opencode", "pi")
+_QUOTED = "    > "
+
+
+def _draw(line: Line) -> None:
+    sheet = for_stream(1)
+    sheet.message(f"{line.at} {line.who} ", line.sentence, line.tone)
+    # Each piece is marked, so that nothing in it can pass for a command of ours.
+    for written in line.quote.splitlines():
+        for piece in wrap(safe(written.expandtabs(4)), sheet.columns - len(_QUOTED)) or [""]:
+            sheet.message(_QUOTED, piece.rstrip(), "")
+    for label, words in line.commands:
+        sheet.message("    ", label + words, "")
+    output.write(sheet.text())
+
+
+def _read_budget(label: str, word: str) -> float | str:
+    return word if word == "none" else arguments.number(label, word)
+
+
+def _budget(label: str, value: object) -> object:
+    return value if value == "none" else limits.between(0, 1_000_000)(label, value)
+
+
+def _check(args: Options) -> None:
+    problems = Problems()
+    if not (args.harness or args.words):
+        problems.add("usage", "Say what to run: --harness NAME, or a program after --.")
+    if people := [agent for agent in args.agents if names.is_person(agent)]:
+        problems.add("invalid_identity", f"{people[0]} is a person, and only agents can be run.")
+    if args.task is not None and not args.task.strip():
+        problems.add("invalid_value", "--task is blank. Say what is to be done, or leave it out.")
+    if args.budget not in (None, "none") and not (args.harness and harness.load(args.harness).reports_cost):
+        able = ", ".join(name for name in environment.HARNESSES if harness.load(name).reports_cost)
+        message = f"{args.harness or 'A program'} reports no cost, so --budget could not be kept. These do: {able}."
+        problems.add("conflict", f"{message} Use --max-turns.")
+    problems.raise_any()
+
+
+def _leave_the_project(name: str) -> None:
+    """`run` loads code and starts helpers while turns are at work, so it goes on as the copy that they cannot edit."""
+    plan = Plan(name, os.getcwd(), None)
+    if plan.is_private and not private.is_running():
+        private.make()
+        if sys.platform != "win32":
+            os.execve(plan.program[0], [*plan.program, *sys.argv[1:]], commands.environment(signals.shim_variables))
+
+
+@command(
+    Arg(
+        "agent",
+        limits.copied,
+        "names",
+        "The agents. Further ones report to the first, unless they have a coordinator.",
+        required=True,
+        dest="agents",
+    ),
+    Arg(
+        "--harness",
+        limits.one_of(*_HEADLESS),
+        "what runs them",
+        f"One of {', '.join(_HEADLESS)}. Without it, the words after `--` are a program.",
+        dest="harness_name",
+    ),
+    Arg("--worktrees", limits.switch, "one each", "Gives each further agent a git worktree and a branch."),
+    Arg(
+        "--task",
+        limits.body,
+        "TEXT",
+        "Assigns this from human:operator to the first agent, once. `run` ends when it is reported done, or "
+        "with status 1 if it is declined.",
+    ),
+    Arg("--max-turns", limits.count, "N", "The most turns of each agent in an hour.", read=arguments.whole_number),
+    Arg("--max-parallel", limits.count, "N", "The most turns that run at once.", read=arguments.whole_number),
+    Arg("--turn-timeout", limits.duration, "45m", "A longer turn is ended, and has failed."),
+    Arg(
+        "--budget",
+        _budget,
+        "USD, or none",
+        "What the agents together may cost. The harness must report its cost. By default such a harness may spend "
+        "$100 in any 24 hours, unless a subscription pays. `none` lifts that.",
+        read=_read_budget,
+    ),
+    Arg(
+        "words",
+        limits.Each(limits.string, 1000),
+        "after --",
+        "After `--`: the harness's further flags, or a program, which gets each delivery as JSON on stdin.",
+    ),
+    manual=Manual(
+        "Start an agent's turn when mail comes.",
+        "It stays in the foreground, and prints for a person. An idle agent has no process: each turn is one headless "
+        "run of its harness, which continues the same conversation.",
+        "",
+        (
+            "run web:lead web:api --harness claude --worktrees --task 'Add refunds' -- --permission-mode acceptEdits",
+            "run ci:tests -- ./run-tests.sh",
+        ),
+        mutating=True,
+        terse=True,
+        for_a_person=True,
+    ),
+)
+def run(
+    *agents: str,
+    harness_name: str | None = None,
+    worktrees: bool = False,
+    task: str | None = None,
+    max_turns: int = 60,
+    max_parallel: int = 8,
+    turn_timeout: str = "1h",
+    budget: float | Literal["none"] | None = None,
+    words: Sequence[str] = (),
+) -> int:
+    options = Options(
+        agents=list(dict.fromkeys(agents)),
+        harness=harness_name,
+        words=list(words),
+        worktrees=worktrees,
+        task=task,
+        max_turns=max_turns,
+        max_parallel=max_parallel,
+        turn_timeout=(times.length(turn_timeout) or 0) / times.SECOND,
+        budget=budget,
+    )
+    _check(options)
+    with Connection() as box:
+        if harness_name:
+            _leave_the_project(harness_name)
+        signals.unwind()
+        output.require_stdout()
+        with contextlib.closing(Screen(_draw)) as screen:
+            return run_team(box, screen, options)

@@ -1,0 +1,167 @@
+"""Conversations: whose they are and what they are doing, and the turns of `run` as far as the mailbox knows them."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal, TypedDict
+
+    from typing_extensions import Unpack
+
+    from agent_mail.base.db import Database
+
+    Failure = Literal["rate_limited", "unauthorized", "failed"]
+
+    class Worktree(TypedDict):
+        path: str
+        repository: str
+        agent: str
+
+    class Conversation(TypedDict, total=False):
+        id: str
+        # Its name.
+        agent: str | None
+        holds: int  # It is the one conversation whose hooks take this agent's mail.
+        made: int  # Its name was made from its folder, so a `join` may replace it.
+        wanted: str | None  # A name from `join`, until an event shows that no sub-agent ran that.
+        # Where it runs.
+        process: str | None
+        worktree: str | None
+        started: int
+        # What it is doing. With no activity, it has run no hook.
+        activity: Literal["busy", "idle", "asking", "ended"] | None
+        active_at: int  # Its last event.
+        seen: int  # The last change to this row, by anyone.
+        woken: int  # Our hook has woken it, and the turn has shown no event yet.
+        background: int  # A job of its own was still running when it stopped.
+        subagents: int  # How many run now, where the harness does not mark their events.
+        interrupted: int  # Its user interrupted it, and has not spoken since.
+        # How its turns fail.
+        failure: Failure | None
+        failing_since: int | None  # The first failure since its last sound request.
+        failures: int  # Since its last good turn.
+        retry_at: int  # Nothing wakes it before this.
+        # What its hooks have done.
+        told: str  # The words for what need not be said again.
+        blocks: int  # How many of its stops in a row were blocked.
+        compacted: int  # It needs the greeting again.
+        waiter: str | None  # The watch of its waiting hook.
+        watched_for: str | None  # The agent for which a hook waits, or has promised to.
+
+
+STOPPED_BY_PAUSE = "it was paused"
+# The turn of a `run` that was killed stays open until the next start, so ask `liveness` too.
+_OPEN = "turns INDEXED BY open_turns WHERE ended IS NULL"
+
+
+def _select(db: Database, where: str, *parameters: object) -> list[Conversation]:
+    rows = db.execute(f"SELECT * FROM conversations WHERE {where} ORDER BY started DESC", parameters)
+    return [dict(row) for row in rows]  # type: ignore[misc]
+
+
+def get(db: Database, key: str) -> Conversation:
+    for stored in _select(db, "id = ?", key):
+        return stored
+    return {
+        "id": key,
+        "agent": None,
+        "holds": 0,
+        "made": 0,
+        "wanted": None,
+        "activity": None,
+        "process": None,
+        "worktree": None,
+        "started": 0,
+        "seen": 0,
+        "told": "",
+        "blocks": 0,
+        "compacted": 0,
+        "waiter": None,
+        "watched_for": None,
+        "failures": 0,
+        "retry_at": 0,
+        "subagents": 0,
+        "active_at": 0,
+        "woken": 0,
+        "background": 0,
+        "interrupted": 0,
+        "failing_since": None,
+        "failure": None,
+    }
+
+
+def held_up(db: Database) -> set[str]:
+    """The agents whose conversation last showed a prompt or a failure."""
+    return set(
+        db.column(
+            """SELECT agent FROM conversations INDEXED BY holders
+            WHERE holds AND (activity = 'asking' OR failing_since IS NOT NULL)"""
+        )
+    )
+
+
+def holder(db: Database, agent: str) -> Conversation | None:
+    """The conversation that last held the name. It may have ended since."""
+    return next(iter(_select(db, "agent = ? AND holds", agent)), None)
+
+
+def last_in(db: Database, process: str, other_than: str = "") -> Conversation | None:
+    """The conversation that a harness process started last."""
+    return next(iter(_select(db, "process = ? AND id <> ?", process, other_than)), None)
+
+
+def update(db: Database, key: str, now: int, **values: Unpack[Conversation]) -> None:
+    db.execute("INSERT OR IGNORE INTO conversations (id) VALUES (?)", (key,))
+    assignments = "".join(f", {name} = :{name}" for name in values)
+    db.execute(f"UPDATE conversations SET seen = :now{assignments} WHERE id = :key", {"key": key, "now": now, **values})
+
+
+def worktree_name(db: Database, worktree: str) -> str | None:
+    name: str | None = db.value("SELECT agent FROM worktrees WHERE path = ?", (worktree,))
+    return name
+
+
+def name_worktree(db: Database, repository: str, worktree: str, agent: str) -> None:
+    db.execute("INSERT OR REPLACE INTO worktrees VALUES (?, ?, ?)", (worktree, repository, agent))
+
+
+def repository_of(db: Database, worktree: str) -> str:
+    return str(db.value("SELECT repository FROM worktrees WHERE path = ?", (worktree,)) or worktree)
+
+
+def worktrees(db: Database) -> list[Worktree]:
+    return [dict(row) for row in db.execute("SELECT * FROM worktrees")]  # type: ignore[misc]
+
+
+def worktrees_of(db: Database, agent: str) -> list[str | None]:
+    """Where conversations with this name have run. None stands for one that did not say."""
+    return db.column("SELECT DISTINCT worktree FROM conversations WHERE agent = ?", (agent,))
+
+
+def forget_worktrees(db: Database, agent: str, but: str = "") -> None:
+    db.execute("DELETE FROM worktrees WHERE agent = ? AND path <> ?", (agent, but))
+
+
+def has_turn(db: Database, agent: str) -> bool:
+    return bool(db.value(f"SELECT 1 FROM {_OPEN} AND agent = ?", (agent,)))
+
+
+def agents_in_turn(db: Database) -> list[str]:
+    return db.column(f"SELECT agent FROM {_OPEN} ORDER BY agent")
+
+
+def stop_turn(db: Database, agent: str, why: str, now: int) -> None:
+    """`why` follows "since"."""
+    db.execute("UPDATE turns SET stop = ?, stop_at = ? WHERE agent = ? AND ended IS NULL", (why, now, agent))
+
+
+def turns_stopped_at(db: Database, now: int) -> list[str]:
+    """The agents whose turns this transaction has ended."""
+    return db.column(f"SELECT agent FROM {_OPEN} AND stop_at = ? ORDER BY agent", (now,))
+
+
+def state_in_run(db: Database, agent: str, conversation: str) -> tuple[str, int | None] | None:
+    """The agent's state in `run` and when it ends, if that conversation is a `run`."""
+    sql = "SELECT state, until FROM members WHERE agent = ? AND conversation = ?"
+    row: tuple[str, int | None] | None = db.execute(sql, (agent, conversation)).fetchone()
+    return row

@@ -1,0 +1,164 @@
+"""What happened, in order, and the act that records it. An event's time is its key."""
+
+from __future__ import annotations
+
+import json
+
+from agent_mail.base.text import one_line
+from agent_mail.team import agents, states
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
+    from typing import TypedDict
+
+    from typing_extensions import Unpack
+
+    from agent_mail.base.db import Database
+    from agent_mail.base.records import EventDetails, EventKind
+    from agent_mail.base.session import Session
+    from agent_mail.work.ladder import Climb
+    from agent_mail.work.obligations import Obligation
+    from agent_mail.work.today import Obligations
+
+    class Event(TypedDict):
+        at: int
+        kind: EventKind
+        agent: str  # Who acted, or whose work it befell.
+        other: str | None  # To whom it was addressed.
+        about: str | None
+        subject: str | None
+        note: str | None
+        message: str | None  # The mail that came with it.
+        details: EventDetails
+
+
+LATEST = 1 << 62
+_LONGEST_NOTE = 1000
+_EXCERPT = 200
+
+
+def free_time(db: Database, at: int, taken: Collection[int] = ()) -> int:
+    """The first microsecond from `at` on that no event has."""
+    while at in taken or db.value("SELECT 1 FROM events WHERE at = ?", (at,)):
+        at += 1
+    return at
+
+
+def add(db: Database, event: Event) -> None:
+    at = free_time(db, event["at"])
+    db.execute(
+        "INSERT INTO events VALUES (:at, :kind, :agent, :other, :about, :subject, :note, :message, :details)",
+        {**event, "at": at, "details": json.dumps(event["details"]) if event["details"] else None},
+    )
+
+
+def has(db: Database, kind: EventKind, about: str, since: int, before: int = LATEST) -> bool:
+    sql = """SELECT 1 FROM events INDEXED BY events_by_subject
+        WHERE about = ? AND at >= ? AND at < ? AND kind = ? LIMIT 1"""
+    return bool(db.value(sql, (about, since, before, kind)))
+
+
+def latest(
+    db: Database, since: int, before: int, limit: int, about: str | None = None, party: str | None = None
+) -> list[Event]:
+    """The newest first. With `party`, those by or to that agent."""
+    source = "SELECT * FROM events WHERE at >= :since AND at < :before"
+    if about:
+        source += " AND about = :about"
+    selections = [f"{source} AND agent = :party", f"{source} AND other = :party"] if party else [source]
+    parameters = {"since": since, "before": before, "limit": limit, "about": about, "party": party}
+    found: dict[int, Event] = {}
+    for selection in selections:
+        for row in db.execute(f"{selection} ORDER BY at DESC LIMIT :limit", parameters):
+            found[row["at"]] = {**row, "details": json.loads(row["details"] or "{}")}  # type: ignore[typeddict-item]
+    return [found[at] for at in sorted(found, reverse=True)[:limit]]
+
+
+def forget(db: Database, message_id: str, since: int) -> None:
+    """For mail that is withdrawn, as if it had never been sent."""
+    db.execute("DELETE FROM events WHERE at >= ? AND message = ?", (since, message_id))
+
+
+def excerpt(body: str) -> str | None:
+    """An event keeps only the start of a body. The thread has it whole."""
+    return one_line(body[: 10 * _EXCERPT], _EXCERPT) or None
+
+
+class Act:
+    def __init__(self, session: Session, now: int, agent: str) -> None:
+        self.session = session
+        self.db = session.db
+        self.now = now
+        self.agent = agent
+
+    def record(
+        self,
+        kind: EventKind,
+        about: Obligation | None = None,
+        to: str | None = None,
+        note: str | None = None,
+        message: str | None = None,
+        **details: Unpack[EventDetails],
+    ) -> None:
+        if via := states.true_author(self.session, self.agent):
+            details["via"] = via
+        event: Event = {
+            "at": self.now,
+            "kind": kind,
+            "agent": self.agent,
+            "other": to,
+            "about": about.id if about else None,
+            "subject": about.subject if about else None,
+            "note": note[:_LONGEST_NOTE] if note else None,
+            "message": message,
+            "details": details,
+        }
+        add(self.db, event)
+
+    def change_roster(self, kind: EventKind, to: str | None = None, **facts: Unpack[agents.Facts]) -> None:
+        """The one way to change what the roster says of the acting agent."""
+        if facts:
+            agents.update(self.db, self.agent, **facts)
+        self.record(kind, to=to, note=facts.get("note"))
+        self.session.wake("*")  # Open questions and tasks may now be on other ladders.
+
+    def join(self, **facts: Unpack[agents.Facts]) -> None:
+        """Joining again with nothing new is no event."""
+        before = agents.get(self.db, self.agent)
+        agents.join(self.db, self.agent, self.now)
+        is_new = not before.get("joined_at") or before.get("left_at")
+        if is_new or not facts.items() <= before.items():
+            self.change_roster("joined", facts.get("coordinator"), **facts)
+
+    def show_life(self) -> None:
+        """An agent that acts is there, whatever became of its watch."""
+        if states.verdict(self.session, self.agent, self.now).is_gone:
+            agents.update(self.db, self.agent, survived=self.now)
+        agents.update(self.db, self.agent, seen=self.now)
+
+
+def stall_event(obligations: Obligations, climb: Climb) -> Event | None:
+    """Nothing runs when work stalls, so this is worked out later. None if there is no stall, or it is on record."""
+    obligation, trouble = climb.obligation, obligations.trouble(climb)
+    if not (trouble and obligations.stalled_agent(climb)):
+        return None
+    if has(obligations.db, "stalled", obligation.id, trouble.since):
+        return None
+    return {
+        "at": trouble.since,
+        "kind": "stalled",
+        "agent": obligation.whose_turn,
+        "other": obligation.sender,
+        "about": obligation.id,
+        "subject": obligation.subject,
+        "note": f"It {trouble.why}.",
+        "message": None,
+        "details": {},
+    }
+
+
+def record_stall(obligations: Obligations, climb: Climb) -> None:
+    """For whoever first sees a stall while it holds the write lock, so that the stall outlasts its own end."""
+    if event := stall_event(obligations, climb):
+        add(obligations.db, event)

@@ -1,0 +1,1 @@
+"""Questions and tasks: the ladder, stalls, pause, and who must hear of a change."""

@@ -1,0 +1,149 @@
+"""What mail does to a question or task: asks it, answers it, or closes it."""
+
+from __future__ import annotations
+
+from agent_mail.base import names
+from agent_mail.base.errors import MailError
+from agent_mail.base.session import Step
+from agent_mail.base.text import counted
+from agent_mail.mail import notices
+from agent_mail.work import changes, questions
+from agent_mail.work.obligations import Question, Task
+from agent_mail.work.store import count_asked
+from agent_mail.work.today import Obligations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
+
+    from typing_extensions import Unpack
+
+    from agent_mail.base import records
+    from agent_mail.mail.messages import Extras
+    from agent_mail.mail.outgoing import Draft
+    from agent_mail.team.events import Act
+    from agent_mail.work.ladder import Climb
+    from agent_mail.work.obligations import Obligation
+
+_VERY_MANY = 100
+
+
+def require(climb: Climb, agent: str, allowed: list[str], verb: str, hint: str = "") -> None:
+    if not climb.is_among(agent, allowed):
+        message = f"{agent} may not {verb} this {climb.obligation.noun}. Only {' or '.join(allowed)} may.{hint}"
+        raise MailError("not_allowed", message, allowed=allowed)
+
+
+def _people_in_charge(climb: Climb) -> list[str]:
+    """The person at the top of a task's ladder counts even while it has not reached them.
+
+    A reply, a move or a pause takes the task off their list, and must not take it out of their hands.
+    """
+    task = climb.obligation
+    if not isinstance(task, Task):
+        return []
+    return [name for name in (*climb.askers(), climb.person) if names.is_person(name) and name != task.assignee]
+
+
+def may_retract(climb: Climb) -> list[str]:
+    """A person may call a task off, since resolving it would start the tasks after it."""
+    return list(dict.fromkeys([climb.asker, *_people_in_charge(climb)]))
+
+
+def may_hand_on(climb: Climb) -> list[str]:
+    """Who may send a task back, or give it to another."""
+    task = climb.obligation
+    if not isinstance(task, Task):
+        return []
+    above = [agent for agent in climb.holders if agent != task.assignee]
+    return list(dict.fromkeys(climb.may_resolve() + above + _people_in_charge(climb)))
+
+
+def ask(draft: Draft, blocks: records.Blocks, terms: records.Terms) -> records.Obligation:
+    """Store the question beside its message. Returns what the receipt says of it."""
+    session, now = draft.session, draft.now
+    today = Obligations(session, now)
+    question = changes.new(Question, draft, blocks)
+    question.delegate = terms.get("delegate") or question.delegate
+    question.default_action = terms.get("default_action")
+    question.choices = terms.get("choices") or ()
+    changes.begin(draft.act, question)
+    rungs = today.ladder_of(question)
+    session.wake(*rungs)  # Their watches have a new time to wake at.
+    draft.notices += notices.about_name(session.db, terms.get("delegate"), draft.sender)
+    if deaf := notices.about_person(session, rungs[-1], now):
+        draft.unreachable = rungs[-1]
+        # With no person set up this is true of every question, so then it costs one key and no notice.
+        if rungs[-1] != names.OPERATOR or len(rungs) == 1 or deaf[0].get("needs_watch"):
+            draft.notices += deaf
+    if count_asked(session.db, draft.sender, _VERY_MANY) == _VERY_MANY:
+        see = session.word(Step("open", draft.sender))
+        message = f"You have {_VERY_MANY} or more open questions and tasks, and each keeps knocking. See them: {see}"
+        draft.notices.append(notices.notice("many_questions", message))
+    watch_state = session.watches(question.recipient, now).state
+    return {**questions.terms(question), "watch_state": watch_state, "ladder": rungs}
+
+
+def _note_answer(draft: Draft, climb: Climb, more: Extras) -> None:
+    """An answer counts as given, so all who wait for it get it, to whomever it was addressed."""
+    question, reached = climb.obligation, [head["recipient"] for head in draft.stored]
+    changes.note_answer(draft.act, question, draft.stored[0]["id"], draft.body)
+    if climb.asker in reached:
+        for agent in changes.waiting_for(draft.act, question, [draft.sender, climb.asker]):
+            if agent not in (draft.sender, *reached):
+                draft.post(agent, **more)
+                reached.append(agent)
+
+
+def follow_reply(draft: Draft, **more: Unpack[Extras]) -> bool:
+    """What a reply that has just been stored means for the open work above it. True if it answers a question."""
+    act, message_id = draft.act, draft.stored[0]["id"]
+    today = Obligations(act.session, act.now)
+    recipients = [head["recipient"] for head in draft.stored]
+    answered = [each for each in today.answered_by(message_id, draft.sender) if each.asker in recipients][:1]
+    for climb in answered:
+        _note_answer(draft, climb, more)
+    for climb in today.open_above(message_id):
+        task = climb.obligation
+        if not isinstance(task, Task):
+            # Their knocks have a new time. A bell only makes a watch look, so quiet mail still wakes nobody.
+            act.session.wake(*climb.askers())
+        elif task.assignee in recipients and (act.agent in climb.askers() or climb.is_rung(act.agent)):
+            changes.renew_reminders(act, task)
+    return bool(answered)
+
+
+def chosen(act: Act, message_id: str, number: int) -> str:
+    above = (questions.choices(each.obligation) for each in Obligations(act.session, act.now).above(message_id))
+    offered = next(filter(None, above), [])
+    if number > len(offered):
+        options = f"Give 1 to {len(offered)}." if offered else "Answer with --body."
+        message = f"--choice {number} is too high: the question has {counted(len(offered), 'choice')}. {options}"
+        raise MailError("invalid_value", message)
+    return offered[number - 1]
+
+
+def own_to_close(act: Act, message_id: str) -> Climb:
+    """The acting agent's own question or task that this message answers."""
+    for climb in Obligations(act.session, act.now).above(message_id):
+        if climb.is_among(act.agent, climb.may_resolve()):
+            return climb
+    message = f"{message_id} answers no question of yours, so --resolve has nothing to close. Nothing was sent."
+    raise MailError("not_a_question", message)
+
+
+def _how_to_answer(act: Act, climb: Climb) -> str:
+    """For an agent that tries to close what it owes."""
+    obligation = climb.obligation
+    if isinstance(obligation, Task) and act.agent == obligation.assignee:
+        return f" To answer it: {act.session.word(Step('report', act.agent, obligation.id, state='done'))}"
+    if isinstance(obligation, Question) and climb.is_held_by(act.agent):
+        return f" To answer it: {act.session.word(Step('reply', act.agent, obligation.id, body='TEXT'))}"
+    return ""
+
+
+def resolve(act: Act, climb: Climb, note: str | None, has_heard: Collection[str] = ()) -> Obligation:
+    obligation = climb.obligation
+    if act.agent != obligation.resolved_by:
+        require(climb, act.agent, climb.may_resolve(), "resolve", _how_to_answer(act, climb))
+    return changes.close(act, obligation, note, has_heard=has_heard) if obligation.is_open else obligation

@@ -1,0 +1,236 @@
+"""`assign`: handing out a task, sending it back, or giving it to another agent."""
+
+from __future__ import annotations
+
+from agent_mail.base import arguments, limits, times
+from agent_mail.base.errors import MailError
+from agent_mail.base.operation import Arg, Manual, operation
+from agent_mail.base.session import Step
+from agent_mail.mail import messages
+from agent_mail.mail.outgoing import Draft, once, titled
+from agent_mail.team.events import Act, excerpt
+from agent_mail.work import asking, changes, task_mail
+from agent_mail.work.obligations import Task
+from agent_mail.work.report import find_task, note_link, refuse_ring
+from agent_mail.work.tasks import overlaps
+from agent_mail.work.today import Obligations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from typing_extensions import Unpack
+
+    from agent_mail.base.connection import Connection
+    from agent_mail.base.records import Content, EventKind, Json, Receipt
+    from agent_mail.base.session import Session
+    from agent_mail.work.ladder import Climb
+
+
+def _assignee(sender: str, to: Sequence[str]) -> str:
+    if len(set(to)) != 1 or to[0] in ("*", sender):
+        raise MailError("invalid_value", "A task needs one assignee other than you, or one pool such as 'web:*'.")
+    return to[0]
+
+
+def _task_ids(act: Act, given: Sequence[str] | None) -> list[str]:
+    return list(dict.fromkeys(find_task(act, each).id for each in given or ()))
+
+
+class _Plan:
+    """What the call says of a task's order, due time and paths. What it leaves out stays as it was."""
+
+    def __init__(
+        self,
+        after: Sequence[str] | None,
+        after_resolved: Sequence[str] | None,
+        due: str | None,
+        paths: Sequence[str] | None,
+        repository: str | None,
+    ) -> None:
+        self._after = after
+        self._after_resolved = after_resolved
+        self._due = due
+        self._paths = paths
+        self._repository = repository
+
+    def apply(self, act: Act, task: Task) -> None:
+        if self._after or self._after_resolved:
+            task.after, task.after_resolved = _task_ids(act, self._after), _task_ids(act, self._after_resolved)
+            note_link(act, task)
+        if self._paths:
+            task.paths, task.repository = list(self._paths), self._repository
+        if self._due:
+            task.due = act.now + (times.length(self._due) or 0)
+        elif task.due and task.due <= act.now:
+            task.due = None
+        task_mail.settle_start(act, task)
+
+
+def _follow_delivery(act: Act, task: Task) -> None:
+    """The mail has just been stored. It is held back while the task waits for others."""
+    if task.state == "waiting":
+        task_mail.withhold(act, task)
+    else:
+        task_mail.pass_reports(act, task)
+
+
+def _new(act: Act, assignee: str, subject: str, content: Content, plan: _Plan) -> tuple[Task, Draft]:
+    if not subject.strip():
+        raise MailError("invalid_value", "--subject is blank, and a task is listed by it. Say what is to be done.")
+    draft = Draft(act, subject, content.get("body", ""), content.get("refs"))
+    recipients, copied = draft.address([assignee], content.get("cc"))
+    task_id = draft.post(recipients[0])
+    for recipient in recipients[1:]:
+        draft.post(recipient, about=task_id)
+    draft.copy_to(copied)
+    task = changes.new(Task, draft, "degraded")
+    task.assignee = assignee
+    plan.apply(act, task)
+    changes.begin(act, task)
+    _follow_delivery(act, task)
+    return task, draft
+
+
+def _require_may_hand_on(act: Act, climb: Climb, task: Task, assignee: str, is_move: bool) -> None:
+    task.require_open()
+    asking.require(climb, act.agent, asking.may_hand_on(climb), "move" if is_move else "reopen")
+    if _assignee(act.agent, [assignee]) in (task.sender, task.author):
+        raise MailError("invalid_value", f"{assignee} assigned this task, so it cannot take it. Resolve it instead.")
+
+
+def _drop_what_fell_through(act: Act, task: Task) -> None:
+    """A closed prerequisite can never be done, so reopening the task that waits for it means: start all the same."""
+    lost = [each.id for each in task_mail.prerequisites(act, task) if each.has_fallen_through and not each.is_open]
+    task.after = [each for each in task.after if each not in lost]
+    task.after_resolved = [each for each in task.after_resolved if each not in lost]
+
+
+def _why_again(act: Act, before: Task, after: Task) -> str:
+    if after.assignee == before.assignee:
+        return "Reopened."
+    reader = after.assignee.replace("*", "NAME")
+    thread = act.session.word(Step("read", reader, thread=messages.short_id(act.db, after.id)))
+    return f"Moved from {before.assignee}. Its thread: {thread}"
+
+
+def _deliver_again(act: Act, before: Task, after: Task, content: Content) -> Draft:
+    """The task comes from its author. If another hands it on, what that one says goes beside it."""
+    remark, refs, why = content.get("body", ""), content.get("refs"), _why_again(act, before, after)
+    is_moved = after.assignee != before.assignee
+    is_author = act.agent == after.author and Draft(act, "").via == after.via
+    if is_author and remark:
+        why += f"\n{remark}" if is_moved else f" {remark}"
+    draft = task_mail.again(act, after, why)
+    if is_author and refs:
+        draft.refs = refs
+    recipients, copied = draft.address([after.assignee], content.get("cc") if is_author else None)
+    for recipient in recipients:
+        draft.post(recipient, about=after.id, meant_for=before.assignee if is_moved and not is_author else None)
+    draft.copy_to(copied)
+    if not is_author and (remark or refs or content.get("cc")):
+        beside = Draft(act, titled("Re: ", after.subject), remark, refs, after.id)
+        for recipient in recipients:
+            beside.post(recipient, role="interim", quiet=after.state == "waiting")
+        beside.copy_to(content.get("cc") or [])
+    return draft
+
+
+def _again(act: Act, given: str, to: Sequence[str] | None, content: Content, plan: _Plan) -> tuple[Task, Draft]:
+    """Send a task back to its assignee, or with `to`, hand it to another."""
+    before = find_task(act, given)
+    climb = Obligations(act.session, act.now).of(before)
+    assignee = _assignee(act.agent, to) if to else before.assignee
+    _require_may_hand_on(act, climb, before, assignee, is_move=bool(to))
+    after = before.copy()
+    after.give_to(assignee)
+    if not to:
+        _drop_what_fell_through(act, after)
+    plan.apply(act, after)
+    refuse_ring(act, after, after.prerequisites)
+    kind: EventKind = "reopened" if assignee == before.assignee else "moved"
+    changes.commit(act, before, after, kind, excerpt(content.get("body", "")))
+    task_mail.withhold(act, after)
+    draft = _deliver_again(act, before, after, content)
+    _follow_delivery(act, after)
+    return after, draft
+
+
+def _require_one_form(to: Sequence[str] | None, subject: str | None, reopen: str | None, move: str | None) -> None:
+    if not (reopen or to):
+        raise MailError("usage", "Missing --to. It is required.")
+    if not (reopen or move) and subject is None:
+        raise MailError("usage", "Missing --subject. It is required.")
+
+
+def _locate_paths(box: Connection, given: Json) -> None:
+    if given.get("paths"):
+        from agent_mail.system import worktree
+
+        given["paths"] = [worktree.from_root(each) for each in given["paths"]]
+        given["repository"], _ = box.place()
+
+
+@operation(
+    arguments.FROM,
+    Arg("--to", limits.addressed, "AGENT", "One assignee, or 'project:*' to offer it to the first who takes it."),
+    Arg("--subject", limits.line, "TEXT", "Required for a new task."),
+    *arguments.CONTENT,
+    Arg("--after", limits.task_ids, "ID", "Delivers it once that task is done, with its report. Repeats."),
+    Arg(
+        "--after-resolved",
+        limits.task_ids,
+        "ID",
+        "Delivers it only once that task has been accepted with `resolve`. Repeats.",
+    ),
+    Arg("--due", limits.duration, "45m", "How long from now until it is overdue: 90s, 45m, 2h, 3d."),
+    Arg("--path", limits.paths, "GLOB", "Files that it touches. An overlap gives a notice. Repeats.", dest="paths"),
+    Arg("--reopen", limits.message_id, "ID", "Sends that task back to its assignee, with --body as the remark."),
+    Arg("--move", limits.message_id, "ID", "Hands that task to --to, with its thread."),
+    *arguments.THEN_WAIT,
+    Arg("repository", limits.string),
+    retry="keyed",
+    callers=("key", "model", "page"),
+    exclusive=(("reopen", "move"), ("reopen", "subject"), ("move", "subject"), ("reopen", "to")),
+    prepare=_locate_paths,
+    manual=Manual(
+        "Hand out a task. It comes back until you resolve it.",
+        "It is delivered as mail. An offered task knocks on its assignee; one that is overdue, blocked, declined, "
+        "done or has stalled knocks on you.",
+        f"{arguments.RECEIPT} state",
+        ("assign --from web:lead --to web:api --subject 'Add paging' --due 45m",),
+        sometimes=arguments.RECEIPT_SOMETIMES,
+        mutating=True,
+        terse=True,
+    ),
+)
+def assign(
+    session: Session,
+    *,
+    sender: str,
+    to: Sequence[str] | None = None,
+    subject: str | None = None,
+    after: Sequence[str] | None = None,
+    after_resolved: Sequence[str] | None = None,
+    due: str | None = None,
+    paths: Sequence[str] | None = None,
+    repository: str | None = None,
+    reopen: str | None = None,
+    move: str | None = None,
+    **content: Unpack[Content],
+) -> Receipt:
+    _require_one_form(to, subject, reopen, move)
+
+    plan = _Plan(after, after_resolved, due, paths, repository)
+
+    def store() -> Receipt:
+        if given := reopen or move:
+            task, draft = _again(act, given, to, content, plan)
+        else:
+            task, draft = _new(act, _assignee(sender, to or []), subject or "", content, plan)
+        draft.notices += overlaps(session, task, now)
+        return draft.finish({**draft.receipt(task.is_pool), "id": task.id, "sender": sender, "state": task.state})
+
+    with session.writing() as now:
+        act = Act(session, now, sender)
+        return once(act, store)

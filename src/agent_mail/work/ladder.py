@@ -1,0 +1,297 @@
+"""Who holds a question or task, and which knock is due: a pure function of the stored facts and `now`.
+
+Whether anything was read, acked or replied to is no input to a rung's schedule.
+"""
+
+from __future__ import annotations
+
+from agent_mail.base.names import OPERATOR, is_person
+from agent_mail.base.times import earliest
+from agent_mail.work.obligations import Question, Task
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
+
+    from agent_mail.base.records import KnockType
+    from agent_mail.work.obligations import Escalation, Obligation
+
+# A rung has three returns; the fourth interval reaches the next one.
+INTERVALS_PER_RUNG = 4
+THE_PERSON = -1  # As a rung's number: the last one.
+
+
+class Start:
+    """When the ladder begins, and at which `rung`. The first knock comes then if `at_once`, else one interval later.
+
+    `why` is the trouble that brings a task back. It is empty where the task's state says all.
+    """
+
+    def __init__(self, at: int, at_once: bool = False, why: str = "", rung: int = 0) -> None:
+        self.at = at
+        self.at_once = at_once
+        self.why = why
+        self.rung = rung
+
+    def first_knock(self, interval: int) -> int:
+        return self.at if self.at_once else self.at + interval
+
+
+class Ticks:
+    """Of a series of knocks: the first, the last that has fallen due, and the next."""
+
+    def __init__(self, first: int = 0, last: int | None = None, coming: int | None = None) -> None:
+        self.first = first
+        self.last = last
+        self.coming = coming
+
+    @staticmethod
+    def every(interval: int, first: int, now: int) -> Ticks:
+        if now < first:
+            return Ticks(first, None, first)
+        last = now - (now - first) % interval
+        return Ticks(first, last, last + interval)
+
+    @staticmethod
+    def once(at: int, now: int) -> Ticks:
+        return Ticks(at, at, None) if at <= now else Ticks(at, None, at)
+
+
+class Taken:
+    """The due time of the last knock that an agent took, and whether it has taken any as a rung."""
+
+    def __init__(self, due: int = 0, as_rung: bool = False) -> None:
+        self.due = due
+        self.as_rung = as_rung
+
+
+class Turn:
+    """The one knock that waits for an agent, if `kind` is set, and when the next falls due.
+
+    It `is_news` if the agent cannot know of it yet. Then it is never held back to be merged with others.
+    """
+
+    def __init__(self, kind: KnockType | None, due: int, coming: int | None, is_news: bool = False) -> None:
+        self.kind = kind
+        self.due = due
+        self.coming = coming
+        self.is_news = is_news
+
+
+def chain(agent: str, coordinators: dict[str, str]) -> list[str]:
+    """The agent, its coordinator, that one's coordinator, and so on."""
+    found = [agent]
+    while found[-1] in coordinators and coordinators[found[-1]] not in found:
+        found.append(coordinators[found[-1]])
+    return found
+
+
+def rungs(recipient: str, coordinators: dict[str, str], left: Collection[str] = ()) -> list[str]:
+    """Up to the first person, skipping those who have left."""
+    ladder = []
+    for agent in chain(recipient, coordinators):
+        if agent not in left:
+            ladder.append(agent)
+            if is_person(agent):
+                return ladder
+    return [*ladder, OPERATOR]
+
+
+def default_delegate(asker: str, recipient: str, coordinators: dict[str, str]) -> str | None:
+    return next((agent for agent in chain(asker, coordinators)[1:] if agent != recipient), None)
+
+
+class Climb:
+    """Where a question or task stands at `now`, on today's `ladder`, which always ends at a person.
+
+    Of several `starts`, each rung follows the one that reaches it first. `excused` agents are not knocked. `asker`
+    is the sender, or its successor. Nothing climbs after `paused_at`.
+    """
+
+    def __init__(
+        self,
+        obligation: Obligation,
+        ladder: list[str],
+        now: int,
+        *starts: Start,
+        excused: Collection[str] = (),
+        asker: str | None = None,
+        paused_at: int | None = None,
+    ) -> None:
+        self.obligation = obligation
+        self.ladder = ladder
+        self.now = now
+        self.asker = asker or obligation.sender
+        self.is_paused = paused_at is not None
+        self._excused = excused
+        self._until = now if paused_at is None else min(now, paused_at)
+        self._starts = starts
+        self.escalations = self._current_escalations()
+        self._reached = self._reach_rungs()
+        self.holders = [agent for agent in ladder if self._holds(agent)]
+
+    def _current_escalations(self) -> list[Escalation]:
+        """A task's trouble can come and go with no change of state. Moves from an earlier spell no longer count."""
+        if isinstance(self.obligation, Question):
+            return self.obligation.escalations
+        began = earliest(*(start.at for start in self._starts))
+        if began is None or began > self.now:
+            return []
+        return [step for step in self.obligation.escalations if step.at >= began]
+
+    def _reach_rungs(self) -> dict[str, Start]:
+        """How each rung is reached, where it ever is."""
+        reached: dict[str, Start] = {}
+        interval, below = self.obligation.interval, None
+        for rung, agent in enumerate(self.ladder):
+            ways = [start for start in self._starts if start.rung % len(self.ladder) == rung]
+            if below:
+                ways.append(Start(below.at + INTERVALS_PER_RUNG * interval, at_once=True))
+                ways += [Start(self._dated(step), at_once=True) for step in self.escalations if step.rung >= rung]
+            if ways:
+                reached[agent] = below = min(ways, key=lambda start: start.first_knock(interval))
+        return reached
+
+    def _dated(self, step: Escalation) -> int:
+        # A move dated in the future was made under a wrong clock, and has happened all the same.
+        return step.at if step.at <= self.now else self.obligation.asked
+
+    def _reach_time(self, agent: str) -> int | None:
+        start = self._reached.get(agent)
+        if start is None:
+            return None
+        if start.why and is_person(agent) and agent == self.asker:
+            return start.first_knock(self.obligation.interval)  # Until then it is no trouble, and no news to them.
+        return start.at
+
+    def _holds(self, agent: str) -> bool:
+        if isinstance(self.obligation, Question) and agent == self.ladder[0]:
+            return True
+        at = self._reach_time(agent)
+        return at is not None and at <= self._until
+
+    @property
+    def person(self) -> str:
+        return self.ladder[-1]
+
+    @property
+    def at_person(self) -> bool:
+        return self.person in self.holders
+
+    @property
+    def reaches_person(self) -> int | None:
+        """When it reached the person, or will if nothing happens. None if it is not on its way."""
+        if self.is_paused and not self.at_person:
+            return None
+        return self._reach_time(self.person)
+
+    @property
+    def cause(self) -> Start | None:
+        """The trouble that is bringing it back now."""
+        interval = self.obligation.interval
+        return next((each for each in self._starts if each.why and each.first_knock(interval) <= self._until), None)
+
+    @property
+    def age(self) -> int:
+        return max(self.now - self.obligation.asked, 0)
+
+    @property
+    def returns(self) -> int:
+        return self.age // self.obligation.interval
+
+    @property
+    def next_return(self) -> int | None:
+        return earliest(*(self._rung_ticks(agent).coming for agent in self.ladder))
+
+    def rung_of(self, agent: str) -> str:
+        """The name under which the agent stands on this ladder. `human:operator` is whichever person is there."""
+        is_own_question = isinstance(self.obligation, Question) and agent == self.asker
+        if self.person == OPERATOR and is_person(agent) and not is_own_question:
+            return OPERATOR
+        return agent
+
+    def is_rung(self, agent: str) -> bool:
+        return self.rung_of(agent) in self.ladder
+
+    def is_held_by(self, agent: str) -> bool:
+        return self.rung_of(agent) in self.holders
+
+    def is_among(self, agent: str, allowed: list[str]) -> bool:
+        """Whether the agent is one of these. Any person counts as `human:operator`."""
+        return agent in allowed or (is_person(agent) and OPERATOR in allowed)
+
+    def askers(self) -> list[str]:
+        return _distinct(self.obligation.sender, self.asker, self.obligation.delegate)
+
+    def may_resolve(self) -> list[str]:
+        allowed, task = self.askers(), self.obligation
+        if isinstance(task, Task) and task.state == "done":
+            allowed.append(self.ladder[0])  # Its assigner, or if that has left, the next above.
+        if self.at_person:
+            allowed.append(self.person)
+        if isinstance(task, Task) and task.assignee != task.sender:
+            allowed = [agent for agent in allowed if agent != task.assignee]
+        return _distinct(*allowed)
+
+    def may_escalate(self) -> list[str]:
+        return _distinct(*self.askers(), *self.holders[-1:], *self.may_step_aside())
+
+    def may_step_aside(self) -> list[str]:
+        """The rungs that it has climbed past, and that are still being knocked."""
+        return [agent for agent in self.holders[:-1] if not self.has_passed(agent)]
+
+    def has_passed(self, agent: str) -> bool:
+        return any(step.passed and step.agent == agent for step in self.escalations)
+
+    def _rung_ticks(self, agent: str) -> Ticks:
+        """A rung is knocked when it is reached and at every interval after; a person only once."""
+        if agent not in self._reached or agent in self._excused or self.has_passed(agent):
+            return Ticks()
+        if self.is_paused and not (agent == self.person and self.at_person):
+            return Ticks()
+        first = self._reached[agent].first_knock(self.obligation.interval)
+        if is_person(agent):
+            return Ticks.once(first, self.now)
+        return Ticks.every(self.obligation.interval, first, self.now)
+
+    def _confirm_ticks(self, agent: str, replied: int | None) -> Ticks:
+        """Reminders to resolve fall on the recipient's intervals. The delegate's begin with the first climb."""
+        question = self.obligation
+        if replied is None or agent not in self.askers():
+            return Ticks()
+        after = max(replied, question.asked)
+        if agent != self.asker:
+            if len(self.ladder) == 1:
+                return Ticks()
+            after = max(after, self._reached[self.ladder[1]].at - 1)
+        first = after - (after - question.asked) % question.interval + question.interval
+        return Ticks.every(question.interval, first, self.now)
+
+    def _kind_as_rung(self, agent: str) -> KnockType:
+        obligation = self.obligation
+        if isinstance(obligation, Task) and obligation.state == "done" and agent in self.may_resolve():
+            return "confirm"
+        return "return" if agent == obligation.recipient else "escalation"
+
+    def turn(self, agent: str, taken: Taken, replied: int | None) -> Turn:
+        """`replied` is the time of a rung's answer that is still the last word."""
+        if taken.due > self.now:
+            taken = Taken()  # Taken under a clock that was ahead, which must not silence it.
+        rung, confirm = self._rung_ticks(agent), self._confirm_ticks(agent, replied)
+        # A knock from before this rung was reached belongs to an earlier spell of trouble.
+        has_heard = taken.as_rung and taken.due >= rung.first
+        if rung.last is not None and not has_heard:
+            kind = self._kind_as_rung(agent)
+            return Turn(kind, rung.last, rung.coming, is_news=kind == "escalation" or self._reached[agent].at_once)
+        if rung.last is not None and rung.coming is not None:
+            # A rung that may also close it gets one knock per interval: the more useful one.
+            kind = self._kind_as_rung(agent) if confirm.last is None else "confirm"
+            return Turn(kind if rung.last > taken.due else None, rung.last, rung.coming)
+        coming = earliest(rung.coming, confirm.coming)
+        if confirm.last is not None and confirm.last > taken.due:
+            return Turn("confirm", confirm.last, coming)
+        return Turn(None, 0, coming)
+
+
+def _distinct(*agents: str | None) -> list[str]:
+    return [agent for agent in dict.fromkeys(agents) if agent]

@@ -1,0 +1,184 @@
+"""Questions and tasks. Both are obligations: they come back on a ladder until the side that asked closes them."""
+
+from __future__ import annotations
+
+from agent_mail.base.errors import MailError
+from agent_mail.team.states import Look
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    from typing_extensions import Self
+
+    from agent_mail.base.records import Blocks, OpenState, TaskFacts, TaskState
+
+# By what its question blocks.
+ASKER_LOOKS = {"halted": Look("halted", "bad"), "degraded": Look("degraded", "warn"), "none": Look("waiting", "plain")}
+# The most pressing first.
+TASK_LOOKS = {
+    "declined": Look("declined", "bad"),
+    "blocked": Look("blocked", "bad"),
+    "done": Look("done", "good"),
+    "offered": Look("offered", "plain"),
+    "working": Look("working", "info"),
+    "waiting": Look("waiting", "plain"),
+    "resolved": Look("accepted", "good"),
+    "retracted": Look("cancelled", "plain"),
+}
+# The fields of a task that go wherever it is shown, under the same key, each with its name for a person.
+TASK_FACTS = {"paths": "Paths"}
+
+
+def facts_in_words(shown: Mapping[str, Any]) -> list[str]:
+    """Those of a task's facts that a row, a delivery, a message or an event holds."""
+    found = []
+    for key, label in TASK_FACTS.items():
+        if key in shown:
+            value = ", ".join(shown[key]) if isinstance(shown[key], list) else shown[key]
+            found.append(f"{label}: {value}")
+    return found
+
+
+class Escalation:
+    """A move by hand to rung number `rung`. `passed` means that `agent` held it, and has stepped aside."""
+
+    def __init__(self, rung: int, at: int, agent: str, passed: bool, note: str | None) -> None:
+        self.rung = rung
+        self.at = at
+        self.agent = agent
+        self.passed = passed
+        self.note = note
+
+
+class Obligation:
+    """What questions and tasks share. `recipient` is the first rung of the ladder, which began at `asked`."""
+
+    noun = ""
+    via: str | None = None  # The agent that wrote it under a person's name.
+    resolved_by: str | None = None
+    resolved_at: str | None = None
+    note: str | None = None
+    retracted = False
+
+    def __init__(
+        self,
+        id: str,
+        sender: str,
+        recipient: str,
+        subject: str,
+        blocks: Blocks,
+        default_action: str | None,
+        delegate: str | None,
+        created: str,
+        asked: int,
+        interval: int,
+    ) -> None:
+        self.id = id
+        self.sender = sender
+        self.author = sender  # Who wrote its text. A task's `sender` passes to a successor, and this does not.
+        self.recipient = recipient
+        self.subject = subject
+        self.blocks = blocks
+        self.default_action = default_action
+        self.delegate = delegate
+        self.created = created
+        self.asked = asked
+        self.interval = interval
+        # The interval of a `halted` question when this was made. Earlier formats lack it, and get the usual ratio.
+        self.halted_interval = interval // {"halted": 1, "degraded": 3, "none": 12}[blocks]
+        self.escalations: list[Escalation] = []
+
+    @property
+    def is_open(self) -> bool:
+        return self.resolved_at is None
+
+    @property
+    def whose_turn(self) -> str:
+        """Who must act next, unless it waits behind something else."""
+        return self.recipient
+
+    def require_open(self) -> None:
+        if not self.is_open:
+            raise MailError("resolved", f"{self.id} was closed by {self.resolved_by}. Start anew if need be.")
+
+    def copy(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+
+class Question(Obligation):
+    noun = "question"
+    choices: Sequence[str] = ()
+
+
+class Task(Obligation):
+    """Its ladder starts at the assignee while it is offered, and at the assigner in every other state."""
+
+    noun = "task"
+    state: OpenState = "offered"  # A closed task keeps its last one.
+    assignee = ""
+    due: int | None = None
+    blocked_on: str | None = None  # If blocked, what it waits for. If waiting, a prerequisite that fell through.
+    after: Sequence[str] = ()  # It starts once these are done,
+    after_resolved: Sequence[str] = ()  # and once these have been accepted too.
+    paths: Sequence[str] = ()
+    repository: str | None = None
+    was_pool = False
+    reminders = 0  # How many its assignee has had.
+    stall_from = 0  # A stall counts from this time at the earliest.
+    key_names: Sequence[str] = ()  # The names of a limited key that has tied it to other work.
+
+    def facts(self, known: Task | None = None) -> TaskFacts:
+        """Those that are set. With the task as it was `known` before, only those that have changed."""
+        found: Any = {}
+        for key in TASK_FACTS:
+            value = getattr(self, key)
+            if value and value != getattr(known, key, None):
+                found[key] = value
+        facts: TaskFacts = found
+        return facts
+
+    @property
+    def is_pool(self) -> bool:
+        return self.assignee.endswith("*")
+
+    @property
+    def whose_turn(self) -> str:
+        return self.assignee if self.state == "working" else self.recipient
+
+    @property
+    def prerequisites(self) -> list[str]:
+        return [*self.after, *self.after_resolved]
+
+    @property
+    def shown_state(self) -> TaskState:
+        if self.is_open:
+            return self.state
+        return "retracted" if self.retracted else "resolved"
+
+    @property
+    def has_fallen_through(self) -> bool:
+        """It will not be done, unless it is reopened or moved. Resolving a declined task does not make it done."""
+        return self.retracted or self.state == "declined"
+
+    def is_free_of(self, prerequisite: Task) -> bool:
+        if prerequisite.has_fallen_through:
+            return False
+        if not prerequisite.is_open:
+            return True
+        return prerequisite.state == "done" and prerequisite.id not in self.after_resolved
+
+    def enter(self, state: OpenState, now: int, blocked_on: str | None = None) -> None:
+        """Each new state begins the ladder again."""
+        self.state = state
+        self.asked = now
+        self.blocked_on = blocked_on
+        is_assignees_turn = state == "offered" and not self.is_pool
+        self.recipient = self.assignee if is_assignees_turn else self.sender
+
+    def give_to(self, assignee: str) -> None:
+        self.assignee = assignee
+        self.reminders = 0

@@ -1,0 +1,135 @@
+"""`report`, and the checks on a task that it shares with `assign`."""
+
+from __future__ import annotations
+
+from agent_mail.base import arguments, limits, names
+from agent_mail.base.errors import MailError
+from agent_mail.base.operation import Arg, Manual, operation
+from agent_mail.base.session import Step
+from agent_mail.mail import messages, visibility
+from agent_mail.mail.leases import acted_on, mark_read
+from agent_mail.mail.outgoing import Draft, once, titled
+from agent_mail.team import states
+from agent_mail.team.events import Act, excerpt
+from agent_mail.work import changes, store, task_mail
+from agent_mail.work.obligations import Task
+from agent_mail.work.store import behind
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from agent_mail.base.records import Content, Receipt, ReportState
+    from agent_mail.base.session import Session
+
+
+def find_task(act: Act, given: str) -> Task:
+    message_id = visibility.find(act.session, given, act.now)["id"]
+    task_id, _, _ = behind(act.db, message_id)
+    task = store.task(act.db, task_id, act.now) if task_id else None
+    if task is None:
+        see = act.session.word(Step("tasks"))
+        raise MailError("not_a_task", f"{message_id} is no task. See the open ones: {see}")
+    return task
+
+
+def refuse_ring(act: Act, task: Task, waits_for: list[str]) -> None:
+    from agent_mail.work.stalls import Stalls
+
+    waits = Stalls(act.session, act.now).fixed_waits
+    for other in waits_for:
+        if ring := waits.through(task.id, other):
+            loop = " -> ".join(each[:8] for each in [*ring, task.id])
+            raise MailError("cycle", f"The task would wait for itself: {loop}. Nothing was changed.")
+
+
+def note_link(act: Act, task: Task) -> None:
+    """The task now waits for other work, whose reports will follow it. See `visibility.may_pass_on`."""
+    task.key_names = task.key_names or act.session.allowed or ()
+
+
+def _require_assignee(task: Task, agent: str, state: ReportState) -> None:
+    task.require_open()
+    if not names.matches(agent, [task.assignee]) or agent == task.sender:
+        is_teammate = names.project_of(agent) == names.project_of(task.assignee) and agent != task.sender
+        if is_teammate and task.was_pool:
+            raise MailError("taken", f"{task.assignee} has taken {task.id}. Leave it to them.", assignee=task.assignee)
+        message = f"{agent} may not report on this task. Only its assignee, {task.assignee}, may."
+        raise MailError("not_allowed", message, allowed=[task.assignee])
+    if task.state == "waiting" and state != "declined":
+        raise MailError("not_allowed", f"{task.id} still waits for other tasks. It is delivered once they are done.")
+
+
+def _obstacle(act: Act, task: Task, given: str) -> str:
+    from agent_mail.work.today import Obligations
+
+    obstacle = Obligations(act.session, act.now).require(visibility.find(act.session, given, act.now)["id"]).obligation
+    obstacle.require_open()
+    if isinstance(obstacle, Task) and obstacle.state == "done" and obstacle.id != task.id:
+        see = act.session.word(Step("read", act.agent, thread=obstacle.id))
+        raise MailError("resolved", f"{obstacle.id} is done already, so it blocks nothing. Its report: {see}")
+    refuse_ring(act, task, [obstacle.id])
+    return obstacle.id
+
+
+def _report(act: Act, before: Task, state: ReportState, on: str | None, content: Content) -> Receipt:
+    _require_assignee(before, act.agent, state)
+    after = before.copy()
+    after.assignee, after.was_pool = act.agent, before.was_pool or before.is_pool
+    # A turn has taken its task already. Saying so again must not restart the clock of work that keeps failing.
+    is_from_turn = state == "working" and states.has_turn(act.session, act.agent, act.now)
+    if not (is_from_turn and before.state == "working"):
+        after.enter(state, act.now, _obstacle(act, before, on) if on else None)
+    if on:
+        note_link(act, after)
+    # One member's no leaves a pool's task open for the others.
+    is_pass = before.is_pool and state == "declined"
+    subject = titled(f"{state.capitalize()}: ", before.subject)
+    draft = Draft(act, subject, content.get("body", ""), content.get("refs"), before.id)
+    _, copied = draft.address([before.sender], content.get("cc"))
+    is_quiet = state == "working" or is_pass
+    report_id = draft.post(before.sender, role="report", about=before.id, detail=state, quiet=is_quiet)
+    if is_from_turn and names.is_person(before.sender):
+        mark_read(act.session, before.sender, messages.find(act.db, report_id), act.now)
+    draft.copy_to(copied)
+    for each in messages.copies(act.db, before.id):
+        acted_on(act.session, act.agent, each, act.now)
+    if is_pass:
+        act.record("reported", before, before.sender, excerpt(draft.body), report_id, state=state)
+        return draft.finish({**draft.receipt(), "task": before.id, "state": before.state})
+    changes.commit(act, before, after, "reported", excerpt(draft.body), report_id, has_heard=[before.sender])
+    task_mail.withhold(act, after, but=act.agent)
+    if state == "working" and before.state != "working" and after.paths:
+        from agent_mail.work.tasks import overlaps
+
+        draft.notices += overlaps(act.session, after, act.now)
+    return draft.finish({**draft.receipt(), "task": after.id, "state": state})
+
+
+@operation(
+    arguments.YOU,
+    arguments.ID,
+    Arg("--state", limits.one_of(*limits.REPORTED), "STATE", f"One of {', '.join(limits.REPORTED)}."),
+    Arg("--on", limits.message_id, "ID", "With blocked: the question or task that it waits for."),
+    *arguments.CONTENT,
+    *arguments.THEN_WAIT,
+    retry="keyed",
+    callers=("key", "model", "page"),
+    manual=Manual(
+        "Say where your task stands.",
+        "Only the assignee can. `working` takes it, and is quiet; the other states wake the assigner.",
+        f"{arguments.RECEIPT} task state",
+        ("report web:api ID --state done --body Merged",),
+        sometimes=arguments.RECEIPT_SOMETIMES,
+        mutating=True,
+        terse=True,
+    ),
+)
+def report(
+    session: Session, agent: str, id: str, *, state: ReportState, on: str | None = None, **content: Unpack[Content]
+) -> Receipt:
+    if on and state != "blocked":
+        raise MailError("conflict", "--on belongs to --state blocked. Drop one of them.")
+    with session.writing() as now:
+        act = Act(session, now, agent)
+        return once(act, lambda: _report(act, find_task(act, id), state, on, content))

@@ -1,0 +1,150 @@
+"""`resolve`, `escalate` and `open`. A task is closed and moved up in the same way as a question."""
+
+from __future__ import annotations
+
+from agent_mail.base import arguments, limits
+from agent_mail.base.errors import MailError, Problems
+from agent_mail.base.operation import Arg, Manual, operation
+from agent_mail.mail import notices, visibility
+from agent_mail.team import conversations
+from agent_mail.team.events import Act
+from agent_mail.work import asking, changes, questions
+from agent_mail.work.obligations import Escalation
+from agent_mail.work.today import Obligations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agent_mail.base.records import Entry, Escalated, OpenQuestions, Resolved
+    from agent_mail.base.session import Session
+    from agent_mail.work.ladder import Climb
+
+
+def _find(session: Session, given: str, now: int) -> Climb:
+    return Obligations(session, now).require(visibility.find(session, given, now)["id"])
+
+
+@operation(
+    arguments.YOU,
+    Arg("id", limits.ids, "one or more", "Ids or unique prefixes; all or nothing.", dest="ids", required=True),
+    arguments.NOTE,
+    retry="safe",
+    callers=("key", "model", "page"),
+    manual=Manual(
+        "Close your answered question or finished task.",
+        "For the asker, its delegate, and a person whom it has reached. Final, and safe to repeat.",
+        "id state resolved_by resolved_at",
+        ("resolve web:api ID",),
+        sometimes={"ids": "When several were given.", "ended_turns": arguments.ENDED_TURNS},
+        mutating=True,
+    ),
+)
+def resolve(session: Session, agent: str, *ids: str, note: str | None = None) -> Resolved:
+    if not ids:
+        raise MailError("usage", "Missing ID. Give the id of one or more of your questions or tasks.")
+    closed, problems = {}, Problems()
+    with session.writing() as now:
+        act = Act(session, now, agent)
+        for given in ids:
+            with problems:
+                obligation = asking.resolve(act, _find(session, given, now), note)
+                closed[obligation.id] = obligation
+        problems.raise_any()
+        act.show_life()
+        ended = conversations.turns_stopped_at(act.db, now)
+    first = next(iter(closed.values()))
+    result: Resolved = {
+        "id": first.id,
+        "state": "resolved",
+        "resolved_by": first.resolved_by,
+        "resolved_at": first.resolved_at,
+    }
+    if ended:
+        result["ended_turns"] = ended
+    if len(ids) > 1:
+        result["ids"] = list(closed)
+    return result
+
+
+def _next_step(climb: Climb, agent: str, note: str | None) -> Escalation:
+    if not climb.holders:
+        raise MailError("not_allowed", f"{climb.obligation.id} is on nobody's ladder now, so it cannot climb.")
+    if agent in climb.may_step_aside():
+        return Escalation(climb.ladder.index(agent) + 1, climb.now, agent, True, note)
+    if climb.at_person:
+        raise MailError("at_last_rung", f"{climb.obligation.id} is with {climb.person} already, the last rung.")
+    highest = climb.holders[-1]
+    return Escalation(climb.ladder.index(highest) + 1, climb.now, agent, agent == highest, note)
+
+
+@operation(
+    arguments.YOU,
+    arguments.ID,
+    arguments.NOTE,
+    retry="never",
+    callers=("key", "model"),
+    manual=Manual(
+        "Pass a question up to the next coordinator now.",
+        "For the asker, its delegate and the highest agent that it has reached. An agent that passes it on gets no "
+        "more reminders, but still owes an answer. An agent that it has climbed past can stop its reminders this way.",
+        "id state holders",
+        ("escalate web:lead ID",),
+        sometimes={"notices": "person_unreachable."},
+        mutating=True,
+    ),
+)
+def escalate(session: Session, agent: str, id: str, *, note: str | None = None) -> Escalated:
+    with session.writing() as now:
+        act, climb = Act(session, now, agent), _find(session, id, now)
+        climb.obligation.require_open()
+        asking.require(climb, agent, climb.may_escalate(), "escalate")
+        step = _next_step(climb, agent, note)
+        reached = climb.ladder[step.rung]
+        changes.escalate(act, climb.obligation, step, reached)
+        act.show_life()
+        holders = [each for each in climb.ladder if each in climb.holders or each == reached]
+        result: Escalated = {"id": climb.obligation.id, "state": "open", "holders": holders}
+        if facts := notices.about_person(session, climb.person, now):
+            result["notices"] = facts
+    return result
+
+
+_ENTRY = (
+    "id sender recipient subject blocks default_action delegate created age_seconds returns holders replied next_return"
+)
+
+
+@operation(
+    Arg("agent", limits.identity, "optional: its owes, awaits", "Only what this agent owes and awaits."),
+    arguments.limit(50),
+    arguments.fields(f"{_ENTRY} choices turn deadlock alert_failed trouble via paused"),
+    retry="safe",
+    callers=("key", "model", "page"),
+    manual=Manual(
+        "Open questions, worst first.",
+        "Changes nothing. With an agent it prints agent, owes, owes_total, awaits and awaits_total "
+        "instead. AGENT_MAIL_ID does not narrow it.",
+        "open total",
+        ("open", "open web:lead"),
+        notes={
+            "open": "When they apply also choices, turn (after a counter-question), deadlock, alert_failed, "
+            "trouble (why it lies still), via (the agent that asked under a person's name) and paused.",
+            "holders": "Those whom it has reached, in order.",
+            "replied": "True while the newest reply is from one of the holders.",
+            "next_return": "When the next reminder is due; null if none is.",
+        },
+        item_fields=_ENTRY,
+    ),
+)
+def open(session: Session, agent: str | None = None, *, limit: int = 50) -> OpenQuestions:
+    with session.reading() as now:
+        today = Obligations(session, now)
+
+        def entries(found: list[Climb]) -> tuple[list[Entry], int]:
+            found = [climb for climb in found if visibility.sees_obligation(session, climb)]
+            return [questions.entry(session, today, climb) for climb in found[:limit]], len(found)
+
+        if agent is None:
+            rows, total = entries(today.open("questions"))
+            return {"open": rows, "total": total}
+        (owes, owes_total), (awaits, awaits_total) = map(entries, today.owed_and_awaited(agent))
+    return {"agent": agent, "owes": owes, "owes_total": owes_total, "awaits": awaits, "awaits_total": awaits_total}

@@ -1,0 +1,104 @@
+"""The mail that carries a task: delivering it, holding it back, and passing on the reports that it waited for."""
+
+from __future__ import annotations
+
+from agent_mail.base import names, times
+from agent_mail.mail import messages, visibility
+from agent_mail.mail.outgoing import Draft
+from agent_mail.team import agents
+from agent_mail.work import store
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agent_mail.team.events import Act
+    from agent_mail.work.obligations import Obligation, Task
+
+
+def prerequisites(act: Act, task: Task) -> list[Task]:
+    found = (store.task(act.db, each, act.now) for each in task.prerequisites)
+    return [needed for needed in found if needed]
+
+
+def settle_start(act: Act, task: Task) -> None:
+    """Offer the task if it is free of all that it comes after. Else it waits, and notes what has fallen through."""
+    unmet = [needed for needed in prerequisites(act, task) if not task.is_free_of(needed)]
+    fallen = next((needed.id for needed in unmet if needed.has_fallen_through), None)
+    task.enter("waiting" if unmet else "offered", act.now, fallen)
+
+
+def _takers(act: Act, task: Task) -> list[str]:
+    if not task.is_pool:
+        return [task.assignee]
+    return [name for name in agents.members(act.db, names.project_of(task.assignee)) if name != task.sender]
+
+
+def who_has(act: Act, task: Task) -> list[str]:
+    """Those who may be acting on it: its assignee once it has reported, and else whoever was shown the offer."""
+    if task.state == "waiting":
+        return []
+    if task.state != "offered":
+        return [task.assignee]
+    shown = [each["recipient"] for each in messages.deliveries(act.db, task.id, act.now) if each["was_shown"]]
+    return [name for name in dict.fromkeys(shown) if names.matches(name, [task.assignee])]
+
+
+def withhold(act: Act, task: Task, but: str = "") -> None:
+    """Keep its unread deliveries back from all but one agent."""
+    for each in messages.deliveries(act.db, task.id, act.now):
+        if each["is_unread"] and each["recipient"] != but:
+            messages.withhold(act.db, each["id"], times.iso(act.now))
+
+
+def again(act: Act, obligation: Obligation, remark: str) -> Draft:
+    """A new message in the thread, which stands for the question or task as the first did.
+
+    It comes from the author, so `remark` may hold the words of nobody else.
+    """
+    original = messages.by_id(act.db, "", obligation.id)
+    if original:
+        draft = Draft.repeating(act, original, obligation.id)
+    else:
+        draft = Draft(act, obligation.subject, reply_to=obligation.id)
+        draft.sender, draft.via = obligation.author, obligation.via
+    draft.body = "\n\n".join(filter(None, [remark, draft.body]))
+    return draft
+
+
+def release(act: Act, task: Task) -> None:
+    """Deliver a task that has waited. Only the latest delivery counts: a move has replaced the earlier ones."""
+    deliveries = messages.deliveries(act.db, task.id, act.now)
+    latest = [each for each in deliveries if each["batch"] == deliveries[-1]["batch"] and each["is_withheld"]]
+    takers = _takers(act, task)
+    held = {each["recipient"]: each["id"] for each in latest if each["recipient"] in takers}
+    draft = again(act, task, "It can start now.")
+    for taker in takers:
+        if taker in held:
+            messages.let_through(act.db, held[taker])
+            act.session.wake(taker)
+        else:
+            draft.post(taker, about=task.id)
+    pass_reports(act, task)
+
+
+def pass_report(act: Act, finished: Task, task: Task, quiet: bool) -> bool:
+    """Copy the report on `finished` to whoever has `task`. False if there is none that may be passed on."""
+    report_id = messages.last_report(act.db, finished.id) if finished.state == "done" else None
+    report = messages.by_id(act.db, "", report_id) if report_id else None
+    if not (report and visibility.may_pass_on(task, [report["sender"], report["recipient"]])):
+        return False
+    draft = Draft.repeating(act, report, task.id)
+    for taker in _takers(act, task):
+        if taker not in (report["sender"], report["recipient"]):
+            draft.post(taker, role="report", about=finished.id, detail="done", quiet=quiet)
+    return True
+
+
+def pass_reports(act: Act, task: Task) -> None:
+    for needed in prerequisites(act, task):
+        pass_report(act, needed, task, quiet=True)
+
+
+def withhold_reports(act: Act, task: Task) -> None:
+    """The task is done no longer, so copies of its report that are still unread would mislead."""
+    for each in messages.passed_reports(act.db, task.id):
+        messages.withhold(act.db, each, times.iso(act.now))
