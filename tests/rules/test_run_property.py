@@ -9,7 +9,7 @@ from support import rule, seeds
 from agent_mail.base import times
 
 TEAM = ["web:lead", "web:api", "web:db"]
-MAX_TURNS, MAX_PARALLEL, BUDGET, REQUEST = 6, 2, 12, 0.5
+MAX_TURNS, MAX_PARALLEL, BUDGET, REQUEST = 8, 2, 12, 0.5
 # docs/tasks.md: 75 minutes, and an hour for each agent that the task climbs through.
 BOUND = (75 + 2 * 60) * times.MINUTE
 
@@ -62,7 +62,7 @@ class World:
         return self.run.pulse(agent, cost=turn["cost"])
 
     def meets_limit(self, agent):
-        self.limited_until = self.clock.now + self.random.randrange(1, 20) * times.MINUTE
+        self.limited_until = self.clock.now + self.random.randrange(1, 5) * times.MINUTE
         self.ends(agent, "failed", "limit", self.limited_until)
 
     def restart(self):
@@ -94,9 +94,9 @@ class World:
         elif chance < 0.2:
             self.grant()
         elif chance < 0.25:
-            self.clock.passes(self.random.choice([5, 60, 900]))
+            self.clock.passes(self.random.choice([5, 300, 1800]))
         elif chance < 0.5 or not self.turns:
-            self.mail.send(sender=self.random.choice(["ci:bot", "ci:bot", "ci:x"]), to=agent, subject="hi")
+            self.mail.send(sender="ci:bot", to=self.random.choice([agent, TEAM]), subject="hi")
             self.clock.passes(20)
         else:
             acts = [self.works] * 4 + [self.meets_limit]

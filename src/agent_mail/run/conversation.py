@@ -76,8 +76,8 @@ class Conversation(Program):
 
     def _prompt(self, box: Connection, handout: Handout) -> str:
         delivery, known = handout["delivery"].copy(), handout["known"] if self._resumed else []
-        again = [item for item in delivery["mail"] if item["id"] in known]
-        delivery["mail"] = [item for item in delivery["mail"] if item["id"] not in known]
+        again = [item for item in delivery["mail"] if "again" in item and item["id"] in known]
+        delivery["mail"] = [item for item in delivery["mail"] if item not in again]
         parts = [self._opening(box)]
         if again:
             reread = Step("read", self.role.agent, thread="ID").line(environment.command())

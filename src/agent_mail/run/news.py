@@ -46,7 +46,7 @@ def for_people(session: Session, run: str, agents: Collection[str], now: int) ->
     reached, own = Reached(session, now), {asked.id for asked in rows.questions(session.db, run)}
     found: list[ForPerson] = []
     for standing in reached.all:
-        is_ours = any(party in agents for party in (standing.asker, *standing.ladder))
+        is_ours = any(party in agents for party in (standing.asker, standing.obligation.whose_turn, *standing.ladder))
         if not (is_ours and visibility.sees_obligation(session, standing)):
             continue
         work = standing.obligation

@@ -38,6 +38,7 @@ _LONGEST_LINE = 16 << 20
 # After the end, output may still come from a process that has detached itself.
 _MOST_LATE_CHUNKS = 100
 _MOST_DENIALS = 20
+_LATEST_TIME = 1 << 36
 
 
 class Stage(NamedTuple):
@@ -92,14 +93,18 @@ class Player(threading.Thread):
 
     def _insist(self, call: Callable[[], Result]) -> Result:
         """A mailbox that cannot be reached now must still hear of it, or the mail would be worked on twice."""
+        trouble = None
         while True:
             is_last_try = self._is_last.is_set()
             try:
                 self._box.require_file()
                 return call()
-            except MailError:
+            except MailError as error:
                 if is_last_try:
                     raise
+                if error.code != trouble:
+                    self._stage.screen.say(self._role.agent, f"has a turn that waits. {error.message}", "yellow")
+                trouble = error.code
             self._is_last.wait(RETRY_SECONDS)
 
     def _progress(self) -> Progress:
@@ -208,7 +213,7 @@ class Player(threading.Thread):
             return {**ending, "outcome": "capped", "failure": "cap", "note": ""}
         if reading.error is None:
             return {**ending, "outcome": outcome or "failed", "failure": "no_result" if status == 0 else "error"}
-        if reading.resets_at:
+        if reading.resets_at and 0 < reading.resets_at < _LATEST_TIME:
             ending["resets_at"] = int(reading.resets_at * times.SECOND)
         is_capped = reading.failure == "own_cap" or (reading.failure == "cap" and self._cap is not None)
         return {**ending, "outcome": "capped" if is_capped else outcome or "failed", "failure": reading.failure}

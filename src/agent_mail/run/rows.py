@@ -129,7 +129,7 @@ def open_turns(db: Database, run: str) -> list[Turn]:
 
 
 def last_turn(db: Database, agent: str, before: int = 1 << 62) -> Turn | None:
-    return next(iter(_select(db, Turn, "agent = ? AND began <= ? ORDER BY rowid DESC LIMIT 1", agent, before)), None)
+    return next(iter(_select(db, Turn, "agent = ? AND +began <= ? ORDER BY rowid DESC LIMIT 1", agent, before)), None)
 
 
 def last_process(db: Database, agent: str) -> str | None:
@@ -164,16 +164,16 @@ def spent_in_vain(db: Database, agent: str) -> tuple[float, int | None]:
 
 def spending(db: Database, purse: str, since: int, with_notional: bool) -> tuple[float, float]:
     """What has been spent, and what running turns may still spend."""
-    spent, reserved = db.execute(
-        """SELECT total(cost), total((ended IS NULL) * max(cap - coalesce(cost, 0), 0)) FROM turns
-        WHERE purse = ? AND coalesce(ended, 1 << 62) > ? AND (? OR NOT is_notional)""",
-        (purse, since, with_notional),
-    ).fetchone()
-    return spent, reserved
+    counts = "purse = :purse AND (:with_notional OR NOT is_notional)"
+    parameters = {"purse": purse, "since": since, "with_notional": with_notional}
+    spent = db.value(f"SELECT total(cost) FROM turns WHERE {counts} AND ended > :since", parameters)
+    sql = f"SELECT total(cost), total(max(cap - coalesce(cost, 0), 0)) FROM turns WHERE {counts} AND ended IS NULL"
+    so_far, reserved = db.execute(sql, parameters).fetchone()
+    return spent + so_far, reserved
 
 
 def is_notional(db: Database, agent: str) -> bool:
-    sql = "SELECT is_notional FROM turns WHERE agent = ? AND cost IS NOT NULL ORDER BY rowid DESC LIMIT 1"
+    sql = "SELECT is_notional FROM turns WHERE agent = ? AND (cost OR good_results) ORDER BY rowid DESC LIMIT 1"
     return bool(db.value(sql, (agent,)))
 
 

@@ -283,7 +283,7 @@ def close(session: Session, turn: Turn, ending: Ending, now: int) -> None:
     if turn.good_results:
         turn = turn._replace(outcome="ok", failure=None)
     elif turn.failure == "cap" and turn.cap is not None:
-        turn = turn._replace(cost=max(turn.cost or 0, turn.cap))  # Or a turn with no figure could repeat for free.
+        turn = turn._replace(cost=turn.cost or turn.cap)  # Or a turn with no figure could repeat for free.
     rows.save(db, turn)
     _count_tries(session, turn, now)
     if turn.outcome == "ok":
