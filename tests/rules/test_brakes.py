@@ -387,3 +387,13 @@ def test_a_spoken_answer_goes_to_the_person_only_for_plain_mail_and_if_nothing_w
     assert replies(lambda: (send(web, sender="human:owner"), run.look(), send(web, "web:db", "web:api"))) == []
     assert replies(lambda: assign(web, sender="human:owner")) == []
     assert replies(lambda: send(web, sender="human:owner", blocks="none")) == []
+
+
+@rule("run 18")
+@pytest.mark.parametrize(("blocks", "climbs"), [("none", True), ("degraded", False)])
+def test_a_task_that_is_blocked_on_a_slow_question_reaches_a_person_in_the_stated_time(web, clock, blocks, climbs):
+    task = assign(web)
+    web.report("web:api", task, state="blocked", on=send(web, "web:db", "web:api", blocks=blocks))
+    clock.passes(195 * 60)
+    needs = column(web.log(digest=True)["digest"]["needs_you"], "id")
+    assert [task.startswith(each) for each in needs] == [climbs]

@@ -9,7 +9,7 @@ from support import rule, seeds
 from agent_mail.base import times
 
 TEAM = ["web:lead", "web:api", "web:db"]
-MAX_TURNS, MAX_PARALLEL, BUDGET, REQUEST = 8, 2, 12, 0.5
+MAX_PARALLEL, BUDGET, REQUEST = 2, 16, 0.5
 # docs/tasks.md: 75 minutes, and an hour for each agent that the task climbs through.
 BOUND = (75 + 2 * 60) * times.MINUTE
 
@@ -17,7 +17,8 @@ BOUND = (75 + 2 * 60) * times.MINUTE
 class World:
     """A harness that pays for one request at a time, and keeps to the cap that it is given."""
 
-    def __init__(self, mail, clock, seed):
+    def __init__(self, mail, clock, seed, max_turns):
+        self.max_turns = max_turns
         self.mail, self.clock, self.random = mail, clock, random.Random(seed)
         self.began = {agent: [] for agent in TEAM}
         self.turns, self.paused, self.answered = {}, set(), set()
@@ -25,8 +26,8 @@ class World:
         self.start()
 
     def start(self):
-        team = self.random.sample(TEAM, self.random.choice([2, 3, 3]))
-        self.run = Run(self.mail, *team, max_turns=MAX_TURNS, max_parallel=MAX_PARALLEL, budget=BUDGET)
+        team = self.random.sample(TEAM, self.random.choice([2, 3, 3, 3, 3]))
+        self.run = Run(self.mail, *team, max_turns=self.max_turns, max_parallel=MAX_PARALLEL, budget=BUDGET)
         self.turns, self.limited_until = {}, 0
 
     def look(self):
@@ -44,8 +45,10 @@ class World:
     def begins(self, agent, now):
         self.turns[agent] = {"cost": 0, "cap": self.run.handouts[self.run.open[agent]["id"]]["cap"]}
         self.began[agent].append(now)
-        assert len([at for at in self.began[agent] if now - at < times.HOUR - 1000]) <= MAX_TURNS, "too many turns"
+        assert len([at for at in self.began[agent] if now - at < times.HOUR - 1000]) <= self.max_turns, "too many turns"
+        promised = sum(max((turn["cap"] or 0) - turn["cost"], 0) for turn in self.turns.values())
         assert self.spent < self.allowed, "over the budget"
+        assert self.turns[agent]["cap"] > 0 and self.spent + promised <= self.allowed + 2 * REQUEST, "promised twice"
         assert now >= self.limited_until, "before the reset"
 
     def ends(self, agent, *ending):
@@ -53,7 +56,7 @@ class World:
 
     def works(self, agent):
         turn = self.turns[agent]
-        for _ in range(self.random.randrange(1, 8)):
+        for _ in range(self.random.randrange(1, 16)):
             turn["cost"] += REQUEST
             self.spent += REQUEST
             assert self.spent <= self.allowed + MAX_PARALLEL * REQUEST, "over the budget"
@@ -89,7 +92,7 @@ class World:
         chance, agent = self.random.random(), self.random.choice(TEAM)
         if chance < 0.04:
             self.restart()
-        elif chance < 0.09:
+        elif chance < (0.15 if self.paused else 0.07):
             self.pause()
         elif chance < 0.2:
             self.grant()
@@ -97,7 +100,7 @@ class World:
             self.clock.passes(self.random.choice([5, 300, 1800]))
         elif chance < 0.5 or not self.turns:
             self.mail.send(sender="ci:bot", to=self.random.choice([agent, TEAM]), subject="hi")
-            self.clock.passes(20)
+            self.clock.passes(20 if self.turns else 200)
         else:
             acts = [self.works] * 4 + [self.meets_limit]
             acts += [lambda agent, how=how: self.ends(agent, how) for how in ("ok",) * 6 + ("failed", "timeout")]
@@ -106,14 +109,15 @@ class World:
 
 
 @rule("run 21", "run 22", "run 23", "run 25")
-@pytest.mark.parametrize("seed", seeds(6))
-def test_no_limit_is_exceeded_by_more_than_the_running_turns(web, clock, seed):
-    world = World(web, clock, seed)
+@pytest.mark.parametrize("seed", seeds(4))
+@pytest.mark.parametrize(("max_turns", "hold"), [(4, "at_max_turns"), (60, "queued")])
+def test_no_limit_is_exceeded_by_more_than_the_running_turns(web, clock, seed, max_turns, hold):
+    world = World(web, clock, seed, max_turns)
     with web.batch():
-        for _ in range(350):
+        for _ in range(250):
             world.step()
     world.run.end()
-    assert world.holds >= {"queued", "limited", "over_budget", "at_max_turns"}, "it has tried too little"
+    assert world.holds >= {"limited", "over_budget", hold}, "it has tried too little"
 
 
 @rule("run 18")

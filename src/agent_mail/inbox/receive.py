@@ -153,6 +153,7 @@ def _what_was_sent(receipt: Receipt) -> Json:
             "caution (know this before you begin), needed_for (your task "
             "that waited for this report), replaces, via (the agent that wrote under a person's name), meant_for "
             "(whose mail you inherited), age (if an hour or more), continues_at (where a later part starts), "
+            "again (under `run`: how many earlier turns have had it), "
             "more, next, ids (what a knock is about, for a program under `run`)."
         },
         item_fields="id from subject body",

@@ -83,7 +83,7 @@ def _end_lasting_budget(session: Session, terms: Terms, lead: str) -> None:
         rows.empty_purse(session.db, lasting)
 
 
-@operation(records.TERMS, Arg("team", limits.Each(records.enrolment, 1000)), retry="safe", callers=("key",))
+@operation(records.TERMS, Arg("team", records.checked(list[Enrolment])), retry="safe", callers=("key",))
 def run_start(session: Session, *, terms: Terms, team: list[Enrolment]) -> dict[str, str | None]:
     """Hold all of the names, or none. Returns the process of each agent's last turn, which may still be alive."""
     agents = [each["agent"] for each in team]
@@ -105,8 +105,8 @@ def run_start(session: Session, *, terms: Terms, team: list[Enrolment]) -> dict[
     records.TERMS,
     Arg("agent", limits.identity),
     Arg("place", limits.line),
-    Arg("history", records.history),
-    Arg("spent", records.amount),
+    Arg("history", records.checked(History)),
+    Arg("spent", records.checked(float)),
     Arg("questions", limits.ids),
     retry="safe",
     callers=("key",),

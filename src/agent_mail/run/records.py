@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypedDict, get_args
+import functools
+from typing import Annotated, Any, Literal, TypedDict, get_args, get_origin, get_type_hints
 
 from agent_mail.base import limits
 from agent_mail.base.errors import MailError
@@ -20,14 +21,17 @@ Outcome = Literal["ok", "failed", "timeout", "lost", "stopped", "capped"]
 # Those that an adapter can tell, and two that `run` sees for itself.
 Failure = Literal["limit", "bill", "login", "open_elsewhere", "cap", "own_cap", "error", "no_result", "not_started"]
 
+_AMOUNT = limits.between(0, 1 << 60)
+_PLAIN_CHECKS: dict[type, limits.Check] = {str: limits.line, bool: limits.switch, int: _AMOUNT, float: _AMOUNT}
+
 
 class Terms(TypedDict):
     """One `run` and its limits."""
 
     id: str
     process: str
-    max_turns: int
-    max_parallel: int
+    max_turns: Annotated[int, limits.count]
+    max_parallel: Annotated[int, limits.count]
     budget: float | None
     is_daily: bool  # The budget is the default one, for any 24 hours.
     purse: str  # The name under which the spending is counted.
@@ -35,7 +39,7 @@ class Terms(TypedDict):
 
 
 class Enrolment(TypedDict):
-    agent: str
+    agent: Annotated[str, limits.identity]
     harness: str | None
     reports_cost: bool
     own_cap: float | None  # The dollars to which the harness's flags limit a turn.
@@ -83,7 +87,7 @@ class Progress(TypedDict, total=False):
     prompted: str | None  # The conversation that holds the turn's prompt.
     has_answer: bool
     good_results: int
-    final_text: str
+    final_text: Annotated[str, limits.body]
     tokens: int | None
     cost: float | None
     is_notional: bool
@@ -91,7 +95,7 @@ class Progress(TypedDict, total=False):
 
 class Ending(TypedDict, total=False):
     outcome: Outcome
-    status: int | None  # Negative for a signal.
+    status: Annotated[int, limits.between(-1 << 32, 1 << 32)] | None  # Negative for a signal.
     failure: Failure | None
     resets_at: int | None
     note: str
@@ -145,68 +149,32 @@ class News(TypedDict):
     since: int  # For the next wait.
 
 
-def _record(*, optional: dict[str, limits.Check], **required: limits.Check) -> limits.Check:
-    """The check of an object. An optional key that is left out becomes None."""
+def _check_value(hint: Any, label: str, value: object) -> object:
+    kind, parts = get_origin(hint), get_args(hint)
+    if kind is Annotated:
+        return parts[1](label, value)
+    if kind is Literal:
+        return limits.one_of(*parts)(label, value)
+    if kind is list:
+        return limits.Each(checked(parts[0]), 1000)(label, value)
+    if type(None) in parts:
+        return None if value is None else _check_value(parts[0], label, value)
+    if hint in _PLAIN_CHECKS:
+        return _PLAIN_CHECKS[hint](label, value)
+    if not isinstance(value, dict):
+        raise MailError("invalid_value", f"{label} must be an object.")
+    fields = _fields(hint).items()
+    return {key: _check_value(each, key, value.get(key)) for key, each in fields if hint.__total__ or key in value}
 
-    def check(label: str, value: object) -> dict[str, object]:
-        if not isinstance(value, dict):
-            raise MailError("invalid_value", f"{label} must be an object.")
-        checked = {key: each(key, value.get(key)) for key, each in required.items()}
-        for key, each in optional.items():
-            checked[key] = None if value.get(key) is None else each(key, value[key])
-        return checked
 
-    return check
+@functools.cache
+def _fields(record: type) -> dict[str, Any]:
+    return get_type_hints(record, include_extras=True)
 
 
-amount = limits.between(0, 1 << 60)
-history = _record(
-    id=limits.word, is_greeted=limits.switch, failed_resumes=amount, tokens=amount, optional={"cost": amount}
-)
-enrolment = _record(
-    agent=limits.identity,
-    reports_cost=limits.switch,
-    log=limits.line,
-    optional={"harness": limits.word, "own_cap": amount},
-)
-TERMS = Arg(
-    "terms",
-    _record(
-        id=limits.word,
-        process=limits.word,
-        max_turns=limits.count,
-        max_parallel=limits.count,
-        is_daily=limits.switch,
-        purse=limits.word,
-        optional={"budget": amount, "goal": limits.message_id},
-    ),
-)
-PROGRESS = Arg(
-    "progress",
-    _record(
-        optional={
-            "process": limits.word,
-            "history": history,
-            "prompted": limits.word,
-            "has_answer": limits.switch,
-            "good_results": amount,
-            "final_text": limits.body,
-            "tokens": amount,
-            "cost": amount,
-            "is_notional": limits.switch,
-        }
-    ),
-)
-ENDING = Arg(
-    "ending",
-    _record(
-        outcome=limits.one_of(*get_args(Outcome)),
-        optional={
-            "status": limits.between(-1 << 32, 1 << 32),
-            "failure": limits.one_of(*get_args(Failure)),
-            "resets_at": amount,
-            "note": limits.line,
-            "denied": limits.Each(limits.line, 100),
-        },
-    ),
-)
+def checked(hint: Any) -> limits.Check:
+    """The check that follows from a type, for a value that a remote `run` sends."""
+    return functools.partial(_check_value, hint)
+
+
+TERMS = Arg("terms", checked(Terms))

@@ -13,7 +13,7 @@ from agent_mail.mail.leases import give_back, lease
 from agent_mail.mail.outgoing import Draft, titled
 from agent_mail.mail.waiting import Mail
 from agent_mail.run import ask_person, brakes, records, rows, schedule
-from agent_mail.run.records import Ending, Failure, Handout, History, Progress, Terms
+from agent_mail.run.records import Ending, Failure, Handout, Progress, Terms
 from agent_mail.run.rows import Turn
 from agent_mail.team import conversations
 from agent_mail.team.events import Act
@@ -21,6 +21,7 @@ from agent_mail.work import changes, store, task_mail
 from agent_mail.work.store import behind
 
 _TURN = Arg("turn_id", limits.message_id)
+_PROGRESS = Arg("progress", records.checked(Progress))
 _AGENTS_STATE: dict[Failure | None, conversations.Failure] = {
     "limit": "rate_limited",
     "bill": "unauthorized",
@@ -154,8 +155,7 @@ def _settle(session: Session, turn: Turn, final_text: str, now: int) -> None:
 
 def _note(session: Session, turn: Turn, progress: Progress, now: int) -> Turn:
     db = session.db
-    history: History | None = progress.get("history")
-    if history:
+    if history := progress.get("history"):
         rows.save_history(db, turn.agent, turn.job, turn.place, history)
     account = rows.account(db, turn.run, turn.harness)
     if account and progress.get("has_answer") and turn.began >= account.since:
@@ -178,7 +178,7 @@ def _note(session: Session, turn: Turn, progress: Progress, now: int) -> Turn:
     return noted
 
 
-@operation(records.TERMS, _TURN, records.PROGRESS, retry="safe", callers=("key",))
+@operation(records.TERMS, _TURN, _PROGRESS, retry="safe", callers=("key",))
 def run_pulse(session: Session, *, terms: Terms, turn_id: str, progress: Progress) -> float | None:
     """The turn still runs, so it keeps its mail. Returns its cap, which grows while more of the budget is left."""
     db = session.db
@@ -300,7 +300,7 @@ def close(session: Session, turn: Turn, ending: Ending, now: int) -> None:
     session.wake(turn.agent)
 
 
-@operation(records.TERMS, _TURN, records.PROGRESS, records.ENDING, retry="safe", callers=("key",))
+@operation(records.TERMS, _TURN, _PROGRESS, Arg("ending", records.checked(Ending)), retry="safe", callers=("key",))
 def run_finish(session: Session, *, terms: Terms, turn_id: str, progress: Progress, ending: Ending) -> None:
     with session.writing() as now:
         if turn := _open_turn(session, terms, turn_id):

@@ -314,6 +314,9 @@ class Stalls:
         if task.blocked_on and self._obstacle(task) is None:
             freed_at = max(self._freed_at(task, task.blocked_on), task.asked)
             return Start(freed_at, why=f"is still blocked, though {task.blocked_on[:8]} is settled")
+        if (obstacle := self._obstacle(task)) and obstacle.blocks == "none":
+            # Such a question climbs more slowly than a task may take to reach a person.
+            return Start(task.asked, why=f"is blocked on {obstacle.id[:8]}, which was asked as blocking nothing")
         return None
 
     def starts(self, task: Task, assigners_rung: int, is_paused: bool) -> list[Start]:

@@ -38,7 +38,7 @@ CREATE TABLE turns (
 );
 CREATE INDEX turns_by_agent ON turns (agent);
 CREATE INDEX turns_by_time ON turns (agent, began);
-CREATE INDEX turns_by_purse ON turns (purse) WHERE purse IS NOT NULL;
+CREATE INDEX turns_by_purse ON turns (purse, ended, is_notional, cost) WHERE purse IS NOT NULL;
 CREATE INDEX open_turns ON turns (run) WHERE ended IS NULL;
 INSERT INTO turns (id, agent, began, seen, ended, good_results)
     SELECT at, agent, at, at, at, 1 FROM events WHERE kind = 'turn'
