@@ -5,6 +5,7 @@ from rules.running import Run
 from support import column, rule
 
 from agent_mail.base import times
+from agent_mail.run.brakes import Purse
 
 DAY = 86400
 
@@ -157,6 +158,7 @@ def test_running_turns_share_what_is_left_and_a_capped_one_goes_on_while_more_is
     assert run.state("web:api") == "queued" and asked(web) == []
     run.finish("web:db", cost=1)
     assert run.handout("web:api")["cap"] == 1.5
+    assert Purse(allowed=8, spent=2, reserved=5).share(2) == 1
     assert [run.pulse("web:api", cost=cost) for cost in (1, 1.5, 2.5, 3)] == [1.5, 2.5, 3, 3]
     run.finish("web:api", "capped", "cap", cost=3)
     assert (run.state("web:api"), len(asked(web)), events(web, "failed")) == ("over_budget", 1, [])

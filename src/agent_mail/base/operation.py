@@ -87,7 +87,7 @@ _COMMANDS = {
     "remote.server": "serve",
     "run.command": "run",
 }
-_MODULE_OF = {name: module for module, names in (_OPERATIONS | _COMMANDS).items() for name in names.split()}
+_MODULE_OF = {name: module for module, names in [*_OPERATIONS.items(), *_COMMANDS.items()] for name in names.split()}
 _declared: dict[str, Command] = {}
 
 AFTER_DASHES = "words"  # A positional of this name takes all that follows `--`, and nothing else.
