@@ -36,8 +36,8 @@ SABOTAGE = {
     "mark-nothing": "from agent_mail.mail import messages; messages.mark = lambda *_: None",
     "no-lease": "import time; from agent_mail.mail import leases; leases.held = lambda *_: []\n"
     "from agent_mail.base import output; output.require_taken = lambda: time.sleep(1)",
-    "deliver-retracted": "from agent_mail.mail import messages as extras; extras.withhold = lambda *_: True",
-    "forget-report": "from agent_mail.work import changes as obligations; obligations.commit = lambda *_, **__: None",
+    "deliver-retracted": "from agent_mail.mail import messages; messages.withhold = lambda *_: True",
+    "forget-report": "from agent_mail.work import changes; changes.commit = lambda *_, **__: None",
     "close-on-read": "from agent_mail.mail import leases; release = leases.release\n"
     "leases.release = lambda db, *a: (release(db, *a), db.execute('UPDATE obligations SET resolved_at = created'))",
     "miscount": "from agent_mail.mail import leases; release = leases.release\n"

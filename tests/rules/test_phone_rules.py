@@ -10,7 +10,7 @@ from support import column, rule
 
 from agent_mail.base import times
 from agent_mail.harness.hook.answer import hook_event
-from agent_mail.person import queries
+from agent_mail.mail import channels
 from agent_mail.person.alerts import Reached
 from agent_mail.person.phone import answers, line, ntfy, relay, wording
 from agent_mail.person.phone.line import Line
@@ -59,7 +59,7 @@ class Phone:
     @property
     def row(self):
         with self.session.reading():
-            return queries.phones(self.session.db)[ME]
+            return channels.phones(self.session.db)[ME]
 
     def pushes(self):
         before = len(self.topic.sent)

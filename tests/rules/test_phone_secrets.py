@@ -8,7 +8,7 @@ from library import ask, codes, items, sql
 from support import rule
 
 from agent_mail.base.errors import MailError
-from agent_mail.person import queries
+from agent_mail.mail import channels
 from agent_mail.person.phone import answers, ntfy, relay
 
 ME, YOU = "human:me", "human:you"
@@ -47,7 +47,7 @@ def stored(mail, person, url):
 
 def connect(mail, person=ME):
     with mail.link.reading():
-        phone = queries.phones(mail.link.db)[person]
+        phone = channels.phones(mail.link.db)[person]
     connection = relay._Connection(mail.link, phone)
     connection._listener.join()
     return connection

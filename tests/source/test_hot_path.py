@@ -69,6 +69,13 @@ def test_the_hot_commands_import_nothing_slow_and_no_other_command(box):
 
 
 @rule("mailbox 66")
+def test_send_loads_few_of_our_modules(box):
+    box.send()
+    loaded = imports(box, "send", "--from=a:lead", "--to=a:dev", "--subject=s")
+    assert len([name for name in loaded if name.startswith("agent_mail")]) <= 35
+
+
+@rule("mailbox 66")
 def test_a_hook_with_nothing_to_tell_does_not_even_import_argparse(box):
     box.join("a:dev")
     _, loaded = [imports(box, "hook", "claude", "--as", "a:dev") for _ in range(2)]

@@ -10,7 +10,9 @@ from support import ROOT
 
 from agent_mail.base.environment import HARNESSES
 
-LAYERS = "__main__ cli calls text describe run harness view mailbox care person inbox work mail team remote base system"
+# The dashboards are programs that use the library, so they stand above it, and the rest of `person` below.
+LAYERS = """__main__ cli calls text describe run harness person.view person.page person.terminal mailbox
+    remote care person inbox work mail team base system"""
 PACKAGE = ROOT / "src" / "agent_mail"
 SOURCES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path.read_text(
@@ -20,7 +22,19 @@ SOURCES = {
     if path != PACKAGE / "__init__.py"
 }
 # A function may call upward only here.
-CALLS_UPWARD = {}
+CALLS_UPWARD = {
+    # Opening a mailbox may reach another machine, or upgrade and mend the file.
+    "base.connection": {"remote.client"},
+    "base.session": {"care.copies", "care.recount"},
+    # Mail calls on work only where a question or task is involved.
+    "mail.leases": {"work.changes"},
+    "mail.outgoing": {"work.store"},
+    "mail.send": {"work.asking", "work.changes", "work.retract"},
+    "mail.visibility": {"work.obligations", "work.today"},
+    "mail.waiting": {"work.today"},
+    # There is no daemon, so any watch raises the alerts that are due.
+    "inbox.watch": {"person.alerts"},
+}
 
 
 def imports(node, in_functions):
@@ -37,7 +51,7 @@ def imports(node, in_functions):
 
 def upward(sources, in_functions):
     def rank(module):
-        return LAYERS.split().index(module.partition(".")[0])
+        return next(place for place, layer in enumerate(LAYERS.split()) if f"{module}.".startswith(f"{layer}."))
 
     found = collections.defaultdict(set)
     for name, text in sources.items():

@@ -118,7 +118,7 @@ def test_an_upgrade_that_is_killed_midway_loses_nothing(either):
     either.sql(format_1.SCRIPT.split(";")[0])  # The table that agent-mail-cli has too.
     either.plant(50)
     before = either.dump()
-    dies = "import os; from agent_mail.base import recount; recount.rebuild = lambda db: os._exit(9)"
+    dies = "import os; from agent_mail.care import recount; recount.rebuild = lambda db: os._exit(9)"
     assert either.run("status", program=either.patched(dies)).returncode == 9
     assert (either.dump(), either.value("PRAGMA user_version")) == (before, 0)
     assert either.status()["unread"] == 50

@@ -122,7 +122,6 @@ def caller() -> Caller:
         "command": command(),
         "identity": identity(),
         "conversations": [],
-        "watched": None,
         "intervals": os.environ.get("AGENT_MAIL_RETURN_SECONDS") or DEFAULT_INTERVALS,
         "notify": bool(os.environ.get("AGENT_MAIL_NOTIFY")),
         "spelled": os.environ.get("AGENT_MAIL_DB") or None,

@@ -639,7 +639,6 @@ class Caller(TypedDict):
     command: str
     identity: str | None
     conversations: list[str]
-    watched: str | None
     intervals: str
     notify: bool
     spelled: str | None

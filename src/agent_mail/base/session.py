@@ -66,7 +66,7 @@ def _mend(db: Database, now: int) -> None:
     """Such a question counts from now. `asked` is kept, in case it is this call's clock that is wrong."""
     db.execute(f"UPDATE obligations SET rebased = :now WHERE {_FUTURE}", {"now": now})
     if db.value("SELECT suspect FROM totals"):
-        from agent_mail.base import recount
+        from agent_mail.care import recount
 
         recount.rebuild(db)
 
@@ -183,10 +183,8 @@ class Session:
 
     def has_alerts(self) -> bool:
         """Whether anything is set up to tell a person."""
-        from agent_mail.person import queries
-
         with self.reading():
-            return self.caller["notify"] or bool(queries.phones(self.db))
+            return self.caller["notify"] or bool(self.db.value("SELECT 1 FROM phones"))
 
     def word(self, step: Step) -> str:
         """The step as its caller is to run it. A delivery is measured as it is printed, so this cannot wait."""

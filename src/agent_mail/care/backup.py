@@ -7,12 +7,12 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-from agent_mail.base import db, limits, migrations, recount
+from agent_mail.base import db, limits
 from agent_mail.base.errors import RECOVER, MailError, explain, is_busy
 from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.base.records import Saved
 from agent_mail.base.session import Session
-from agent_mail.care import copies
+from agent_mail.care import copies, recount
 
 
 def _is_sound(session: Session) -> bool:
@@ -117,7 +117,7 @@ def _prepare(path: str, draft: str) -> int:
                 raise source.refusal(source.version())
             copies.copy(source, draft)
         with closing(db.open_file(draft)) as incoming:
-            migrations.upgrade(incoming)
+            copies.upgrade(incoming)
             if found := copies.damage(incoming):
                 raise sqlite3.DatabaseError(f"malformed: {found[0]}")
             with incoming.writing():

@@ -1,4 +1,4 @@
-"""Whole mailboxes: looking at one, copying one, pouring one into another, and salvaging a damaged one."""
+"""Whole mailboxes: looking at one, upgrading or copying one, pouring one into another, and salvaging a damaged one."""
 
 from __future__ import annotations
 
@@ -12,8 +12,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
-from agent_mail.base import migrations, recount
+from agent_mail.base import migrations
 from agent_mail.base.db import VERSION, Database, address, connect, open_file
+from agent_mail.base.errors import MailError
+from agent_mail.care import recount
+from agent_mail.system import mounts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -93,6 +96,33 @@ def copy(source: Database, path: str) -> None:
         source.backup(target)
 
 
+def upgrade(db: Database, first: Callable[[], None] | None = None) -> None:
+    """Bring an empty file, or a mailbox of any earlier format, to this one in one transaction.
+
+    `first` runs under the write lock, before a file that holds mail is changed.
+    """
+    if sqlite3.sqlite_version_info < (3, 25):
+        message = f"This Python has SQLite {sqlite3.sqlite_version}, and agent-mail needs 3.25 or newer."
+        raise MailError("no_runtime", message)
+    with db.reading():
+        is_new = db.value("PRAGMA page_count") == 0
+        if db.is_foreign():
+            raise db.refusal(0)
+    if is_new:
+        db.patiently("PRAGMA auto_vacuum = INCREMENTAL")  # Lets `cleanup` give space back in short steps.
+        if not mounts.shared_mount(db.path):
+            db.patiently("PRAGMA journal_mode = WAL")
+    with db.writing():
+        # Another process may have done it while this one waited for the lock.
+        if (version := db.value("PRAGMA user_version")) == VERSION:
+            return
+        if first and db.holds_mail():
+            first()
+        migrations.run_after(db, version)
+        recount.rebuild(db)
+        db.execute(f"PRAGMA user_version = {VERSION}")
+
+
 def upgrade_with_copy(db: Database, path: str) -> None:
     """An upgrade is one-way, so it keeps the file as it was beside it, or else changes nothing."""
     kept = name_to_keep(path, _UPGRADE)
@@ -110,7 +140,7 @@ def upgrade_with_copy(db: Database, path: str) -> None:
             _remove(draft)
 
     try:
-        migrations.upgrade(db, keep)
+        upgrade(db, keep)
     except Exception:
         _remove(kept)  # The file is as it was.
         raise
@@ -162,7 +192,7 @@ def _uneven_indexes(db: Database) -> Iterator[str]:
 @contextmanager
 def _fresh(path: str) -> Iterator[Database]:
     with closing(open_file(path)) as db:
-        migrations.upgrade(db)
+        upgrade(db)
         yield db
 
 

@@ -7,15 +7,15 @@ import sqlite3
 from collections import Counter
 from contextlib import closing
 
-from agent_mail.base import db, limits, recount, times
+from agent_mail.base import db, limits, times
 from agent_mail.base.errors import RECOVER, explain
 from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.base.records import Finding
 from agent_mail.base.session import Session, Step
 from agent_mail.base.text import counted
-from agent_mail.care import copies
-from agent_mail.mail import notices, visibility
-from agent_mail.person import needs, queries
+from agent_mail.care import copies, recount
+from agent_mail.mail import channels, notices, visibility
+from agent_mail.person import needs
 from agent_mail.work import questions
 from agent_mail.work.ladder import Climb
 from agent_mail.work.today import Obligations
@@ -54,7 +54,7 @@ def _stalled(session: Session, today: Obligations, work: list[Climb]) -> list[Fi
 def _unalerted(session: Session, work: list[Climb], now: int) -> list[Finding]:
     found: list[Finding] = []
     for person, count in Counter(climb.person for climb in work).items():
-        if deaf := notices.about_person(session, person, now):
+        if deaf := channels.about_person(session, person, now):
             some_work = counted(count, "open question or task", "open questions or tasks")
             message = f"{some_work} would end at {person}, whom nothing alerts."
             fix = f"Run {session.word(Step('phone', person, 'URL'))}, or set AGENT_MAIL_NOTIFY."
@@ -94,19 +94,6 @@ def finding(code: str, message: str, fix: str) -> Finding:
     return {"code": code, "message": message, "fix": fix}
 
 
-def alert_findings(session: Session, connection: db.Database) -> list[Finding]:
-    found = []
-    if failures := queries.alert_failures(connection, queries.NOTIFY):
-        untold = counted(len(failures), "open question or task", "open questions or tasks")
-        message = f"AGENT_MAIL_NOTIFY {failures[0]}, so no person was told of {untold}."
-        found.append(finding("notify_failed", message, "Mend the command where the watches run. It is retried."))
-    for person, phone in queries.phones(connection).items():
-        if phone["failure"]:
-            message = f"The phone of {person} cannot be reached: {phone['failure']}."
-            found.append(finding("push_failed", message, session.word(Step("phone", person, test=True))))
-    return found
-
-
 def _damage(session: Session) -> list[Finding]:
     with closing(db.connect(session.path)) as connection, connection.reading():
         damage = copies.damage(connection, os.path.getsize(session.path) < _LARGE)
@@ -123,7 +110,7 @@ def _content(session: Session) -> list[Finding]:
             return []  # The next call upgrades it, and counts everything afresh.
         if missing := copies.missing_parts(connection):
             return [finding("missing_parts", f"The file lacks {notices.some(sorted(missing))}.", repair)]
-        found = alert_findings(session, connection)
+        found = channels.failures(session, connection)
         if wrong := recount.miscounted(connection):
             found.append(
                 finding("miscounted", f"The counters differ from a recount for {notices.some(wrong)}.", repair)

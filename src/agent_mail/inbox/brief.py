@@ -168,9 +168,7 @@ def compose(session: Session, agent: str, now: int, hook_watches: bool) -> Brief
 
 
 def _refuse_cycle(session: Session, agent: str, coordinator: str) -> None:
-    from agent_mail.work.ladder import chain
-
-    above = chain(coordinator, agents.coordinators(session.db))
+    above = agents.chain(coordinator, agents.coordinators(session.db))
     if agent in above:
         loop = " -> ".join([agent, *above[: above.index(agent) + 1]])
         raise MailError("cycle", f"That would make a cycle of coordinators: {loop}. Nothing was changed.")
@@ -226,7 +224,7 @@ def join(
     repository: str | None = None,
     worktree: str | None = None,
 ) -> Brief:
-    from agent_mail.team.naming import bind, note_join
+    from agent_mail.inbox.naming import bind, note_join
 
     given: agents.Facts = {}
     if coordinator or no_coordinator:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
-
 from agent_mail.base import limits, text, times
+from agent_mail.base.arguments import TASK_FACTS
 from agent_mail.base.session import Step
 from agent_mail.mail import leases, messages, visibility
 from agent_mail.mail.leases import lease
@@ -27,18 +26,6 @@ _OLD = times.HOUR
 _MOST = 200
 # Less room than this is not worth a part of a long body.
 _SMALLEST_PART = 1000
-
-
-def refs_of(message: Message) -> list[str]:
-    """Another program may have stored something that is no JSON array."""
-    if not message["refs"]:
-        return []
-    stored = str(message["refs"])
-    try:
-        refs = json.loads(stored)
-    except (ValueError, RecursionError):
-        return [stored]
-    return [str(ref) for ref in refs] if isinstance(refs, list) else [stored]
 
 
 def _add_kind(inbox: Inbox, item: Item, message: Message, more: messages.Extras) -> None:
@@ -72,7 +59,7 @@ def of_message(inbox: Inbox, message: Message) -> Item:
     if "meant_for" in message:
         item["meant_for"] = message["meant_for"]
     _add_kind(inbox, item, message, more)
-    if refs := refs_of(message):
+    if refs := messages.refs_of(message):
         item["refs"] = refs
     if (age := inbox.now - (times.parse(message["created"]) or inbox.now)) >= _OLD:
         item["age"] = times.span(age)
@@ -85,8 +72,6 @@ def of_message(inbox: Inbox, message: Message) -> Item:
 
 def _shortened(item: Item, length: int) -> Item:
     """With every text but the body cut to `length`."""
-    from agent_mail.work.obligations import TASK_FACTS
-
     short: dict[str, Any] = dict(item)
     for key in ("subject", "default_action", "refs", "choices", "caution", *TASK_FACTS):
         if isinstance(short.get(key), list):

@@ -156,7 +156,9 @@ def _envelope(batch: _Batch, offers_ack: bool, is_own: bool) -> ReadEnvelope:
         "add remaining, next",
         "Prints an object: agent, messages, count, remaining, reachable, next.",
     ),
-    arguments.fields(f"{arguments.MESSAGE} obligation next retracted via meant_for caution"),
+    arguments.fields(
+        f"{arguments.MESSAGE} obligation next retracted via meant_for caution {' '.join(arguments.TASK_FACTS)}"
+    ),
     Arg("budget", limits.count),
     retry="leased",
     callers=("key", "model", "page"),
@@ -175,6 +177,7 @@ def _envelope(batch: _Batch, offers_ack: bool, is_own: bool) -> ReadEnvelope:
             "meant_for": "To whom it was written, if you have inherited it.",
             "caution": "On a task: what you must know before you begin. On another's mail: that nothing was marked.",
             "retracted": "In a thread, on a message that was retracted: the sender's note.",
+            **dict.fromkeys(arguments.TASK_FACTS, "On a task: as in `tasks`."),
         },
         notes={
             "type": "direct or broadcast; for a knock return, escalation or confirm.",

@@ -149,7 +149,8 @@ def _what_was_sent(receipt: Receipt) -> Json:
         notes={
             "mail": "Other keys only when they say something: type (knock, broadcast, cc, interim, retraction, "
             "resolved, pause), to, reply_to, refs, blocks, default_action, choices, choice, to_answer, if_answered, "
-            "task, offered (true on a task for you to take), state, due (from now), due_at, paths, "
+            "task, offered (true on a task for you to take), state, due (from now), due_at, "
+            f"{', '.join(arguments.TASK_FACTS)}, "
             "caution (know this before you begin), needed_for (your task "
             "that waited for this report), replaces, via (the agent that wrote under a person's name), meant_for "
             "(whose mail you inherited), age (if an hour or more), continues_at (where a later part starts), "

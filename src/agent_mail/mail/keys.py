@@ -21,7 +21,7 @@ def _digest(content: object) -> str:
 def _is_same_call(db: Database, digest: str, declared: Operation, values: Json) -> bool:
     if digest == _digest(declared.essence(values)):
         return True
-    from agent_mail.base.migrations import old_keys
+    from agent_mail.mail import old_keys
 
     return digest in map(_digest, old_keys.contents(db, declared.name, values))
 

@@ -5,6 +5,8 @@ Rowids give the order of commits, whatever the senders' clocks said.
 
 from __future__ import annotations
 
+import json
+
 from agent_mail.base.errors import MailError
 
 TYPE_CHECKING = False
@@ -90,6 +92,18 @@ def load(db: Database, agent: str, rowid: int) -> Message:
     """The message as `agent` sees it."""
     message = _as_text(db.execute(_AS_SEEN, (agent, rowid)).fetchone())
     return _without_unset(message)  # type: ignore[return-value]
+
+
+def refs_of(message: Message) -> list[str]:
+    """Another program may have stored something that is no JSON array."""
+    if not message["refs"]:
+        return []
+    stored = str(message["refs"])
+    try:
+        refs = json.loads(stored)
+    except (ValueError, RecursionError):
+        return [stored]
+    return [str(ref) for ref in refs] if isinstance(refs, list) else [stored]
 
 
 def rowid_of(db: Database, message_id: str) -> int | None:

@@ -8,7 +8,6 @@ from agent_mail.base import names, times
 from agent_mail.base.session import Step
 from agent_mail.mail import messages
 from agent_mail.mail.waiting import Mail
-from agent_mail.person import queries
 from agent_mail.team import agents, states
 from agent_mail.team.agents import Pauses
 
@@ -102,49 +101,6 @@ def _about_one(session: Session, sender: str, recipient: str, pauses: Pauses, no
         return [notice("recipient_paused", f"{recipient} {state}. {fate}")]
     deafness = _about_deafness(session, recipient, now)
     return [deafness] if deafness else []
-
-
-def _phones_of(session: Session, person: str) -> list[queries.PhoneRow]:
-    """Any phone serves the operator."""
-    return [phone for owner, phone in queries.phones(session.db).items() if person in (owner, names.OPERATOR)]
-
-
-def _is_served(session: Session, phone: queries.PhoneRow, now: int) -> bool:
-    """Its relay runs, or a watch does that will start one, or the caller's hook is about to keep a watch."""
-    from agent_mail.system import process
-
-    if phone["courier"] and now < phone["claimed_until"] and process.lives(phone["courier"]) is not False:
-        return True
-    caller = states.calling_conversation(session)
-    if caller and states.hook_watches(session, caller["agent"] or ""):
-        return True
-    return any(session.watches(agent, now).living for agent in agents.active(session.db))
-
-
-def is_alerted(session: Session, person: str, now: int) -> bool:
-    """A person hears through a notify command, a phone that is served, or a watch of their own.
-
-    A watch that returned a moment ago counts, since a loop starts the next.
-    """
-    watches = session.watches(person, now)
-    is_between_watches = watches.state == "released" and watches.describe()["watching"]
-    if session.caller["notify"] or watches.living or is_between_watches:
-        return True
-    return any(not phone["failure"] and _is_served(session, phone, now) for phone in _phones_of(session, person))
-
-
-def about_person(session: Session, person: str, now: int) -> list[Notice]:
-    if is_alerted(session, person, now):
-        return []
-    phones = _phones_of(session, person)
-    if not phones:
-        fix = session.word(Step("phone", person, "URL"))
-        return [notice("person_unreachable", f"Nothing alerts {person}, the last rung. A person can fix that: {fix}")]
-    if all(phone["failure"] for phone in phones):
-        return [notice("person_unreachable", f"The phone of {person} cannot be reached: {phones[0]['failure']}.")]
-    fix = session.word(Step("receive", "NAME", wait=True))
-    message = f"Nothing is running to push to the phone of {person}. Any agent's wait does that: {fix}"
-    return [{**notice("person_unreachable", message), "needs_watch": True}]
 
 
 def _other_projects(db: Database, sender: str) -> list[Notice]:

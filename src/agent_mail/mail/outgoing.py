@@ -50,9 +50,7 @@ class Draft:
     @staticmethod
     def repeating(act: Act, message: Message, reply_to: str) -> Draft:
         """The same words again. They stay under the name of whoever wrote them."""
-        from agent_mail.inbox.delivery import refs_of
-
-        draft = Draft(act, message["subject"], str(message["body"]), refs_of(message) or None, reply_to)
+        draft = Draft(act, message["subject"], str(message["body"]), messages.refs_of(message) or None, reply_to)
         draft.sender, draft.via = message["sender"], message.get("via")
         return draft
 

@@ -18,9 +18,9 @@ from agent_mail.base.operation import Arg, command, operation
 from agent_mail.base.records import Alert
 from agent_mail.base.session import Session
 from agent_mail.base.text import render
-from agent_mail.mail import messages, visibility
-from agent_mail.person import needs, queries
-from agent_mail.person.queries import NOTIFY
+from agent_mail.mail import channels, messages, visibility
+from agent_mail.mail.channels import NOTIFY
+from agent_mail.person import needs
 from agent_mail.system import commands, process
 from agent_mail.team import events
 from agent_mail.work import questions
@@ -73,14 +73,14 @@ class Reached:
 
     def work_for(self, channel: str) -> list[Need]:
         """The notify command tells of every person's questions and tasks."""
-        if channel == queries.NOTIFY:
+        if channel == channels.NOTIFY:
             visible = [climb for climb in self.all if visibility.sees_obligation(self._session, climb)]
             return [need for need in needs.of_work(self.obligations, visible, None) if need.reached]
         return [need for need in needs.of_work(self.obligations, self.all, channel) if need.reached]
 
     def _worth_telling(self, channel: str) -> list[Need]:
         """The notify command is handed an entry of `open`, so only a phone tells of agents and of mail."""
-        if channel == queries.NOTIFY:
+        if channel == channels.NOTIFY:
             return self.work_for(channel)
         found = needs.find(self._session, self.obligations, self.all, channel, only_untold_mail=True)
         # An agent is told of once it has been held up for as long as it takes to stall its work.
@@ -92,7 +92,7 @@ class Reached:
         """What the channel has not told since it arose, unless that is claimed or awaits a retry."""
         found = []
         for need in self._worth_telling(channel):
-            alert = queries.alert(self._session.db, channel, need.id)
+            alert = channels.alert(self._session.db, channel, need.id)
             if need.reached is None or (alert["sent_at"] is not None and alert["sent_at"] >= need.reached):
                 continue
             if self.now < alert["not_before"] <= self.now + LONGEST_RETRY:
@@ -105,12 +105,12 @@ class Reached:
         for need in due:
             if need.climb:
                 events.record_stall(self.obligations, need.climb)
-            queries.update_alert(self._session.db, channel, need.id, not_before=self.now + length)
+            channels.update_alert(self._session.db, channel, need.id, not_before=self.now + length)
 
     def without_relay(self) -> list[str]:
         """The people whose phone no process serves. It is served even while nothing waits, since they may write."""
         people = []
-        for person, phone in queries.phones(self._session.db).items():
+        for person, phone in channels.phones(self._session.db).items():
             is_claimed = self.now < phone["claimed_until"] <= self.now + RELAY_CLAIM
             if not is_claimed or process.lives(phone["courier"] or "") is False:
                 people.append(person)
@@ -124,17 +124,17 @@ class Reached:
 def settle(session: Session, channel: str, ids: list[str], now: int, failure: str | None, retry_in: int) -> None:
     for about in ids:
         if failure:
-            queries.update_alert(
+            channels.update_alert(
                 session.db, channel, about, failure=failure, not_before=now + min(retry_in, LONGEST_RETRY)
             )
         else:
-            queries.update_alert(session.db, channel, about, failure=None, not_before=0, sent_at=now)
+            channels.update_alert(session.db, channel, about, failure=None, not_before=0, sent_at=now)
 
 
 def claim_for_notify(session: Session, reached: Reached) -> str | None:
     """The notify command tells of one at a time."""
-    due = reached.due(queries.NOTIFY)[:1] if session.caller["notify"] else []
-    reached.claim(queries.NOTIFY, due)
+    due = reached.due(channels.NOTIFY)[:1] if session.caller["notify"] else []
+    reached.claim(channels.NOTIFY, due)
     return due[0].id if due else None
 
 
@@ -143,7 +143,7 @@ def _start_helpers(session: Session) -> None:
         reached = Reached(session, now)
         claimed, people = claim_for_notify(session, reached), reached.without_relay()
         for person in people:
-            queries.update_phone(session.db, person, courier=None, claimed_until=now + _RELAY_START)
+            channels.update_phone(session.db, person, courier=None, claimed_until=now + _RELAY_START)
     if claimed and session.on_alert:
         session.on_alert(claimed)
     for person in people:
@@ -155,7 +155,7 @@ def raise_due(session: Session) -> int | None:
     """Start whatever helper is due, and say when to call again. A busy mailbox only puts that off."""
     with session.reading() as now:
         reached = Reached(session, now)
-        is_notify_due = session.caller["notify"] and reached.due(queries.NOTIFY)
+        is_notify_due = session.caller["notify"] and reached.due(channels.NOTIFY)
         if not (is_notify_due or reached.without_relay()):
             return reached.more_at
     try:

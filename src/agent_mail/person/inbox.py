@@ -8,8 +8,7 @@ from agent_mail.base import arguments, limits, names, times
 from agent_mail.base.operation import Arg, operation
 from agent_mail.base.records import Tone
 from agent_mail.base.session import Session
-from agent_mail.care import doctor
-from agent_mail.mail import messages
+from agent_mail.mail import channels, messages
 from agent_mail.person import alerts, needs, queries
 from agent_mail.person.needs import Need
 from agent_mail.person.records import Inbox, NeedRow, Pulse
@@ -125,7 +124,7 @@ def inbox(session: Session, *, agent: str, project: str | None = None, limit: in
             "answered": [_row(need) for need in answered[:limit]],
             "answered_total": len(answered),
             "paused": len([name for name in team if today.pauses.since(name) is not None]),
-            "warnings": [finding["message"] for finding in doctor.alert_findings(session, db)],
+            "warnings": [finding["message"] for finding in channels.failures(session, db)],
             "is_empty": not agents.listed(db),
         }
 

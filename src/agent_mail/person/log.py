@@ -145,7 +145,9 @@ def digest_of(
             "(time spent halted on questions); and spent (by `run`, with last_failures and denied).",
         },
         notes={
-            "events": "When they apply also to, about, subject, note, state and via. A turn of `run` has outcome, "
+            "events": "When they apply also to, about, subject, note, state and via. "
+            f"A task's event has the facts that came with it: {', '.join(arguments.TASK_FACTS)}. "
+            "A turn of `run` has outcome, "
             "seconds, tokens, cost and denied, and unless it is ok also status or signal, failure and log. "
             "In the digest, `over` says whether a stall has ended."
         },

@@ -7,13 +7,13 @@ from agent_mail.base.operation import operation
 from agent_mail.base.records import AgentRow, Message, QuestionRow, Snapshot
 from agent_mail.base.session import Session
 from agent_mail.base.text import cut
-from agent_mail.care.doctor import alert_findings
-from agent_mail.mail import messages, visibility
+from agent_mail.mail import channels, messages, visibility
 from agent_mail.mail.waiting import LONGEST_HOLD, Mail
 from agent_mail.person import alerts, needs, status
+from agent_mail.team import agents
 from agent_mail.team.states import STATES
 from agent_mail.work import questions, tasks
-from agent_mail.work.ladder import Climb, chain
+from agent_mail.work.ladder import Climb
 from agent_mail.work.obligations import Question, Task
 from agent_mail.work.today import Obligations
 
@@ -53,7 +53,7 @@ def _arranged(rows: list[AgentRow]) -> list[AgentRow]:
     if len(rows) <= _CROWD:
         return _as_tree(rows)
     coordinators = {row["agent"]: row["coordinator"] for row in rows if row["coordinator"]}
-    first = {agent for row in rows if not all(_urgency(row)) for agent in chain(row["agent"], coordinators)}
+    first = {agent for row in rows if not all(_urgency(row)) for agent in agents.chain(row["agent"], coordinators)}
     idle = [row for row in rows if row["agent"] not in first]
     return _as_tree([row for row in rows if row["agent"] in first]) + _as_tree(idle)
 
@@ -90,7 +90,7 @@ def _mail(session: Session, project: str | None, now: int) -> list[Message]:
 
 
 def _warnings(session: Session, project: str | None, now: int) -> list[str]:
-    found = [finding["message"] for finding in alert_findings(session, session.db)]
+    found = [finding["message"] for finding in channels.failures(session, session.db)]
     for one, other in messages.cooling(session.db, now, LONGEST_HOLD):
         if needs.is_in(project, one, other):
             found.append(f"Long exchange between {one} and {other}: hooks hold their plain mail.")

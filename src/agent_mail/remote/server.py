@@ -94,12 +94,10 @@ class Server:
             raise MailError("bad_request", "`caller` is an object.")
         own, given = self._defaults, {name: value for name, value in caller.items() if value is not None}
         keys = limits.Each(limits.word, 40)("conversations", given.get("conversations", []))
-        watched = limits.line("watched", given.get("watched", ""))
         self._session.caller = {
             "command": limits.word("command", given.get("command", own["command"])),
             "identity": limits.line("identity", given.get("identity", "")) or None,
             "conversations": [f"@{self._scope}{key[1:]}" if key[0] == "@" else self._scope + key for key in keys],
-            "watched": self._scope + watched if watched else None,
             "intervals": limits.line("intervals", given.get("intervals", own["intervals"])),
             "notify": limits.switch("notify", given.get("notify", False)),
             "spelled": own["spelled"],

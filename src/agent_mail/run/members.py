@@ -7,11 +7,11 @@ from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, operation
 from agent_mail.base.session import Session
 from agent_mail.harness import activity
+from agent_mail.inbox import naming
 from agent_mail.run import ask_person, lookout, records, rows, schedule, turns
 from agent_mail.run.records import Enrolment, History, Terms
-from agent_mail.team import agents, conversations, naming
+from agent_mail.team import agents, conversations
 from agent_mail.team.events import Act
-from agent_mail.work import ladder
 
 
 def _require_own(session: Session, agent: str) -> None:
@@ -28,7 +28,7 @@ def _require_free(session: Session, key: str, agent: str, now: int) -> None:
 
 def _join(session: Session, agent: str, lead: str, now: int) -> None:
     coordinators = agents.coordinators(session.db)
-    if agent in coordinators or agent in ladder.chain(lead, coordinators):
+    if agent in coordinators or agent in agents.chain(lead, coordinators):
         Act(session, now, agent).join()
     else:
         Act(session, now, agent).join(coordinator=lead)

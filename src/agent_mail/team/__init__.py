@@ -1,1 +1,1 @@
-"""Who is there: the roster, conversations and their names, an agent's states, and the events."""
+"""Who is there: the roster, conversations, an agent's states, and the events."""

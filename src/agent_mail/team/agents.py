@@ -124,6 +124,14 @@ def coordinators(db: Database) -> dict[str, str]:
     return dict(db.execute("SELECT agent, coordinator FROM agents WHERE coordinator IS NOT NULL").fetchall())
 
 
+def chain(agent: str, coordinators: dict[str, str]) -> list[str]:
+    """The agent, its coordinator, that one's coordinator, and so on."""
+    found = [agent]
+    while found[-1] in coordinators and coordinators[found[-1]] not in found:
+        found.append(coordinators[found[-1]])
+    return found
+
+
 def left(db: Database) -> dict[str, str | None]:
     """Those who have left, each with its successor."""
     return dict(db.execute("SELECT agent, successor FROM agents WHERE left_at IS NOT NULL").fetchall())

@@ -6,7 +6,7 @@ from typing import cast
 
 from agent_mail.base import records
 from agent_mail.base.text import counted
-from agent_mail.inbox.delivery import refs_of
+from agent_mail.mail.messages import refs_of
 from agent_mail.person.sheet import Cell, Row, Sheet
 from agent_mail.text import words
 from agent_mail.work.obligations import facts_in_words

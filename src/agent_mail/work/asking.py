@@ -6,7 +6,7 @@ from agent_mail.base import names
 from agent_mail.base.errors import MailError
 from agent_mail.base.session import Step
 from agent_mail.base.text import counted
-from agent_mail.mail import notices
+from agent_mail.mail import channels, notices
 from agent_mail.work import changes, questions
 from agent_mail.work.obligations import Question, Task
 from agent_mail.work.store import count_asked
@@ -71,7 +71,7 @@ def ask(draft: Draft, blocks: records.Blocks, terms: records.Terms) -> records.O
     rungs = today.ladder_of(question)
     session.wake(*rungs)  # Their watches have a new time to wake at.
     draft.notices += notices.about_name(session.db, terms.get("delegate"), draft.sender)
-    if deaf := notices.about_person(session, rungs[-1], now):
+    if deaf := channels.about_person(session, rungs[-1], now):
         draft.unreachable = rungs[-1]
         # With no person set up this is true of every question, so then it costs one key and no notice.
         if rungs[-1] != names.OPERATOR or len(rungs) == 1 or deaf[0].get("needs_watch"):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from agent_mail.base.names import OPERATOR, is_person
 from agent_mail.base.times import earliest
+from agent_mail.team.agents import chain
 from agent_mail.work.obligations import Question, Task
 
 TYPE_CHECKING = False
@@ -76,14 +77,6 @@ class Turn:
         self.due = due
         self.coming = coming
         self.is_news = is_news
-
-
-def chain(agent: str, coordinators: dict[str, str]) -> list[str]:
-    """The agent, its coordinator, that one's coordinator, and so on."""
-    found = [agent]
-    while found[-1] in coordinators and coordinators[found[-1]] not in found:
-        found.append(coordinators[found[-1]])
-    return found
 
 
 def rungs(recipient: str, coordinators: dict[str, str], left: Collection[str] = ()) -> list[str]:

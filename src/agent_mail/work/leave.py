@@ -9,7 +9,7 @@ from agent_mail.base.session import Step
 from agent_mail.mail import messages, notices, outgoing
 from agent_mail.team import agents
 from agent_mail.team.events import Act
-from agent_mail.work import changes, ladder, store, task_mail
+from agent_mail.work import changes, store, task_mail
 from agent_mail.work.obligations import Task
 from agent_mail.work.store import open_now, sent_by
 
@@ -71,7 +71,7 @@ def _hand_on_reports(act: Act, successor: str) -> int:
     reports = [name for name, coordinator in coordinators.items() if coordinator == act.agent]
     for name in reports:
         # The successor, and whoever it reports to, must not come to stand below it.
-        is_above = name in ladder.chain(successor, coordinators)
+        is_above = name in agents.chain(successor, coordinators)
         coordinator = coordinators.get(act.agent) if is_above else successor
         Act(act.session, act.now, name).change_roster("joined", coordinator, coordinator=coordinator)
     return len(reports)

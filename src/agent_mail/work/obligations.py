@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agent_mail.base.arguments import TASK_FACTS
 from agent_mail.base.errors import MailError
 from agent_mail.team.states import Look
 
@@ -27,8 +28,6 @@ TASK_LOOKS = {
     "resolved": Look("accepted", "good"),
     "retracted": Look("cancelled", "plain"),
 }
-# The fields of a task that go wherever it is shown, under the same key, each with its name for a person.
-TASK_FACTS = {"paths": "Paths"}
 
 
 def facts_in_words(shown: Mapping[str, Any]) -> list[str]:

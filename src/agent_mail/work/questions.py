@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agent_mail.base import times
-from agent_mail.person import queries
+from agent_mail.mail import channels
 from agent_mail.work.obligations import ASKER_LOOKS, Question, Task
 
 TYPE_CHECKING = False
@@ -59,7 +59,7 @@ def entry(session: Session, obligations: Obligations, climb: Climb) -> records.E
         row["turn"] = climb.asker
     if ring := obligations.deadlock(climb):
         row["deadlock"] = ring
-    if climb.at_person and (failure := queries.alert(session.db, queries.NOTIFY, question.id)["failure"]):
+    if climb.at_person and (failure := channels.alert(session.db, channels.NOTIFY, question.id)["failure"]):
         row["alert_failed"] = f"AGENT_MAIL_NOTIFY {failure}"
     add_marks(row, obligations, climb)
     return row

@@ -5,7 +5,7 @@ from __future__ import annotations
 from agent_mail.base import arguments, limits
 from agent_mail.base.errors import MailError, Problems
 from agent_mail.base.operation import Arg, Manual, operation
-from agent_mail.mail import notices, visibility
+from agent_mail.mail import channels, visibility
 from agent_mail.team import conversations
 from agent_mail.team.events import Act
 from agent_mail.work import asking, changes, questions
@@ -103,7 +103,7 @@ def escalate(session: Session, agent: str, id: str, *, note: str | None = None) 
         act.show_life()
         holders = [each for each in climb.ladder if each in climb.holders or each == reached]
         result: Escalated = {"id": climb.obligation.id, "state": "open", "holders": holders}
-        if facts := notices.about_person(session, climb.person, now):
+        if facts := channels.about_person(session, climb.person, now):
             result["notices"] = facts
     return result
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from agent_mail.harness import activity
+from agent_mail.inbox import naming
 from agent_mail.mail.waiting import Inbox
-from agent_mail.team import agents, conversations, naming
+from agent_mail.team import agents, conversations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

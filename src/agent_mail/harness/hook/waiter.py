@@ -9,10 +9,10 @@ from agent_mail.base.operation import Arg, operation
 from agent_mail.harness import activity
 from agent_mail.harness.hook.answer import EVENT, halted_interval, has_mailbox
 from agent_mail.inbox.delivery import deliver
+from agent_mail.inbox.naming import identify
 from agent_mail.inbox.watch import Watch
 from agent_mail.mail import leases, messages
 from agent_mail.team import conversations
-from agent_mail.team.naming import identify
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

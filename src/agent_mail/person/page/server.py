@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from http.server import BaseHTTPRequestHandler
 
 from agent_mail.base import operation
+from agent_mail.base.arguments import TASK_FACTS
 from agent_mail.base.errors import MailError
 from agent_mail.base.records import Json, Notice
 from agent_mail.base.text import render
@@ -24,7 +25,7 @@ from agent_mail.person.inbox import pulse, raise_alerts
 from agent_mail.person.page import address
 from agent_mail.person.page.address import Address
 from agent_mail.team.states import STATES
-from agent_mail.work.obligations import ASKER_LOOKS, TASK_FACTS, TASK_LOOKS
+from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS
 
 _LONGEST_QUEUE_SECONDS = 45
 # The page has no lists of states of its own.

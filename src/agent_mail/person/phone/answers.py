@@ -14,8 +14,7 @@ from agent_mail.base.errors import MailError
 from agent_mail.base.records import Digest, Json, Need, Receipt, ReportState
 from agent_mail.base.session import Session, Step
 from agent_mail.base.text import one_line, usage
-from agent_mail.mail import messages, notices, send
-from agent_mail.person import queries
+from agent_mail.mail import channels, messages, notices, send
 from agent_mail.person.log import digest_of
 from agent_mail.person.phone import pushes, wording
 from agent_mail.person.phone.line import TAG, Line, is_guessable
@@ -170,7 +169,7 @@ class _Message:
         with self._session.reading() as now:
             message_id = messages.find(db, given)["id"]
             offered = wording.buttons(Obligations(self._session, now).get(message_id))
-            expected = queries.alert(db, self._person, message_id)["secret"]
+            expected = channels.alert(db, self._person, message_id)["secret"]
         if word not in offered or not hmac.compare_digest(secret, expected or ""):
             raise _refusal("That button is out of date: things have moved on since its push.")
         return self._answer(given, word)
@@ -254,7 +253,7 @@ def take(session: Session, person: str, line: Line, event: Json) -> None:
     if event.get("event") != "message" or TAG in (event.get("tags") or ()):
         return
     with session.reading():
-        phone = queries.phones(session.db).get(person)
+        phone = channels.phones(session.db).get(person)
     if phone is None or phone["url"] != line.topic.url:
         return
     heard, replies = (phone["heard"] or "").split(), pushes.waiting_replies(phone)
@@ -267,4 +266,4 @@ def take(session: Session, person: str, line: Line, event: Json) -> None:
     # A time, since for an id that it has dropped the server sends all that it has again.
     cursor, heard = str(event.get("time")), [*heard, str(event.get("id"))][-_MOST_HEARD:]
     with session.writing():
-        queries.update_phone(session.db, person, cursor=cursor, heard=" ".join(heard), replies=json.dumps(replies))
+        channels.update_phone(session.db, person, cursor=cursor, heard=" ".join(heard), replies=json.dumps(replies))

@@ -10,7 +10,7 @@ import secrets
 
 from agent_mail.base import times
 from agent_mail.base.session import Session
-from agent_mail.person import queries
+from agent_mail.mail import channels
 from agent_mail.person.phone import ntfy
 
 # Beyond this the server cuts the text of what it hands to Firebase, and Apple drops what is still too large.
@@ -121,14 +121,14 @@ def _digest(token: str) -> str:
 
 def _bind(session: Session, token: str, server: str) -> None:
     with session.writing():
-        queries.bind_token(session.db, _digest(token), server)
+        channels.bind_token(session.db, _digest(token), server)
     session.rest()
 
 
 def adopt_token(session: Session) -> None:
     """Phones can be older than the first token's record. It is then for the one server of theirs that asks for one."""
     with session.reading():
-        phones, servers = queries.phones(session.db), queries.token_servers(session.db)
+        phones, servers = channels.phones(session.db), channels.token_servers(session.db)
     session.rest()
     if servers or not (token := session.push_token()):
         return
@@ -154,7 +154,7 @@ def token_server(session: Session) -> str | None:
     """None if there is no token, or it has not been set up."""
     token = session.push_token()
     with session.reading():
-        servers = queries.token_servers(session.db)
+        servers = channels.token_servers(session.db)
     session.rest()
     return servers.get(_digest(token)) if token else None
 

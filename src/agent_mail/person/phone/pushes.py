@@ -7,7 +7,7 @@ import secrets
 
 from agent_mail.base import times
 from agent_mail.base.session import Session
-from agent_mail.person import queries
+from agent_mail.mail import channels
 from agent_mail.person.alerts import RELAY_CLAIM, Reached, settle
 from agent_mail.person.needs import Need
 from agent_mail.person.phone import line, ntfy, wording
@@ -21,7 +21,7 @@ _ASK_AGAIN = 5 * times.MINUTE
 _SAVING = "the few messages that it has left today are kept for your answers, until midnight UTC"
 
 
-def waiting_replies(phone: queries.PhoneRow) -> list[str]:
+def waiting_replies(phone: channels.PhoneRow) -> list[str]:
     replies: list[str] = json.loads(phone["replies"] or "[]")
     return replies
 
@@ -68,12 +68,12 @@ class Pusher:
         """One of the worst few that was told of only in a merged push."""
         waiting = [need for need in self._unanswered(reached) if self._has_buttons(need)]
         for need in waiting[:_WITH_BUTTONS]:
-            alert = queries.alert(self._session.db, self._person, need.id)
+            alert = channels.alert(self._session.db, self._person, need.id)
             if alert["sent_at"] and not alert["secret"]:
                 return _Next([need], is_pressing=need is waiting[0])
         return None
 
-    def _reminder(self, reached: Reached, phone: queries.PhoneRow) -> _Next | None:
+    def _reminder(self, reached: Reached, phone: channels.PhoneRow) -> _Next | None:
         """Once an hour, all who are still halted with no answer."""
         if phone["last_push"] <= reached.now < phone["last_push"] + _REMINDER:
             return None
@@ -86,7 +86,7 @@ class Pusher:
         # A server that does not say what is left has only its refusal to go by.
         return None if 0 <= now - self._refused_at < times.HOUR else 0
 
-    def _wanted(self, reached: Reached, phone: queries.PhoneRow) -> list[_Next]:
+    def _wanted(self, reached: Reached, phone: channels.PhoneRow) -> list[_Next]:
         """In the order in which they are to go."""
         replies = waiting_replies(phone)
         found = [
@@ -97,14 +97,14 @@ class Pusher:
         ]
         return [each for each in found if each]
 
-    def _allowed(self, reached: Reached, phone: queries.PhoneRow) -> _Next | None:
+    def _allowed(self, reached: Reached, phone: channels.PhoneRow) -> _Next | None:
         for wanted in self._wanted(reached, phone):
             gap = self._gap(reached.now, wanted.is_pressing)
             if gap is not None and not 0 <= reached.now - phone["last_sent"] < gap:
                 return wanted
         return None
 
-    def has_more(self, reached: Reached, phone: queries.PhoneRow) -> bool:
+    def has_more(self, reached: Reached, phone: channels.PhoneRow) -> bool:
         return self._allowed(reached, phone) is not None
 
     def ask_allowance(self, now: int) -> None:
@@ -132,9 +132,9 @@ class Pusher:
             return wording.fitted(wording.OWN_TITLE, "\n\n".join(wanted.replies))
         db, shown, secret = self._session.db, wanted.shown, None
         if len(shown) == 1 and self._has_buttons(shown[0]):
-            secret = queries.alert(db, self._person, shown[0].id)["secret"] or secrets.token_hex(12)
+            secret = channels.alert(db, self._person, shown[0].id)["secret"] or secrets.token_hex(12)
             # It counts as untold until its buttons are on the phone.
-            queries.update_alert(db, self._person, shown[0].id, secret=secret, sent_at=None)
+            channels.update_alert(db, self._person, shown[0].id, secret=secret, sent_at=None)
         return wording.compose(reached.obligations, self._line, shown, secret)
 
     def _settle(self, wanted: _Next, failure: str | None) -> None:
@@ -142,20 +142,20 @@ class Pusher:
         session = self._session
         with session.writing() as now:
             settle(session, self._person, [need.id for need in wanted.needs], now, failure, 0)
-            phone = queries.phones(session.db).get(self._person)
+            phone = channels.phones(session.db).get(self._person)
             if failure or phone is None:
                 return
             unsaid = waiting_replies(phone)[len(wanted.replies) :]
-            queries.update_phone(session.db, self._person, last_sent=now, replies=json.dumps(unsaid))
+            channels.update_phone(session.db, self._person, last_sent=now, replies=json.dumps(unsaid))
             if any(need.climb for need in wanted.needs):
-                queries.update_phone(session.db, self._person, last_push=now)
+                channels.update_phone(session.db, self._person, last_push=now)
         self._asked_at = 0
 
     def push(self) -> None:
         """Send the next one, if there is any."""
         session = self._session
         with session.writing() as now:
-            reached, phone = Reached(session, now), queries.phones(session.db).get(self._person)
+            reached, phone = Reached(session, now), channels.phones(session.db).get(self._person)
             wanted = self._allowed(reached, phone) if phone else None
             if wanted is None:
                 return

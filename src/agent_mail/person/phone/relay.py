@@ -17,7 +17,7 @@ from agent_mail.base.operation import Arg, command
 from agent_mail.base.records import Json
 from agent_mail.base.session import Session
 from agent_mail.inbox.watch import file_state
-from agent_mail.person import queries
+from agent_mail.mail import channels
 from agent_mail.person.alerts import RELAY_CLAIM, Reached
 from agent_mail.person.phone import answers, ntfy
 from agent_mail.person.phone.line import Line, adopt_token, token_for
@@ -47,7 +47,7 @@ def shows_life(session: Session, agent: str, now: int) -> bool:
 class _Connection:
     """All that is known of the server. It is made anew whenever the listening has ended."""
 
-    def __init__(self, session: Session, phone: queries.PhoneRow) -> None:
+    def __init__(self, session: Session, phone: channels.PhoneRow) -> None:
         person, since = phone["person"], phone["cursor"] or "all"
         adopt_token(session)
         self.line = line = Line(phone["url"], token_for(session, phone["url"]), bool(phone["typed"]))
@@ -58,7 +58,7 @@ class _Connection:
         for event in line.topic.messages(since, line.suffixes, wait=False):
             answers.take(session, person, line, event)
         with session.reading():
-            since = queries.phones(session.db).get(person, phone)["cursor"] or "all"
+            since = channels.phones(session.db).get(person, phone)["cursor"] or "all"
         self._listener = threading.Thread(target=self._listen, args=(since,), daemon=True)
         self._listener.start()
 
@@ -84,16 +84,16 @@ class Relay:
         self._pause = _GAP
         self._failure: str | None = "nothing was tried yet"
 
-    def _own_phone(self) -> queries.PhoneRow | None:
+    def _own_phone(self) -> channels.PhoneRow | None:
         """None once it is removed or changed, or another relay serves it."""
-        phone = queries.phones(self._session.db).get(self._person)
+        phone = channels.phones(self._session.db).get(self._person)
         return phone if phone and phone["courier"] == self._name else None
 
     def _record(self, failure: str | None) -> None:
         self._failure = failure
         with self._session.writing():
             if self._own_phone():
-                queries.update_phone(self._session.db, self._person, failure=failure)
+                channels.update_phone(self._session.db, self._person, failure=failure)
 
     def _failed(self, error: Exception) -> None:
         if self._connection and isinstance(error, ntfy.NtfyError) and error.code == ntfy.DAY_USED_UP:
@@ -102,7 +102,7 @@ class Relay:
         self._next_request = time.monotonic() + self._pause
         self._pause = min(self._pause * 2, _LONGEST_RETRY)
 
-    def _connect(self, phone: queries.PhoneRow) -> _Connection:
+    def _connect(self, phone: channels.PhoneRow) -> _Connection:
         if self._connection is None or self._connection.has_ended:
             self._connection = _Connection(self._session, phone)
             self._next_request = time.monotonic() + _GAP
@@ -129,7 +129,7 @@ class Relay:
         self._pause = _GAP
         return not has_more
 
-    def _serve(self, phone: queries.PhoneRow, starter: str) -> bool:
+    def _serve(self, phone: channels.PhoneRow, starter: str) -> bool:
         """One round. True if it was the last."""
         session, is_orphan = self._session, process.lives(starter) is False
         with session.reading() as now:
@@ -161,13 +161,13 @@ class Relay:
         """Take the phone or keep it, unless another relay has it."""
         session = self._session
         with session.writing() as now:
-            phone = queries.phones(session.db).get(self._person)
+            phone = channels.phones(session.db).get(self._person)
             if phone is None:
                 return False
             other = None if phone["courier"] == self._name else phone["courier"]
             if other and process.lives(other) and now < phone["claimed_until"]:
                 return False
-            queries.update_phone(session.db, self._person, courier=self._name, claimed_until=now + RELAY_CLAIM)
+            channels.update_phone(session.db, self._person, courier=self._name, claimed_until=now + RELAY_CLAIM)
         return True
 
     def _hand_over(self) -> None:
@@ -175,7 +175,7 @@ class Relay:
         with session.writing() as now:
             if self._own_phone():
                 pause = round(max(self._next_request - time.monotonic(), 0) * times.SECOND)
-                queries.update_phone(session.db, self._person, courier=None, claimed_until=now + pause)
+                channels.update_phone(session.db, self._person, courier=None, claimed_until=now + pause)
                 session.wake("*")  # Another watch may have to start the next relay.
 
     def run(self, starter: str) -> None:

@@ -6,7 +6,7 @@ import secrets
 
 from agent_mail.base import times
 from agent_mail.base.session import Session
-from agent_mail.person import queries
+from agent_mail.mail import channels
 from agent_mail.person.phone import ntfy
 from agent_mail.person.phone.line import MOVE_EVERY, Line, Push
 
@@ -19,7 +19,7 @@ _MESSAGE = (
 )
 
 
-def is_scheduled(phone: queries.PhoneRow, now: int) -> bool:
+def is_scheduled(phone: channels.PhoneRow, now: int) -> bool:
     return phone["alarm_at"] is not None and now < phone["alarm_at"]
 
 
@@ -30,12 +30,12 @@ class Alarm:
         self._is_possible: bool | None = None
         self._last_work = 0
 
-    def _store(self, phone: queries.PhoneRow, sequence_id: str, rings_at: int | None) -> None:
+    def _store(self, phone: channels.PhoneRow, sequence_id: str, rings_at: int | None) -> None:
         with self._session.writing():
-            queries.update_phone(self._session.db, phone["person"], alarm=sequence_id, alarm_at=rings_at)
+            channels.update_phone(self._session.db, phone["person"], alarm=sequence_id, alarm_at=rings_at)
         self._session.rest()
 
-    def _move(self, phone: queries.PhoneRow, now: int) -> None:
+    def _move(self, phone: channels.PhoneRow, now: int) -> None:
         if self._is_possible is None:
             self._is_possible = self._line.topic.replaces_scheduled()  # An older server would deliver each one.
         if not self._is_possible:
@@ -53,7 +53,7 @@ class Alarm:
         else:
             self._store(phone, sequence_id, now + _RINGS_AFTER)
 
-    def keep(self, phone: queries.PhoneRow, has_work: bool, now: int, is_last: bool) -> None:
+    def keep(self, phone: channels.PhoneRow, has_work: bool, now: int, is_last: bool) -> None:
         """With `is_last` the relay is about to end, so nothing is put off."""
         rings_in = (phone["alarm_at"] or 0) - now
         if has_work:

@@ -10,8 +10,7 @@ from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.base.records import Notice, Phone
 from agent_mail.base.session import Session, Step
-from agent_mail.mail import notices
-from agent_mail.person import queries
+from agent_mail.mail import channels, notices
 from agent_mail.person.phone import ntfy, silence, wording
 from agent_mail.person.phone.line import (
     ANSWERS,
@@ -35,15 +34,15 @@ _NO_ALARM = "This server is older than ntfy 2.16, so the phone will not ring whe
 
 
 def _store(session: Session, person: str, url: str | None, typed: bool, now: int) -> None:
-    before = queries.phones(session.db).get(person)
+    before = channels.phones(session.db).get(person)
     if before and before["url"] == url:
-        queries.update_phone(session.db, person, typed=typed)
+        channels.update_phone(session.db, person, typed=typed)
     else:
-        queries.set_phone(session.db, person, url, typed, str(now // times.SECOND))
-        queries.forget_alerts(session.db, person)
+        channels.set_phone(session.db, person, url, typed, str(now // times.SECOND))
+        channels.forget_alerts(session.db, person)
 
 
-def _leave(session: Session, old: queries.PhoneRow, now: int) -> list[Notice]:
+def _leave(session: Session, old: channels.PhoneRow, now: int) -> list[Notice]:
     try:
         line = Line(old["url"], token_for(session, old["url"]), opted_in=False)
         if old["alarm"] and silence.is_scheduled(old, now):
@@ -62,7 +61,7 @@ def _token_elsewhere(session: Session, url: str) -> list[str]:
     return [f"The token goes only to {server}. If this server needs one, it takes a new token."]
 
 
-def _try_line(session: Session, stored: queries.PhoneRow, result: Phone, test: bool) -> None:
+def _try_line(session: Session, stored: channels.PhoneRow, result: Phone, test: bool) -> None:
     failure = None
     try:
         line = Line(stored["url"], token_for(session, stored["url"]), bool(stored["typed"]))
@@ -79,14 +78,14 @@ def _try_line(session: Session, stored: queries.PhoneRow, result: Phone, test: b
         failure = str(error)
     if test:
         with session.writing():
-            queries.update_phone(session.db, stored["person"], failure=failure)
+            channels.update_phone(session.db, stored["person"], failure=failure)
         if failure:
             message = f"The topic is stored, but the test push failed: {failure}."
             made = {"url": result["url"]} if "url" in result else {}
             raise MailError("push_failed", " ".join([message, *_token_elsewhere(session, stored["url"])]), **made)
 
 
-def _topic(session: Session, phones: dict[str, queries.PhoneRow], person: str, given: str) -> str:
+def _topic(session: Session, phones: dict[str, channels.PhoneRow], person: str, given: str) -> str:
     """The topic that was named, if it is safe. For a server alone, the person's safe one there or else a new one."""
     server = given.removesuffix("/")
     if ntfy.is_topic(made := f"{server}/{new_name()}") and not urlsplit(server).path:
@@ -111,18 +110,18 @@ def _topic(session: Session, phones: dict[str, queries.PhoneRow], person: str, g
 
 def _change(
     session: Session, person: str, url: str | None, off: bool, test: bool, typed: bool
-) -> queries.PhoneRow | None:
+) -> channels.PhoneRow | None:
     """Returns the phone as it is now."""
     with session.writing() as now:
         if url or off:
             _store(session, person, url, typed, now)
         elif typed:
-            queries.update_phone(session.db, person, typed=1)
+            channels.update_phone(session.db, person, typed=1)
         if url or typed or test:
             # A new relay takes over, which learns anew what the server allows.
-            queries.update_phone(session.db, person, courier=None, claimed_until=0)
+            channels.update_phone(session.db, person, courier=None, claimed_until=0)
             session.wake("*")
-        stored = queries.phones(session.db).get(person)
+        stored = channels.phones(session.db).get(person)
     session.rest()
     if stored and (url or test):
         with contextlib.suppress(ntfy.NtfyError):  # The relay reports that, and `doctor` then gives the fix.
@@ -162,7 +161,7 @@ def phone(
     if off and url:
         raise MailError("conflict", "--off removes the topic. Give it without a URL.")
     with session.reading() as now:
-        phones = queries.phones(session.db)
+        phones = channels.phones(session.db)
     session.rest()
     given, url = url, None if url is None else _topic(session, phones, person, url)
     adopt_token(session)

@@ -14,8 +14,8 @@ from agent_mail.base.session import Step
 from agent_mail.mail import leases
 from agent_mail.mail.leases import give_back
 from agent_mail.team import agents, conversations, states
+from agent_mail.team.agents import chain
 from agent_mail.team.events import Act
-from agent_mail.work.ladder import chain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -251,8 +251,6 @@ def _takes_name(session: Session, conversation: Conversation, agent: str, how: s
     current = conversation["agent"]
     if current is None or current == agent:
         return True
-    from agent_mail.work.ladder import chain
-
     coordinators = agents.coordinators(session.db)
     is_its_coordinator = agent in chain(current, coordinators)
     if how == "watch":
