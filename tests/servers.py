@@ -49,7 +49,8 @@ class Sshd:
         self.config.write_text(
             f"Host *\nHostName {address}\nPort {self.port}\nUser {getpass.getuser()}\nIdentitiesOnly yes\n"
             f"UserKnownHostsFile {folder}/known_hosts\nBatchMode yes\n"
-            f"Host box\nIdentityFile {folder}/key\nControlMaster auto\nControlPath {folder}/shared\nControlPersist 60\n"
+            f"Host box\nIdentityFile {folder}/key\nControlMaster auto\nControlPersist 60\n"
+            f"ControlPath {folder}/shared-%n\n"
             f"Host plain\nIdentityFile {folder}/key\n"
         )
         if os.geteuid() == 0:
@@ -87,7 +88,9 @@ class Sshd:
 
     def shared_connections(self):
         """Their sockets: that of `box`, and those of clients whose TMPDIR is this server's folder."""
-        return [path for path in (self.folder / "shared", *self.folder.glob("agent-mail-*/*")) if path.is_socket()]
+        return [
+            path for path in (*self.folder.glob("shared-*"), *self.folder.glob("agent-mail-*/*")) if path.is_socket()
+        ]
 
     def stop(self):
         for path in self.shared_connections():

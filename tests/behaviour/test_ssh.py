@@ -98,6 +98,31 @@ def test_two_aliases_for_one_account_each_keep_their_own_key(box, laptop):
 
 
 @rule("care 19")
+@pytest.mark.parametrize(
+    ("path", "limited"),
+    [("%C", "ci"), ("%r@%h:%p", "ci"), ("%n", "ci"), ("%n", "-i {key} plain")],
+)
+def test_a_command_line_never_rides_the_login_of_another_key(box, laptop, path, limited):
+    key, folder = laptop.limited_key(), laptop.server.folder
+    sharing = ["ControlMaster auto", f"ControlPath {folder}/shared-{path}", "ControlPersist 60"]
+    laptop.configure(*sharing, "Host ci", f"IdentityFile {key}")
+    assert box.run("plain", "true", program=[laptop.programs / "ssh"]).returncode == 0
+    remote = f"ssh {limited.format(key=key)} agent-mail serve"
+    assert [box.fails(*SEND, env=laptop.env(remote))["code"] for _ in range(2)] == ["not_allowed"] * 2
+    assert laptop.server.logins() == 2
+
+
+@rule("care 19")
+@pytest.mark.parametrize(("path", "flags"), [("%n", ""), ("all", "-S {path}"), ("all", "-o ControlPath={path}")])
+def test_a_command_line_uses_the_connection_that_the_user_opened_for_it(box, laptop, path, flags):
+    path = f"{laptop.server.folder}/shared-{path}"
+    laptop.configure("ControlMaster auto", f"ControlPath {path}", "ControlPersist 60")
+    assert box.run("plain", "true", program=[laptop.programs / "ssh"]).returncode == 0
+    box.ok(*SEND, env=laptop.env(f"ssh {flags.format(path=path)} plain agent-mail serve"))
+    assert laptop.server.logins() == 1
+
+
+@rule("care 19")
 def test_an_alias_that_is_given_another_key_logs_in_again(box, laptop):
     box.ok(*SEND, env=laptop.env())
     config = laptop.server.config

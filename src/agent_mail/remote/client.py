@@ -95,7 +95,7 @@ class Client:
     def _connect(self, is_for_wait: bool) -> Link:
         if self._link and self._link.has_ended():
             self.close()
-        if self._link and is_for_wait and not self._link.route.suits_wait():
+        if self._link and is_for_wait and not self._link.route.suits_wait:
             self.close()
         if self._link is None:
             self._link = Link(self.path, is_for_wait, self._allowed, self._require_listener)

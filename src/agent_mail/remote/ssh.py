@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import getopt
 import hashlib
 import itertools
 import os
@@ -10,7 +11,7 @@ import subprocess
 import sys
 
 from agent_mail.base.errors import MailError
-from agent_mail.system import commands, process
+from agent_mail.system import commands, locks, process
 
 _SSH = r"ssh://(?:(?P<user>[\w.][\w.@-]*)@)?(?P<host>\w[\w.-]*|\[[0-9a-fA-F:.]+\])(?::(?P<port>\d{1,5}))?/?"
 # A socket's path may have 104 characters. It gains up to 30 for its name, and 17 more while ssh makes it.
@@ -26,9 +27,10 @@ _UNSHARED = "-oControlPath=none"
 _LIMITS = ("ConnectTimeout=15", "ServerAliveInterval=10")
 _FOR_AN_ADDRESS = ("BatchMode=yes", "ConnectTimeout=10", "ClearAllForwardings=yes")
 # By default sshd allows ten sessions on a connection. One is left spare, for a session that is still closing.
-_SEATS = 9
-# The other seats are for quick calls, so that a hook finds room on a connection that the waits keep open.
-_SEATS_FOR_WAITS = 6
+_SESSIONS = 9
+# The others are for quick calls, so that a hook finds room on a connection that the waits keep open.
+_SESSIONS_FOR_WAITS = 6
+_SSH_FLAGS = "1246ab:c:e:fgi:kl:m:no:p:qstvxyAB:CD:E:F:GI:J:KL:MNO:P:Q:R:S:TVw:W:XY"
 
 
 def _is_private(folder: str) -> bool:
@@ -56,14 +58,8 @@ def private_folder() -> str | None:
     return None
 
 
-def is_url(remote: str) -> bool:
+def _is_url(remote: str) -> bool:
     return "://" in remote.split(" ")[0]
-
-
-def is_ssh_to_serve(words: list[str]) -> bool:
-    """A line that leaves `serve` to the user's `RemoteCommand` is not, since it needs that setting."""
-    is_ssh = os.path.basename(words[0]).removesuffix(".exe") == "ssh"
-    return is_ssh and "serve" in " ".join(words).split()
 
 
 def _from_line(line: str) -> list[str] | None:
@@ -87,7 +83,7 @@ def _from_url(url: str) -> list[str] | None:
 
 
 def command(remote: str) -> list[str]:
-    words = _from_url(remote) if is_url(remote) else _from_line(remote)
+    words = _from_url(remote) if _is_url(remote) else _from_line(remote)
     if words is None:
         message = (
             f"AGENT_MAIL_REMOTE is {remote[:200]!r}. Set ssh://[user@]host[:port], where neither name starts with "
@@ -129,37 +125,27 @@ def _settings(configuration: str) -> dict[str, str]:
     return {name: value for name, _, value in parts}
 
 
-def _lock(path: str) -> int | None:
-    """A descriptor that holds the file's lock, or None if another holds it."""
-    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
-    if sys.platform != "win32":
-        import fcntl
+def _socket_suits_key(words: list[str], settings: dict[str, str]) -> bool:
+    """Whether the user's `ControlPath` is given on this very line, or is named after the alias that chooses the key."""
+    try:
+        pairs, (destination, *_) = getopt.getopt(words[1:], _SSH_FLAGS)
+    except (getopt.GetoptError, ValueError):
+        return False
+    flags = "\n".join(flag + value.lower() for flag, value in pairs)
+    if re.search(r"(?m)^(-S|-ocontrolpath)", flags):
+        return True
+    alias = destination.rpartition("@")[2]
+    if re.search(r"(?m)^(-i|-oidentity)", flags) or alias in (settings["user"], settings["port"]):
+        return False
+    name = os.path.basename(settings["controlpath"]).replace(settings["hostname"], "")
+    return bool(re.search(rf"(?<![a-z0-9]){re.escape(alias)}(?![a-z0-9])", name))
 
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(descriptor)
-            return None
-    return descriptor
 
-
-class Seat:
-    """One session's place on a shared connection. It is a locked file, so it comes free however its holder ends."""
-
-    def __init__(self, stem: str, is_for_wait: bool) -> None:
-        for number in itertools.count():
-            connection, place = divmod(number, _SEATS)
-            self.socket = f"{stem}-{connection}"
-            self.suits_wait = place < _SEATS_FOR_WAITS
-            if is_for_wait and not self.suits_wait:
-                continue
-            descriptor = _lock(f"{self.socket}.{place}")
-            if descriptor is not None:
-                self._descriptor = descriptor
-                return
-
-    def leave(self) -> None:
-        os.close(self._descriptor)
+def _for_a_pipe(settings: dict[str, str]) -> list[str]:
+    options = _flags(_LIMITS + _ALWAYS)
+    if settings:
+        options.append(_NO_REMOTE_COMMAND)
+    return options + [f"-o{name}={value}" for name, value in _IF_KNOWN.items() if name.lower() in settings]
 
 
 class Route:
@@ -170,22 +156,24 @@ class Route:
 
     def __init__(self, remote: str, is_for_wait: bool, seconds: float) -> None:
         self.command = command(remote)
-        self.is_ssh = is_ssh_to_serve(self.command)
+        self.is_ssh = os.path.basename(self.command[0]).removesuffix(".exe") == "ssh"
         self.socket: str | None = None
-        self._seat: Seat | None = None
+        self.suits_wait = True
+        self._session_lock: int | None = None
         if not self.is_ssh:
             return
         configuration = _configuration(self.command, seconds)
         settings = _settings(configuration)
         options = []
-        if is_url(remote):
-            options += _flags(_FOR_AN_ADDRESS) + self._share(remote, configuration, is_for_wait)
+        if _is_url(remote):
+            options = _flags(_FOR_AN_ADDRESS) + self._share(remote, configuration, is_for_wait)
+        elif "controlpath" in settings and not _socket_suits_key(self.command, settings):
+            options = self._share(remote, configuration, is_for_wait)
         elif settings.get("controlmaster", "false") != "false" and settings.get("controlpersist") != "no":
             self.socket = settings.get("controlpath")
-        options += _flags(_LIMITS + _ALWAYS)
-        if settings:
-            options.append(_NO_REMOTE_COMMAND)
-        options += [f"-o{name}={value}" for name, value in _IF_KNOWN.items() if name.lower() in settings]
+        # A line that leaves `serve` to the user's `RemoteCommand` needs that setting.
+        if "serve" in " ".join(self.command).split():
+            options += _for_a_pipe(settings)
         self.command[1:1] = options  # ssh keeps the first value that it meets.
 
     def _share(self, remote: str, configuration: str, is_for_wait: bool) -> list[str]:
@@ -196,14 +184,23 @@ class Route:
             return [_UNSHARED]
         login = "\n".join([remote, os.environ.get("SSH_AUTH_SOCK", ""), configuration])
         try:
-            self._seat = Seat(os.path.join(folder, _digest(login)), is_for_wait)
+            self._take_session(os.path.join(folder, _digest(login)), is_for_wait)
         except OSError:
             return [_UNSHARED]  # A sandbox or a full disk, where ssh could not make its socket either.
-        self.socket = self._seat.socket
         return _flags(("ControlMaster=auto", f"ControlPath={self.socket}", "ControlPersist=300"))
 
-    def suits_wait(self) -> bool:
-        return self._seat is None or self._seat.suits_wait
+    def _take_session(self, stem: str, is_for_wait: bool) -> None:
+        """On the first connection that has room. Each is a locked file, so it comes free however its holder ends."""
+        for number in itertools.count():
+            connection, place = divmod(number, _SESSIONS)
+            suits_wait = place < _SESSIONS_FOR_WAITS
+            if is_for_wait and not suits_wait:
+                continue
+            descriptor = os.open(f"{stem}-{connection}.{place}", os.O_CREAT | os.O_RDWR, 0o600)
+            if locks.take(descriptor):
+                self.socket, self.suits_wait, self._session_lock = f"{stem}-{connection}", suits_wait, descriptor
+                return
+            os.close(descriptor)
 
     def is_logging_in(self) -> bool:
         """Whether ssh has yet to open the connection that later calls will share."""
@@ -226,5 +223,5 @@ class Route:
         return True
 
     def close(self) -> None:
-        if self._seat:
-            self._seat.leave()
+        if self._session_lock is not None:
+            os.close(self._session_lock)
