@@ -91,15 +91,13 @@ def _allow_for_no_name(command: operation.Command, typed: Typed) -> None:
 
 def _refuse_left_over(command: operation.Command, left_over: list[str]) -> None:
     """After a flag that is unknown, nobody can tell its value from a positional, so nothing more is checked."""
-    from agent_mail.base.names import suggestion
-
     problems = Problems()
     known = [*(arg.name for arg in command.args if not arg.is_positional), "--help", "--text"]
     for flag in (word.partition("=")[0] for word in left_over if word.startswith("-")):
         if command.name == "watch" and flag in ("--timeout", "--poll"):
             problems.add("invalid_flag", f"There is no {flag}. Use --timeout-minutes (5 to 240), or --once.")
         else:
-            problems.add("usage", f"{command.name} has no flag {shown(flag)}. {suggestion(flag, known)}")
+            problems.add("usage", f"{command.name} has no flag {shown(flag)}. {names.suggestion(flag, known)}")
     problems.raise_any()
     word = left_over[0].removeprefix(_TEXT)
     raise MailError("usage", f"Unexpected argument {shown(word)}. Quote text that has spaces.")
@@ -158,13 +156,12 @@ def _dispatch(name: str, words: list[str]) -> int:
         return 0
     if name in ("-h", "--help"):
         return _help(None)
-    from agent_mail.base.names import suggestion
     from agent_mail.describe import COMMANDS
 
     if "--text" in words or _person_prefers_text():
         _print_for_a_person("describe")
     known = ["--help", "--version"] if name.startswith("-") else COMMANDS
-    raise MailError("usage", f"Unknown command {shown(name)}. {suggestion(name, known)}")
+    raise MailError("usage", f"Unknown command {shown(name)}. {names.suggestion(name, known)}")
 
 
 def _run(words: list[str]) -> int:

@@ -65,7 +65,7 @@ def repair(session: Session) -> tuple[str, int | None]:
     with session.writing() as now:
         if kept is None:
             kept = _keep_sound(session, "before-repair")
-        copies.put_back(session.db, copies.missing_parts(session.db))
+        copies.put_back_missing(session.db)
         recount.rebuild(session.db)
         copies.redate(session.db, now)
         session.wake("*")
@@ -121,7 +121,7 @@ def _prepare(path: str, draft: str) -> int:
             if found := copies.damage(incoming):
                 raise sqlite3.DatabaseError(f"malformed: {found[0]}")
             with incoming.writing():
-                copies.put_back(incoming, copies.missing_parts(incoming))
+                copies.put_back_missing(incoming)
             return copies.message_count(incoming)
     except sqlite3.DatabaseError as error:
         message = f"{path} cannot be read as a mailbox ({error}), so nothing was restored. Try another backup."
@@ -159,7 +159,7 @@ def restore(session: Session, path: str | os.PathLike[str]) -> Saved:
         with session.writing():
             if existed and "kept" not in saved:
                 saved["kept"] = _keep_sound(session, "before-restore")
-            copies.put_back(session.db, copies.missing_parts(session.db))
+            copies.put_back_missing(session.db)
             copies.pour(session.db)
             session.wake("*")
         session.rest()

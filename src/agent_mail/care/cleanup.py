@@ -24,13 +24,38 @@ _PREVIEW = 100
 _PAUSE = 0.012
 # A file from before format 2 shrinks only by a rewrite, which holds writers up for about a second at this size.
 _MOST_TO_REWRITE = 128 << 20
+_IN_BATCHES = (
+    f"""DELETE FROM watch_sessions WHERE rowid IN
+    (SELECT rowid FROM watch_sessions WHERE julianday(last_seen) < :cutoff LIMIT {_WINDOW})""",
+    # The history of an open question or task stays.
+    f"""DELETE FROM events WHERE at IN (SELECT at FROM events WHERE at < :instant
+    AND NOT EXISTS (SELECT 1 FROM obligations WHERE id = about AND resolved_at IS NULL) LIMIT {_WINDOW})""",
+)
+# What belonged to mail that is gone, whichever tool deleted it.
+_LEFTOVERS = (
+    f"""DELETE FROM obligations WHERE resolved_at IS NOT NULL AND {_OLD}
+    AND NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = obligations.id)""",
+    "DELETE FROM knocks WHERE id NOT IN (SELECT id FROM obligations)",
+    "DELETE FROM escalations WHERE id NOT IN (SELECT id FROM obligations)",
+    """DELETE FROM send_keys WHERE NOT EXISTS (SELECT 1 FROM messages WHERE id = message_id)
+    AND NOT EXISTS (SELECT 1 FROM obligations WHERE id = message_id)""",
+    "DELETE FROM extras WHERE NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = extras.id)",
+    """DELETE FROM alerts WHERE NOT EXISTS (SELECT 1 FROM messages WHERE id = about)
+    AND NOT EXISTS (SELECT 1 FROM obligations WHERE id = about)""",
+    "DELETE FROM parts WHERE NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = parts.id)",
+    "DELETE FROM pulses WHERE id NOT IN (SELECT id FROM watch_sessions WHERE state = 'armed')",
+    "DELETE FROM leases WHERE until < :instant",
+    # A binding stays while its identity does: losing it would silence a conversation's hooks.
+    """DELETE FROM conversations WHERE seen < :instant AND waiter IS NULL AND NOT EXISTS (
+    SELECT 1 FROM agents a WHERE a.agent = conversations.agent AND (messages OR joined_at IS NOT NULL))""",
+)
 
 
 def _julian(instant: int) -> float:
     return instant / 86400e6 + 2440587.5
 
 
-def old_batch(db: Database, cutoff: int, after: int) -> tuple[list[Row], int | None]:
+def _old_batch(db: Database, cutoff: int, after: int) -> tuple[list[Row], int | None]:
     """The old messages among the next few rows, and where to go on from (None at the end).
 
     Deleting a broadcast deletes every reader's marks too, so a batch holds only a few of those.
@@ -57,7 +82,7 @@ def _needed(db: Database) -> set[str]:
     return {each for row in rows for ids in row if ids for each in ids.split()}
 
 
-class Spared:
+class _Spared:
     """The rowids in the threads of open questions and tasks, looked up again when mail has come since."""
 
     def __init__(self) -> None:
@@ -76,68 +101,16 @@ class Spared:
         return self._rowids
 
 
-def delete(db: Database, batch: list[Row]) -> None:
-    db.executemany("DELETE FROM messages WHERE rowid = ?", [(row["rowid"],) for row in batch])
-
-
-def delete_old_watches(db: Database, cutoff: int) -> bool:
-    """True while there may be more."""
-    deleted = db.execute(
-        f"""DELETE FROM watch_sessions WHERE rowid IN
-        (SELECT rowid FROM watch_sessions WHERE julianday(last_seen) < ? LIMIT {_WINDOW})""",
-        (_julian(cutoff),),
-    )
-    return deleted.rowcount == _WINDOW
-
-
-def delete_old_events(db: Database, cutoff: int) -> bool:
-    """True while there may be more. The history of an open question or task stays."""
-    deleted = db.execute(
-        f"""DELETE FROM events WHERE at IN (SELECT at FROM events WHERE at < ?
-        AND NOT EXISTS (SELECT 1 FROM obligations WHERE id = about AND resolved_at IS NULL) LIMIT {_WINDOW})""",
-        (cutoff,),
-    )
-    return deleted.rowcount == _WINDOW
-
-
-def delete_leftovers(db: Database, cutoff: int) -> None:
-    """What belonged to mail that is gone, whichever tool deleted it."""
-    for statement in (
-        f"""DELETE FROM obligations WHERE resolved_at IS NOT NULL AND {_OLD}
-        AND NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = obligations.id)""",
-        "DELETE FROM knocks WHERE id NOT IN (SELECT id FROM obligations)",
-        "DELETE FROM escalations WHERE id NOT IN (SELECT id FROM obligations)",
-        """DELETE FROM send_keys WHERE NOT EXISTS (SELECT 1 FROM messages WHERE id = message_id)
-        AND NOT EXISTS (SELECT 1 FROM obligations WHERE id = message_id)""",
-        "DELETE FROM extras WHERE NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = extras.id)",
-        """DELETE FROM alerts WHERE NOT EXISTS (SELECT 1 FROM messages WHERE id = about)
-        AND NOT EXISTS (SELECT 1 FROM obligations WHERE id = about)""",
-        "DELETE FROM parts WHERE NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = parts.id)",
-        "DELETE FROM pulses WHERE id NOT IN (SELECT id FROM watch_sessions WHERE state = 'armed')",
-        "DELETE FROM leases WHERE until < :instant",
-        # A binding stays while its identity does: losing it would silence a conversation's hooks.
-        """DELETE FROM conversations WHERE seen < :instant AND waiter IS NULL AND NOT EXISTS (
-        SELECT 1 FROM agents a WHERE a.agent = conversations.agent AND (messages OR joined_at IS NOT NULL))""",
-    ):
-        db.execute(statement, {"cutoff": _julian(cutoff), "instant": cutoff})
-
-
-def free_share(db: Database) -> tuple[int, int, bool]:
+def _free_share(db: Database) -> tuple[int, int, bool]:
     """The bytes that are free, those that are in use, and whether the file can shrink in steps."""
     size, free, pages = (db.patiently(f"PRAGMA {name}") for name in ("page_size", "freelist_count", "page_count"))
     return size * free, size * (pages - free), db.patiently("PRAGMA auto_vacuum") == 2
 
 
-def shrink_a_step(db: Database) -> None:
+def _shrink_a_step(db: Database) -> None:
     # The pragma frees one page for each step of its statement, and Python runs only the first.
     for _ in range(min(db.value("PRAGMA freelist_count"), _WINDOW)):
         db.execute("PRAGMA incremental_vacuum(1)").fetchall()
-
-
-def rewrite(db: Database) -> None:
-    """Outside a transaction. Afterwards the file can shrink in steps."""
-    db.patiently("PRAGMA auto_vacuum = INCREMENTAL")
-    db.patiently("VACUUM")
 
 
 class _Sweep:
@@ -156,20 +129,20 @@ class _Sweep:
         return message["unread"] and message["recipient"] != "*" and not self._takes_unread
 
     def _batches(self) -> Iterator[list[Row]]:
-        session, spared = self._session, Spared()
+        session, spared = self._session, _Spared()
         after: int | None = 0
         while after is not None:
             with session.reading():
-                old, following = old_batch(session.db, self._cutoff, after)
+                old, following = _old_batch(session.db, self._cutoff, after)
             if old:
                 with session.reading() if self._dry_run else session.writing():
                     # Chosen again under the lock: a question may have joined a thread since.
-                    old, following = old_batch(session.db, self._cutoff, after)
+                    old, following = _old_batch(session.db, self._cutoff, after)
                     keep = spared.now(session.db)
                     closed = [message for message in old if message["rowid"] not in keep]
                     doomed = [message for message in closed if not self._is_still_awaited(message)]
                     if not self._dry_run:
-                        delete(session.db, doomed)
+                        session.db.executemany("DELETE FROM messages WHERE rowid = ?", [row[:1] for row in doomed])
                 self.kept += len(old) - len(closed)
                 self.kept_unread += len(closed) - len(doomed)
                 yield doomed
@@ -196,28 +169,31 @@ class _Sweep:
 
     def _tidy(self) -> None:
         session = self._session
-        for delete_some in (delete_old_watches, delete_old_events):
+        cutoff = {"cutoff": _julian(self._cutoff), "instant": self._cutoff}
+        for statement in _IN_BATCHES:
             while True:
                 with session.writing():
-                    has_more = delete_some(session.db, self._cutoff)
-                if not has_more:
+                    deleted = session.db.execute(statement, cutoff).rowcount
+                if deleted < _WINDOW:
                     break
                 self._pause()
         with session.writing():
-            delete_leftovers(session.db, self._cutoff)
+            for statement in _LEFTOVERS:
+                session.db.execute(statement, cutoff)
             agents.advance_broadcasts(session.db)
         session.bells.ring(["*"], keep_seconds=61)  # By then a dead watch's heartbeat is too old to pass for life.
 
     def _shrink(self) -> None:
         session = self._session
-        free, used, in_steps = free_share(session.db)
+        free, used, in_steps = _free_share(session.db)
         if not in_steps and free > used // 4 and used <= _MOST_TO_REWRITE:
-            rewrite(session.db)
+            session.db.patiently("PRAGMA auto_vacuum = INCREMENTAL")  # From the rewrite on, it shrinks in steps.
+            session.db.patiently("VACUUM")
         while in_steps and free:
             with session.writing():
-                shrink_a_step(session.db)
+                _shrink_a_step(session.db)
             self._pause()
-            before, free = free, free_share(session.db)[0]
+            before, free = free, _free_share(session.db)[0]
             in_steps = free < before
 
 

@@ -15,13 +15,9 @@ from contextlib import closing, contextmanager
 from agent_mail.base import migrations
 from agent_mail.base.db import VERSION, Database, address, connect, open_file
 from agent_mail.base.errors import MailError
+from agent_mail.base.records import Storage
 from agent_mail.care import recount
 from agent_mail.system import mounts
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agent_mail.base.records import Storage
-
 
 _DERIVED = "SELECT name, type, sql FROM {}.sqlite_master WHERE type IN ('index', 'trigger') AND sql IS NOT NULL"
 _TABLES = "SELECT name FROM {}.sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite_%'"
@@ -60,14 +56,11 @@ def probe(path: str, may_lock: bool) -> Storage:
         facts["journal_mode"] = mode = journal_mode(path)
         if mode is None:
             return facts
-        db = look_into(path, 0.2, may_lock)
-        try:
+        with closing(look_into(path, 0.2, may_lock)) as db:
             db.execute("BEGIN")
             facts["schema_version"] = version = db.version()
             counted = "SELECT messages FROM totals" if 0 < version <= VERSION else "SELECT count(*) FROM messages"
             facts["messages"] = db.value(counted)
-        finally:
-            db.close()
     except (OSError, sqlite3.Error):
         pass
     return facts
@@ -204,7 +197,8 @@ def missing_parts(db: Database) -> dict[str, tuple[str, str]]:
     return {name: (kind, sql) for name, kind, sql in wanted if name not in present and name != "sqlite_sequence"}
 
 
-def put_back(db: Database, parts: dict[str, tuple[str, str]]) -> None:
+def put_back_missing(db: Database) -> None:
+    parts = missing_parts(db)
     tables = [sql for kind, sql in parts.values() if kind == "table"]
     indexes_and_triggers = [sql for kind, sql in parts.values() if kind != "table"]
     for sql in tables + indexes_and_triggers:
@@ -354,17 +348,11 @@ def salvage_in_place(path: str) -> int:
         damaged.patiently("PRAGMA locking_mode = EXCLUSIVE")
         damaged.patiently("BEGIN EXCLUSIVE")
         damaged.rollback()
-        count = salvage(damaged, rescued)
+        with _fresh(rescued) as db, db.writing(), _bare(db):
+            for table in db.column(_TABLES.format("main")):
+                _salvage_table(damaged, db, table)
+            db.execute("UPDATE agents SET joined_seq = min(joined_seq, (SELECT coalesce(max(seq), 0) FROM broadcasts))")
+            count = message_count(db)
         with closing(connect(rescued)) as source:
             source.backup(damaged)
     return count
-
-
-def salvage(source: Database, path: str) -> int:
-    """Copy what can be read into a new mailbox at `path`. Returns the number of messages."""
-    with _fresh(path) as db, db.writing():
-        with _bare(db):
-            for table in db.column(_TABLES.format("main")):
-                _salvage_table(source, db, table)
-            db.execute("UPDATE agents SET joined_seq = min(joined_seq, (SELECT coalesce(max(seq), 0) FROM broadcasts))")
-        return message_count(db)

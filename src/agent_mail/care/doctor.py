@@ -8,24 +8,18 @@ from collections import Counter
 from contextlib import closing
 
 from agent_mail.base import db, limits, times
-from agent_mail.base.errors import RECOVER, explain
+from agent_mail.base.connection import Connection
+from agent_mail.base.errors import RECOVER, MailError, explain
 from agent_mail.base.operation import Arg, Manual, operation
-from agent_mail.base.records import Finding
+from agent_mail.base.records import Diagnosis, Finding, Json, Storage
 from agent_mail.base.session import Session, Step
 from agent_mail.base.text import counted
-from agent_mail.care import copies, recount
+from agent_mail.care import backup, copies, recount
 from agent_mail.mail import channels, notices, visibility
 from agent_mail.person import needs
 from agent_mail.work import questions
 from agent_mail.work.ladder import Climb
 from agent_mail.work.today import Obligations
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agent_mail.base.connection import Connection
-    from agent_mail.base.errors import MailError
-    from agent_mail.base.records import Diagnosis, Json, Storage
-
 
 # Past this size, SQLite's fullest check takes more than a few seconds. A repair always makes it.
 _LARGE = 256 << 20
@@ -33,10 +27,14 @@ _LARGE = 256 << 20
 _LEAVE_IT_READABLE = ("mailbox_path", "wake_folder", "notify_failed", "push_failed", "clock", "miscounted")
 
 
+def _finding(code: str, message: str, fix: str) -> Finding:
+    return {"code": code, "message": message, "fix": fix}
+
+
 def _deserted(session: Session, today: Obligations, work: list[Climb]) -> list[Finding]:
     fix = f"Their mail and their work are still there. {session.word(Step('status'))} shows who has gone."
     found = needs.of_deserted_work(session, today, work, None)
-    return [{"code": "work_stalled", "message": f"{need.why}.", "fix": fix} for need in found]
+    return [_finding("work_stalled", f"{need.why}.", fix) for need in found]
 
 
 def _stalled(session: Session, today: Obligations, work: list[Climb]) -> list[Finding]:
@@ -48,7 +46,7 @@ def _stalled(session: Session, today: Obligations, work: list[Climb]) -> list[Fi
     if len(stalled) > 1:
         message += f" {counted(len(stalled) - 1, 'more has', 'more have')} stalled."
     fix = f"Look at that agent. {session.word(Step('tasks'))} gives each cause."
-    return [{"code": "work_stalled", "message": message, "fix": fix}]
+    return [_finding("work_stalled", message, fix)]
 
 
 def _unalerted(session: Session, work: list[Climb], now: int) -> list[Finding]:
@@ -60,7 +58,7 @@ def _unalerted(session: Session, work: list[Climb], now: int) -> list[Finding]:
             fix = f"Run {session.word(Step('phone', person, 'URL'))}, or set AGENT_MAIL_NOTIFY."
             if deaf[0].get("needs_watch"):
                 fix = "Start an agent, a watch or a dashboard. Any of them pushes to the phone."
-            found.append({"code": "person_unreachable", "message": message, "fix": fix})
+            found.append(_finding("person_unreachable", message, fix))
     return found
 
 
@@ -71,34 +69,14 @@ def _paused(session: Session, today: Obligations) -> list[Finding]:
     verb = "is" if len(targets) == 1 else "are"
     who = "Every agent is" if "*" in targets else f"{notices.some(targets)} {verb}"
     message = f"{who} paused, so that work neither moves nor comes back."
-    return [{"code": "paused", "message": message, "fix": session.word(Step("pause", off=True))}]
-
-
-def of_open_work(session: Session, now: int) -> tuple[list[Finding], list[Finding]]:
-    """What has stalled, and as warnings, a pause and what would reach a person unnoticed."""
-    today = Obligations(session, now)
-    work = [each for each in today.open("both") if visibility.sees_obligation(session, each)]
-    attended = [each for each in work if not needs.gone_from(today, each)]
-    stalled = _deserted(session, today, work) + _stalled(session, today, attended)
-    return stalled, _paused(session, today) + _unalerted(session, work, now)
-
-
-@operation(retry="safe", callers=("key",))
-def storage(session: Session) -> Storage:
-    may_lock = session.trust_locks or not session.home.other_view(claiming=False)
-    facts = copies.probe(session.path, may_lock)
-    return {"path": session.path, "exists": session.exists(), **facts, "sqlite_version": sqlite3.sqlite_version}
-
-
-def finding(code: str, message: str, fix: str) -> Finding:
-    return {"code": code, "message": message, "fix": fix}
+    return [_finding("paused", message, session.word(Step("pause", off=True)))]
 
 
 def _damage(session: Session) -> list[Finding]:
     with closing(db.connect(session.path)) as connection, connection.reading():
         damage = copies.damage(connection, os.path.getsize(session.path) < _LARGE)
     fix = f"{session.word(Step('doctor', repair=True))}, or {session.word(Step('restore', 'PATH'))}"
-    return [finding("mailbox_corrupt", f"SQLite finds damage: {' '.join(x.split())[:200]}", fix) for x in damage[:1]]
+    return [_finding("mailbox_corrupt", f"SQLite finds damage: {' '.join(x.split())[:200]}", fix) for x in damage[:1]]
 
 
 def _content(session: Session) -> list[Finding]:
@@ -109,22 +87,22 @@ def _content(session: Session) -> list[Finding]:
         if connection.version() < db.VERSION:
             return []  # The next call upgrades it, and counts everything afresh.
         if missing := copies.missing_parts(connection):
-            return [finding("missing_parts", f"The file lacks {notices.some(sorted(missing))}.", repair)]
+            return [_finding("missing_parts", f"The file lacks {notices.some(sorted(missing))}.", repair)]
         found = channels.failures(session, connection)
         if wrong := recount.miscounted(connection):
             found.append(
-                finding("miscounted", f"The counters differ from a recount for {notices.some(wrong)}.", repair)
+                _finding("miscounted", f"The counters differ from a recount for {notices.some(wrong)}.", repair)
             )
         if ahead := copies.future_times(connection, times.now() + times.MINUTE):
             some_have = counted(ahead, "open question or task has", "open questions or tasks have")
             message = f"{some_have} times in the future: this clock is behind, or one was ahead."
-            found.append(finding("clock", message, f"Check the clock, then run {repair}"))
+            found.append(_finding("clock", message, f"Check the clock, then run {repair}"))
     return found
 
 
 def _in_the_file(session: Session) -> list[Finding]:
     """Each half takes seconds in a large file, so they run side by side. Damage makes the other half moot."""
-    from concurrent.futures import ThreadPoolExecutor
+    from concurrent.futures import ThreadPoolExecutor  # Slow to load, and `describe` needs this module too.
 
     with ThreadPoolExecutor(1) as pool:
         content = pool.submit(_content, session)
@@ -132,13 +110,13 @@ def _in_the_file(session: Session) -> list[Finding]:
 
 
 def _as_finding(error: MailError) -> Finding:
-    return finding(error.code, error.cause, error.fix or RECOVER)
+    return _finding(error.code, error.cause, error.fix or RECOVER)
 
 
 def _findings(session: Session) -> list[Finding]:
     home, folder = session.home, session.bells.folder
     found = [
-        finding(fact["code"], fact["message"], f"export AGENT_MAIL_DB={session.path}")
+        _finding(fact["code"], fact["message"], f"export AGENT_MAIL_DB={session.path}")
         for fact in notices.about_path(session)
     ]
     if (other := home.other_view(claiming=False)) and not session.trust_locks:
@@ -148,11 +126,11 @@ def _findings(session: Session) -> list[Finding]:
     if not session.exists():
         if home.was_used():
             fix = f"Put it back, or run {session.word(Step('restore', 'PATH'))}. The next send starts a new one."
-            found.append(finding("mailbox_missing", f"The mailbox {session.path} was moved or deleted.", fix))
+            found.append(_finding("mailbox_missing", f"The mailbox {session.path} was moved or deleted.", fix))
         return found
     if os.path.lexists(folder) and not (os.path.isdir(folder) and os.access(folder, os.R_OK | os.W_OK | os.X_OK)):
         message = f"{folder} cannot be used, so watches poll and a killed one passes for armed for a minute."
-        found.append(finding("wake_folder", message, f"Delete {folder}, or give it the mailbox's owner and mode."))
+        found.append(_finding("wake_folder", message, f"Delete {folder}, or give it the mailbox's owner and mode."))
     if not all(os.access(each, os.W_OK) for each in (home.real, os.path.dirname(home.real))):
         found.append(_as_finding(explain(PermissionError(13, "Permission denied"), session.path)))
     try:
@@ -162,11 +140,16 @@ def _findings(session: Session) -> list[Finding]:
 
 
 def _of_open_work(session: Session) -> tuple[list[Finding], list[Finding]]:
-
+    """What has stalled, and as warnings, a pause and what would reach a person unnoticed."""
     with closing(db.connect(session.path)) as connection, connection.reading():
         if connection.version() != db.VERSION:
             return [], []
-        return of_open_work(session.looking_through(connection), times.now())
+        session, now = session.looking_through(connection), times.now()
+        today = Obligations(session, now)
+        work = [each for each in today.open("both") if visibility.sees_obligation(session, each)]
+        attended = [each for each in work if not needs.gone_from(today, each)]
+        stalled = _deserted(session, today, work) + _stalled(session, today, attended)
+        return stalled, _paused(session, today) + _unalerted(session, work, now)
 
 
 def _name_the_remote(box: Connection, given: Json) -> None:
@@ -207,8 +190,6 @@ def doctor(session: Session, *, repair: bool = False, remote: str | None = None)
     if remote:
         result["remote"] = remote
     if repair and (session.exists() or session.home.loss()):
-        from agent_mail.care import backup
-
         result["kept"], salvaged = backup.repair(session)
         result["findings"] = _findings(session)
         result["repaired"] = [each["code"] for each in found if each not in result["findings"]]
@@ -223,3 +204,10 @@ def doctor(session: Session, *, repair: bool = False, remote: str | None = None)
         result["copies"] = kept
     result["ok"] = not result["findings"]
     return result
+
+
+@operation(retry="safe", callers=("key",))
+def storage(session: Session) -> Storage:
+    may_lock = session.trust_locks or not session.home.other_view(claiming=False)
+    facts = copies.probe(session.path, may_lock)
+    return {"path": session.path, "exists": session.exists(), **facts, "sqlite_version": sqlite3.sqlite_version}

@@ -93,10 +93,10 @@ class Client:
             raise MailError("output_failed", "Nothing reads this watch's stdout any more, so it has ended.")
 
     def _connect(self, is_for_wait: bool) -> Link:
-        if self._link and self._link.has_ended():
-            self.close()
-        if self._link and is_for_wait and not self._link.route.suits_wait:
-            self.close()
+        if self._link:
+            must_make_room = is_for_wait and not self._link.route.suits_wait
+            if must_make_room or self._link.has_ended():
+                self.close()
         if self._link is None:
             self._link = Link(self.path, is_for_wait, self._allowed, self._require_listener)
             self._link.greet()

@@ -127,16 +127,19 @@ class Link:
         errors = self._errors.fileno()
         said = os.read(errors, 1 << 16).decode(errors="replace") if streams.is_readable(errors, 0) else ""
         words = one_line(said[-400:], 400)
-        if not self.is_greeted and status in (126, 127):
+        is_refused = any(sign in said for sign in ("Permission denied", "Host key verification"))
+        lost = LostError("remote_unavailable", words or f"the connection ended with status {status}", is_refused)
+        if self.is_greeted:
+            return lost
+        if status in (126, 127):
             fix = "Install it there, or set AGENT_MAIL_REMOTE to a command with its full path"
             return LostError(
                 "remote_missing", f"agent-mail was not found on the server ({words}). {fix}", is_final=True
             )
-        if not self.is_greeted and "serve" in said and ("nknown command" in said or "invalid choice" in said):
+        if "serve" in said and any(sign in said for sign in ("nknown command", "invalid choice")):
             cause = f"its agent-mail is too old to have `serve`. Install agent-mail {__version__} on the server"
             return LostError("remote_too_old", cause, is_final=True)
-        is_refused = "Permission denied" in said or "Host key verification" in said
-        return LostError("remote_unavailable", words or f"the connection ended with status {status}", is_refused)
+        return lost
 
     def _why_it_is_silent(self) -> LostError:
         """A login may take longer than a hook has. If it were ended each time, no hook would ever get through."""

@@ -26,8 +26,11 @@ _DEEPEST = 8
 
 
 def _is_shallow(value: object, depth: int = 0) -> bool:
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return depth < _DEEPEST and all(_is_shallow(each, depth + 1) for each in inner)
+    if depth >= _DEEPEST:
+        return False
+    if isinstance(value, dict):
+        value = list(value.values())
+    return not isinstance(value, list) or all(_is_shallow(each, depth + 1) for each in value)
 
 
 def _parse(line: bytes) -> Json:
@@ -40,7 +43,7 @@ def _parse(line: bytes) -> Json:
     return request
 
 
-def require_allowed(session: Session, declared: operation.Operation, arguments: Json) -> None:
+def _require_allowed(session: Session, declared: operation.Operation, arguments: Json) -> None:
     """What a key that `--allow` limits may run."""
     if session.allowed is None:
         return
@@ -110,7 +113,7 @@ class Server:
         declared = operation.find_operation(name)
         if declared is None:
             raise MailError("bad_request", f"There is no operation {name[:80]!r}.")
-        require_allowed(session, declared, arguments)
+        _require_allowed(session, declared, arguments)
         self._adopt(request.get("caller", {}))
         session.patience = limits.between(0, SILENCE_SECONDS)("patience", request.get("patience", SILENCE_SECONDS))
         if self._scope and "event" in arguments:

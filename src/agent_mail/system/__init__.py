@@ -1,2 +1,1 @@
-"""The clock, files, processes and wake-ups: all that differs between operating systems.
-It imports no other layer."""
+"""All that differs between operating systems: files, processes, streams and wake-ups."""

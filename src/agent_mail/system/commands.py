@@ -9,12 +9,12 @@ import signal
 import subprocess
 import sys
 import threading
+from typing import Literal
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Literal
+if sys.platform == "win32":
+    from agent_mail.system.windows import JobObject
 
-    Shell = Literal["posix", "powershell"]
+Shell = Literal["posix", "powershell"]
 
 
 def own_command() -> list[str]:
@@ -103,10 +103,8 @@ def failure_of(command: list[str] | str, stdin: bytes, seconds: float) -> str | 
     """Run a command, through the shell if it is a string. Past the limit it is killed with its children."""
     try:
         if sys.platform == "win32":
-            from agent_mail.system.windows import Job
-
-            child = _start(command, subprocess.PIPE, flags=Job.SUSPENDED)
-            job = Job(child.pid)
+            child = _start(command, subprocess.PIPE, flags=JobObject.SUSPENDED)
+            job = JobObject(child.pid)
         else:
             child = _start(command, subprocess.PIPE)
     except OSError as error:

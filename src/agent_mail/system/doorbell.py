@@ -14,19 +14,11 @@ import stat
 import sys
 import time
 
-CAN_RING = sys.platform != "win32"
-# By then the heartbeat tells the same story as the dead watch's file.
-_KEEP_SECONDS = 300
-
-
 if sys.platform == "win32":
     from agent_mail.system import windows
 
-
-def _host_name() -> str:
-    if sys.platform == "win32":
-        return os.environ.get("COMPUTERNAME", "0")
-    return os.uname().nodename if hasattr(os, "uname") else "0"
+# By then the heartbeat tells the same story as the dead watch's file.
+_KEEP_SECONDS = 300
 
 
 def kernel() -> str:
@@ -41,15 +33,14 @@ def kernel() -> str:
                 return file.read(8).hex()
     except OSError:
         pass
-    return os.fsencode(_host_name())[:32].hex()
+    host = os.environ.get("COMPUTERNAME", "0") if sys.platform == "win32" else os.uname().nodename
+    return os.fsencode(host)[:32].hex()
 
 
-def create_fifo(path: str) -> int | None:
+def _hold(path: str) -> int | None:
     """Make the file and hold it; None where that cannot be done."""
     if sys.platform == "win32":
         return windows.hold(path)
-    if not hasattr(os, "mkfifo"):
-        return None
     os.mkfifo(path, 0o600)
     try:
         # Opened for writing too, or every writer that leaves would read as an end of file.
@@ -168,11 +159,11 @@ class Doorbell:
         try:
             os.makedirs(bells.folder, 0o700, exist_ok=True)
             bells.share(bells.folder)
-            self.descriptor = create_fifo(self._path)
+            self.descriptor = _hold(self._path)
             bells.share(self._path)
         except OSError:
             pass
-        self.rings = self.descriptor is not None and CAN_RING
+        self.rings = self.descriptor is not None and sys.platform != "win32"
 
     def add_name(self, bells: Doorbells, agent: str, watch: str) -> None:
         """Let it be the bell of another watch of this process too."""

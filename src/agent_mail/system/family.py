@@ -13,6 +13,9 @@ from typing import IO
 
 from agent_mail.system import process, streams
 
+if sys.platform == "win32":
+    from agent_mail.system.windows import JobObject
+
 # The guard gives a program a second to end by itself.
 _GUARD_SECONDS = 5
 
@@ -51,8 +54,6 @@ class Family:
         self, command: list[str], folder: str, variables: dict[str, str], stdin: IO[bytes], files: Sequence[str] = ()
     ) -> None:
         if sys.platform == "win32":
-            from agent_mail.system.windows import Job
-
             self._child = subprocess.Popen(
                 command,
                 cwd=folder,
@@ -60,7 +61,7 @@ class Family:
                 stdin=stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                creationflags=Job.SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP,
+                creationflags=JobObject.SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP,
             )
         else:
             delete = shlex.join(["rm", "-f", "--", *files]) if files else ""
@@ -99,9 +100,7 @@ class Family:
 
     def start(self) -> None:
         if sys.platform == "win32":
-            from agent_mail.system.windows import Job
-
-            self._job = Job(self.pid, ends_with_us=True)
+            self._job = JobObject(self.pid, ends_with_us=True)
         self._tell_guard(b"start\n")
 
     def status(self, seconds: float = 0) -> int | None:

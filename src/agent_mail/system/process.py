@@ -6,17 +6,16 @@ import os
 import sys
 import time
 
-from agent_mail.system import doorbell
+from agent_mail.system import doorbell, streams
+
+if sys.platform == "win32":
+    from agent_mail.system import windows
 
 # Places in /proc/PID/stat, counted from the state.
 _PARENT, _SESSION, _START = 1, 3, 19
 
 
-if sys.platform == "win32":
-    from agent_mail.system import windows
-
-
-def stat_fields(pid: int) -> list[bytes]:
+def _stat_fields(pid: int) -> list[bytes]:
     with open(f"/proc/{pid}/stat", "rb") as file:
         return file.read().rpartition(b")")[2].split()
 
@@ -26,7 +25,7 @@ def _is_zombie(pid: int) -> bool:
         from agent_mail.system import macos
 
         return macos.Process(pid).is_zombie
-    return stat_fields(pid)[0] == b"Z"
+    return _stat_fields(pid)[0] == b"Z"
 
 
 def is_alive(pid: int) -> bool:
@@ -64,7 +63,7 @@ def inspect(pid: int) -> tuple[int, list[str]]:
             return _inspect_with_ps(pid)
         with open(f"/proc/{pid}/cmdline", "rb") as file:
             words = os.fsdecode(file.read()).rstrip("\0").split("\0")
-        return int(stat_fields(pid)[1]), words
+        return int(_stat_fields(pid)[_PARENT]), words
     except (OSError, ValueError):
         return 0, []
 
@@ -94,7 +93,7 @@ def _started(pid: int) -> str:
             from agent_mail.system import macos
 
             return macos.Process(pid).started
-        return stat_fields(pid)[19].decode()
+        return _stat_fields(pid)[_START].decode()
     except (OSError, IndexError):
         return ""
 
@@ -124,15 +123,19 @@ def lives(stored: str) -> bool | None:
     return True
 
 
-def working_in(folder: str) -> list[int]:
-    """The processes whose working folder this is. Only Linux tells."""
+def _listed() -> list[int]:
     if sys.platform != "linux":
         return []
+    return [int(entry) for entry in os.listdir("/proc") if entry.isdigit()]
+
+
+def working_in(folder: str) -> list[int]:
+    """The processes whose working folder this is. Only Linux tells."""
     found = []
-    for entry in os.listdir("/proc"):
+    for pid in _listed():
         try:
-            if entry.isdigit() and os.path.samefile(f"/proc/{entry}/cwd", folder):
-                found.append(int(entry))
+            if os.path.samefile(f"/proc/{pid}/cwd", folder):
+                found.append(pid)
         except (OSError, ValueError):
             continue
     return found
@@ -140,8 +143,6 @@ def working_in(folder: str) -> list[int]:
 
 def input_has_ended(pid: int) -> bool:
     """Whether nothing more can be written to its stdin. Only Linux tells, and not for a socket."""
-    from agent_mail.system import streams
-
     path = f"/proc/{pid}/fd/0"
     try:
         if not os.readlink(path).startswith("pipe:"):
@@ -155,13 +156,21 @@ def input_has_ended(pid: int) -> bool:
         os.close(descriptor)
 
 
-def _living() -> dict[int, list[bytes]]:
+def _has_variable(pid: int, variable: str) -> bool:
+    with open(f"/proc/{pid}/environ", "rb") as file:
+        return variable.encode() in file.read().split(b"\0")
+
+
+def _living(variable: str = "") -> dict[int, list[bytes]]:
+    """The fields of each process, or of those with `NAME=value` in their environment."""
     found = {}
-    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+    for pid in _listed():
         try:
-            fields = stat_fields(pid)
+            if variable and not _has_variable(pid, variable):
+                continue
+            fields = _stat_fields(pid)
         except OSError:
-            continue  # It has ended meanwhile.
+            continue  # It has ended meanwhile, or is another user's.
         if len(fields) > _START and fields[0] != b"Z":
             found[pid] = fields
     return found
@@ -179,18 +188,6 @@ def newest_start(stored: str) -> float | None:
     return booted + max(ticks) / os.sysconf("SC_CLK_TCK")
 
 
-def _marked(variable: str) -> dict[int, list[bytes]]:
-    found = {}
-    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
-        try:
-            with open(f"/proc/{pid}/environ", "rb") as file:
-                if variable.encode() in file.read().split(b"\0"):
-                    found[pid] = stat_fields(pid)
-        except OSError:
-            continue  # It has ended, or is another user's.
-    return found
-
-
 def _is_at_root(pid: int) -> bool:
     try:
         return os.readlink(f"/proc/{pid}/cwd") == "/"
@@ -204,7 +201,7 @@ def without_daemons(variable: str) -> list[int]:
     A daemon has lost its parent, and has left the session in which it was started: it leads its own, or has forked
     once more and moved to the root folder. A harness gives each shell a session, so `sleep 9 &` has done neither.
     """
-    marked = _marked(variable) if sys.platform == "linux" else {}
+    marked = _living(variable)
     kept = []
     for pid in marked:
         eldest = pid

@@ -6,11 +6,7 @@ import os
 import signal
 import sys
 import time
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
+from collections.abc import Callable
 
 # Longer than a clean-up waits for the mailbox's lock.
 _REPEAT_SECONDS = 3.0

@@ -112,7 +112,7 @@ def inspect(pid: int) -> tuple[int, list[str]]:
     return parent, [words[place] for place in range(count.value)]
 
 
-class Job:
+class JobObject:
     """A process together with all that it starts. It must be created suspended, so that no child escapes."""
 
     SUSPENDED = 0x4
