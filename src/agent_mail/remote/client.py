@@ -164,6 +164,6 @@ class Client:
         answer = self._persist(operation, arguments)
         if "error" in answer:
             raise MailError(str(answer.pop("code", "internal")), str(answer.pop("error")), **answer)
-        if has_own_key:
+        if has_own_key and answer["result"]:
             answer["result"].pop("duplicate", None)
         return answer["result"]
