@@ -6,10 +6,10 @@ import json
 import os
 import time
 
-from agent_mail.base import environment
+from agent_mail.base import environment, times
 from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, WAITER_SECONDS, Adapter, finding
-from agent_mail.harness.adapters.headless import tool_call
-from agent_mail.harness.hook.call import nested, objects_in
+from agent_mail.harness.adapters.headless import figure, tool_call
+from agent_mail.harness.hook.call import last_records, nested, objects_in
 from agent_mail.system import streams
 
 TYPE_CHECKING = False
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from agent_mail.base.records import Finding, HookEvent, HookKind, Json
     from agent_mail.harness.adapters.adapter import Waking
-    from agent_mail.harness.adapters.headless import Headless, Reading
+    from agent_mail.harness.adapters.headless import FailureKind, Headless, Reading
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Hooks, Plan
 
@@ -36,6 +36,9 @@ _STARTS_WAITER: tuple[HookKind, ...] = ("start", "prompt", "stop", "failure")
 # One hook after each round of tool calls brings the mail, so these two only start the waiting hook.
 _AFTER_ONE_CALL = ("PostToolUse", "PostToolUseFailure")
 _TOKEN_KINDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_CAP_FLAG = "--max-budget-usd"
+_LEAST_CAP = 0.000001  # It refuses 0.
+_OWN_ENDINGS: dict[str, FailureKind] = {"error_max_budget_usd": "cap", "error_max_turns": "own_cap"}
 _RULES_THAT_SEND = ("Bash(agent-mail send", "Bash(agent-mail:*", "Bash(agent-mail *")
 
 
@@ -76,12 +79,64 @@ def _rules(plan: Plan) -> list[str]:
     return [f"Bash({prefix}:*)" for prefix in plan.prefixes(permissions.READ_NO_FILE)]
 
 
-def _add_usage(result: Json, reading: Reading) -> None:
-    """Where it has the first of these keys, its other figures count the whole conversation."""
-    by_model = result.get("model_usage_since_last_result", result.get("modelUsage"))
-    for usage in objects_in(list(by_model.values())) if isinstance(by_model, dict) else []:
+def _usages(by_model: object) -> list[Json]:
+    return objects_in(list(by_model.values())) if isinstance(by_model, dict) else []
+
+
+def _read_totals(dollars: object, by_model: object, reading: Reading) -> None:
+    """They count the whole conversation, with its sub-agents."""
+    if (total := figure(dollars)) and total >= (reading.cost_so_far or 0):
+        reading.cost_so_far = total
+        tokens = [figure(usage.get(kind)) or 0 for usage in _usages(by_model) for kind in _TOKEN_KINDS]
+        reading.tokens_so_far = int(sum(tokens))
+
+
+def _has_result(reading: Reading) -> bool:
+    return reading.good_results > 0 or reading.error is not None
+
+
+def _read_message(event: Json, reading: Reading) -> None:
+    reading.has_prompt = True  # It keeps one that was refused too, and gives the error as a message.
+    if event.get("error"):
+        return
+    for block in objects_in(nested(event, "message", "content")):
+        if block.get("type") == "tool_use":
+            reading.calls[str(block.get("id"))] = line = tool_call(block.get("name"), block.get("input"))
+            reading.add_step(line)
+        elif block.get("type") == "text" and not event.get("parent_tool_use_id"):
+            reading.say(block.get("text"))
+
+
+def _read_allowance(allowance: object, reading: Reading) -> None:
+    """Only a subscription has one. What is used beyond it is billed."""
+    if nested(allowance, "isUsingOverage"):
+        reading.is_notional = False
+    elif nested(allowance, "status") == "rejected":
+        reading.resets_at = figure(nested(allowance, "resetsAt"))
+    else:
+        reading.is_notional = True
+
+
+def _read_result(result: Json, reading: Reading) -> None:
+    """A background job that ends brings a further one."""
+    if not _has_result(reading):
+        reading.cost = None  # That was the transcript's figure, which lags.
+    for usage in _usages(result.get("model_usage_since_last_result", result.get("modelUsage"))):
         reading.add_tokens(*map(usage.get, _TOKEN_KINDS))
         reading.add_cost(usage.get("costUSD"))
+    _read_totals(result.get("total_cost_usd"), result.get("modelUsage"), reading)
+    denials = objects_in(result.get("permission_denials"))
+    reading.denied += [tool_call(each.get("tool_name"), each.get("tool_input")) for each in denials]
+    ending = _OWN_ENDINGS.get(str(result.get("subtype")))
+    if not result.get("is_error"):  # Its `subtype` may be `success` either way.
+        reading.say(result.get("result"))
+        reading.succeed()
+    elif ending == "cap" and result.get("stop_reason") == "end_turn" and reading.final_text:
+        reading.succeed()  # It was the last answer that reached the cap, so the work is done.
+    else:
+        errors = result.get("errors")
+        message = result.get("result") or (" ".join(map(str, errors)) if isinstance(errors, list) else errors)
+        reading.fail(message, result.get("api_error_status"), ending)
 
 
 class Claude(Adapter):
@@ -102,6 +157,7 @@ class Claude(Adapter):
     windows_shell = "posix"  # Git Bash.
     wake_status = 2
     reports_cost = True
+    takes_cap = True
     trust = "Accept Claude Code's trust dialog for the folder. Until then it skips hooks."
     _busy_since = 0.0  # The last change to "busy" that `missed_event` has reported.
 
@@ -265,21 +321,63 @@ class Claude(Adapter):
         turn.files[os.path.join(plugin, ".claude-plugin", "plugin.json")] = json.dumps({"name": "agent-mail-run"})
         turn.files[os.path.join(plugin, "hooks", "hooks.json")] = json.dumps(hooks)
         allowed = ["--allowedTools", *_rules(turn.plan), "--plugin-dir", plugin]
-        return ["-p", *allowed, "--output-format", "stream-json", "--verbose", turn.session_flag(), *turn.words]
+        words = ["-p", *allowed, "--output-format", "stream-json", "--verbose", turn.session_flag(), *turn.words]
+        if turn.cap is not None:  # The last such flag wins.
+            words.append(f"{_CAP_FLAG}={max(turn.cap - self._uncounted(turn), _LEAST_CAP):.6f}")
+        return words
+
+    def own_cap(self, words: list[str]) -> float | None:
+        import re
+
+        given = re.findall(rf"(?:^| ){_CAP_FLAG}[= ](\d*\.?\d+(?:e-?\d+)?)", " ".join(words))
+        return float(given[-1]) if given else None
+
+    def _last_records(self, conversation: str | None) -> list[Json]:
+        import glob
+
+        name = glob.escape(f"{conversation}.jsonl")
+        paths = glob.glob(os.path.join(glob.escape(self.user_path("projects")), "*", name))
+        return last_records(paths[0]) if paths else []
+
+    def _saved_totals(self, conversation: str | None) -> Json:
+        """It saves them as it exits, unless it is killed outright."""
+        return next((each for each in self._last_records(conversation) if each.get("type") == "cost-state"), {})
+
+    def _uncounted(self, turn: Headless) -> float:
+        """What the last turn spent after `run` was killed."""
+        if not turn.resumed or turn.cost_so_far is None:
+            return 0
+        total = figure(self._saved_totals(turn.resumed).get("totalCostUSD")) or 0
+        return max(total - turn.cost_so_far, 0)
+
+    def _read_running_cost(self, reading: Reading) -> None:
+        """Its output has no dollars before a result. But under a cap, the transcript has them before each request."""
+        if _has_result(reading):
+            return
+        for record in self._last_records(reading.conversation):
+            is_this_turns = (times.parse(record.get("timestamp")) or 0) > reading.began * times.SECOND
+            if is_this_turns and nested(record, "attachment", "type") == "budget_usd":
+                reading.cost = figure(nested(record, "attachment", "used"))
+                return
 
     def read_event(self, event: Json, reading: Reading) -> None:
-        if event.get("type") == "system" and event.get("subtype") == "init":
+        kind = event.get("subtype") if event.get("type") == "system" else event.get("type")
+        if kind == "init":
             reading.conversation = event.get("session_id")
-        if event.get("type") != "result":
-            return
-        _add_usage(event, reading)
-        denials = objects_in(event.get("permission_denials"))
-        reading.denied += [tool_call(each.get("tool_name"), each.get("tool_input")) for each in denials]
-        if event.get("is_error"):  # Its `subtype` may be `success` all the same.
-            reading.fail(event.get("result") or event.get("errors"), event.get("api_error_status"))
-        else:
-            reading.final_text = str(event.get("result") or "")
-            reading.succeed()
+        elif kind == "assistant":
+            _read_message(event, reading)
+            self._read_running_cost(reading)
+        elif kind == "permission_denied" and (call := reading.calls.get(str(event.get("tool_use_id")))):
+            reading.denied.append(call)  # A turn that is killed has no result to list it.
+        elif kind == "rate_limit_event":
+            _read_allowance(event.get("rate_limit_info"), reading)
+        elif kind == "result":
+            _read_result(event, reading)
+
+    def read_end(self, turn: Headless, status: int | None, reading: Reading) -> None:
+        self._read_running_cost(reading)
+        saved = self._saved_totals(reading.conversation)
+        _read_totals(saved.get("totalCostUSD"), saved.get("modelUsage"), reading)
 
 
 ADAPTER = Claude()

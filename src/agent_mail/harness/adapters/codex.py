@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import time
 
 from agent_mail.base import environment
 from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, WAITER_SECONDS, Adapter, failure_of_status
-from agent_mail.harness.adapters.headless import status_in, tool_call
-from agent_mail.harness.hook.call import nested, objects_in, program_name
+from agent_mail.harness.adapters.headless import tool_call
+from agent_mail.harness.hook.call import last_records, nested, object_from, objects_in, program_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,6 +27,9 @@ _PINNED = "host_executable"
 # A long command is handed back to the model within seconds, with no hook. The model then waits for it with this tool.
 _STILL_RUNNING = "Process running with session ID"
 _WAITING_TOOL = "write_stdin"
+# What its sandbox stops shows only as the system's own error.
+_DENIALS = ("Read-only file system", "Operation not permitted", "patch rejected")
+_TOOLS = ("command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search")
 
 
 def _is_terminal(words: list[str]) -> bool:
@@ -58,11 +63,62 @@ def _running_command(turn: list[Json]) -> object:
 
 
 def _was_denied(item: object) -> bool:
-    """What its sandbox stops shows only as the system's own error."""
     if nested(item, "status") != "failed":
         return nested(item, "status") == "declined"
-    output = str(nested(item, "aggregated_output"))
-    return any(words in output for words in ("Read-only file system", "Operation not permitted"))
+    return any(words in str(nested(item, "aggregated_output")) for words in _DENIALS)
+
+
+def _denials_in(transcript: list[Json]) -> list[str]:
+    """Those of its last turn. A command that the sandbox stops at once has no event in its output."""
+    denied, lines = set(), []
+    for item in objects_in([record.get("payload") for record in transcript]):
+        output, call_id = str(item.get("output")), str(item.get("call_id"))
+        if item.get("type") == "task_started":
+            break
+        if "exited with code 0" not in output and any(words in output for words in _DENIALS):
+            denied.add(call_id)
+        elif call_id in denied and item.get("name") == "exec_command":
+            lines.append(f"shell {nested(object_from(str(item.get('arguments'))), 'cmd')}")
+        elif call_id in denied and item.get("name") == "apply_patch":
+            lines.append("apply_patch")
+    return lines[::-1]
+
+
+def _step(item: object) -> str:
+    if nested(item, "type") == "command_execution":
+        import shlex
+
+        command = str(nested(item, "command"))
+        try:
+            return f"shell {shlex.split(command)[-1]}"  # It is given to a shell as one word.
+        except (ValueError, IndexError):
+            return f"shell {command}"
+    paths = [str(change.get("path")) for change in objects_in(nested(item, "changes"))]
+    return " ".join([tool_call(nested(item, "tool") or nested(item, "type"), item), *paths])
+
+
+def _read_item(item: object, reading: Reading) -> None:
+    """A tool has an event at its end, and may have one at its start."""
+    kind, item_id = nested(item, "type"), str(nested(item, "id"))
+    if kind == "agent_message":
+        reading.say(nested(item, "text"))
+    elif kind in _TOOLS and item_id not in reading.calls:
+        reading.calls[item_id] = _step(item)
+        reading.add_step(reading.calls[item_id])
+    if _was_denied(item):
+        reading.denied.append(_step(item))
+
+
+def _reset_in(message: str) -> float | None:
+    """It gives the local time, cut to the minute, and the date unless that is today's."""
+    found = re.search(r"ry again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", message)
+    if not found:
+        return None
+    day = f"{found[1]} {found[2]}" if found[1] else time.strftime("%b %d %Y")
+    try:
+        return time.mktime(time.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p")) + 60
+    except ValueError:
+        return None
 
 
 class Codex(Adapter):
@@ -254,9 +310,20 @@ class Codex(Adapter):
             reading.succeed()
         elif kind == "turn.failed":
             message = str(nested(event, "error", "message"))
-            reading.fail(message, status_in(message))
-        elif kind == "item.completed" and _was_denied(item := event.get("item")):
-            reading.denied.append(tool_call(nested(item, "type"), item))
+            reading.fail(message)
+            reading.resets_at = _reset_in(message)
+            reading.has_prompt = True
+        elif kind in ("item.started", "item.completed"):
+            _read_item(event.get("item"), reading)
+
+    def read_end(self, turn: Headless, status: int | None, reading: Reading) -> None:
+        import glob
+
+        name = f"rollout-*-{glob.escape(str(reading.conversation))}.jsonl"
+        for path in glob.glob(os.path.join(glob.escape(self.user_path("sessions")), "*", "*", "*", name)):
+            reading.denied += _denials_in(last_records(path))
+        if "already has an active writer" in reading.last_words:
+            reading.fail("Another Codex has its conversation open.", kind="open_elsewhere")
 
     def opening(self, conversation: str) -> list[str]:
         return ["resume", conversation]

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 
 from agent_mail.base.text import render
-from agent_mail.harness.adapters.adapter import Adapter, failure_of_status
-from agent_mail.harness.adapters.headless import status_in, tool_call
+from agent_mail.harness.adapters.adapter import Adapter
+from agent_mail.harness.adapters.headless import kind_of_failure, tool_call
 from agent_mail.harness.hook.call import nested
 from agent_mail.system import streams
 
@@ -56,12 +55,10 @@ class Copilot(Adapter):
 
     def failure(self, call: Call) -> HookEvent:
         """It passes on the provider's own message, and has no field for the status."""
-        message = call.text("error", "message")
-        if re.search(r"(?i)rate.limit", message):
+        kind = kind_of_failure(call.text("error", "message"))
+        if kind == "limit":
             return {"rate_limited": True}
-        if "authentication_error" in message:
-            return {"unauthorized": True}
-        return failure_of_status(status_in(message))
+        return {"unauthorized": True} if kind in ("bill", "login") else {}
 
     def is_one_shot(self, call: Call) -> bool:
         return call.has_prompt_flag() or call.is_piped()
@@ -103,12 +100,16 @@ class Copilot(Adapter):
         call_id = str(nested(data, "toolCallId"))
         if kind == "user.message":  # It names the conversation only at the end.
             reading.conversation = reading.asked_for
+        elif kind == "assistant.message" and not nested(data, "parentToolCallId"):
+            reading.say(nested(data, "content"))
         elif kind == "tool.execution_start":
             reading.calls[call_id] = tool_call(nested(data, "toolName"), nested(data, "arguments"))
+            reading.add_step(reading.calls[call_id])
         elif kind == "tool.execution_complete" and nested(data, "error", "code") == "denied":
             reading.denied.append(reading.calls.get(call_id, call_id))
         elif kind == "session.error":
             reading.fail(nested(data, "message"), nested(data, "statusCode"))
+            reading.has_prompt = reading.conversation is not None
         elif kind == "result" and event.get("exitCode") == 0:
             reading.succeed()
 

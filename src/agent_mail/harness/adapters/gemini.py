@@ -139,8 +139,11 @@ class Gemini(Adapter):
         kind, call_id = event.get("type"), str(event.get("tool_id"))
         if kind == "init":
             reading.conversation = event.get("session_id")
+        elif kind == "message" and event.get("role") == "assistant":  # It comes in pieces.
+            reading.say(f"{reading.final_text}{event.get('content', '')}")
         elif kind == "tool_use":
             reading.calls[call_id] = tool_call(event.get("tool_name"), event.get("parameters"))
+            reading.add_step(reading.calls[call_id])
         elif kind == "tool_result" and nested(event, "error", "type") in _REFUSALS:
             reading.denied.append(reading.calls.get(call_id, call_id))
         elif kind == "result":
@@ -149,6 +152,7 @@ class Gemini(Adapter):
                 reading.succeed()
             else:
                 reading.fail(nested(event, "error", "message"))
+                reading.has_prompt = False  # It takes a prompt that has failed out of the history.
 
     def read_end(self, turn: Headless, status: int | None, reading: Reading) -> None:
         """It exits with the HTTP status, of which POSIX keeps the last byte."""

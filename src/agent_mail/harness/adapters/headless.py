@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
     FailureKind = Literal["limit", "bill", "login", "open_elsewhere", "cap", "own_cap", "error"]
 
 _KIND_OF_STATUS: dict[object, FailureKind] = {401: "login", 402: "bill", 403: "login", 429: "limit"}
+# An empty account comes with status 400 from Anthropic, and with 429 or none from OpenAI.
+_BILL = "credit balance|API usage limits|insufficient_quota|Quota exceeded. Check your plan|out of credits|spend cap"
+_LIMIT = "usage.limit|rate.limit"
+_LOGIN = "authentication_error|API key not valid|not logged in|(log|sign) in again"
 # A larger figure is no measurement.
 _LARGEST = 10**15
 
@@ -37,6 +42,7 @@ class Headless:
         self.new_id = new_id
         self.folder = folder
         self.files: dict[str, str] = {}
+        self.variables: dict[str, str] = {}  # To add to its environment.
         self.cap: float | None = None  # The dollars that this turn may spend. The user's own cap is reckoned in.
         self.cost_so_far: float | None = None  # What the conversation had cost before this turn, if that is known.
 
@@ -57,9 +63,11 @@ class Reading:
 
     def __init__(self, asked_for: str = "") -> None:
         self.asked_for = asked_for  # The conversation's id, if the harness takes ours.
+        self.began = time.time()
         self.conversation: str | None = None  # Its id, once the harness has opened it.
         self.has_prompt = False  # The conversation's history holds this turn's prompt.
         self.has_answer = False  # The model has answered a request, so the account is at no limit.
+        self.has_stopped = False  # Its latest answer called no tool, for a harness that has no result of its own.
         self.good_results = 0
         self.final_text = ""  # What the model said last.
         self.error: str | None = None
@@ -83,13 +91,17 @@ class Reading:
         self.has_prompt = self.has_answer = True
 
     def fail(self, message: object, http_status: object = None, kind: FailureKind | None = None) -> None:
-        """Without a `kind`, the status of the request that failed decides."""
+        """Without a `kind`, the message and the status of the request that failed decide."""
         self.error = str(message)
-        self.failure = kind or _KIND_OF_STATUS.get(figure(http_status), "error")
+        self.failure = kind or kind_of_failure(self.error, http_status)
+
+    def say(self, text: object) -> None:
+        self.final_text = text if isinstance(text, str) else ""
+        self.has_prompt = self.has_answer = True
 
     def add_step(self, line: str) -> None:
         self.steps.append(line)
-        self.has_prompt = self.has_answer = True
+        self.say("")  # What came before a tool call is no answer.
 
     def add_tokens(self, *counts: object) -> None:
         for count in map(figure, counts):
@@ -100,16 +112,34 @@ class Reading:
         if (more := figure(dollars)) is not None:
             self.cost = (self.cost or 0) + more
 
+    def add_request(self, tokens: object, dollars: object, model: object) -> None:
+        """For a harness that gives a model with no price the price of 0."""
+        self.add_tokens(tokens)
+        if figure(dollars):
+            self.add_cost(dollars)
+        elif figure(tokens):
+            self.cost_gap = f"No cost is reported for {model}."
+
 
 def tool_call(name: object, arguments: object) -> str:
     """A tool with its command or its file, for a person."""
     if not isinstance(arguments, dict):
         return str(name)
-    keys = ("command", "file_path", "filePath", "path", "url")
+    keys = ("command", "file_path", "filePath", "path", "url", "pattern", "query")
     return " ".join([str(name), *(str(arguments[key]) for key in keys if key in arguments)])
 
 
-def status_in(message: str) -> int | None:
-    """The HTTP status in a provider's message, for a harness that has no field for it."""
-    found = re.search(r"\b4\d\d\b", message)
-    return int(found[0]) if found else None
+def _status_in(message: str) -> int | None:
+    """Only where it is called one. Providers' messages are full of other numbers."""
+    found = re.search(r'(?i)(?:^|error: |status:? |"code": ?)(4\d\d)\b', message)
+    return int(found[1]) if found else None
+
+
+def kind_of_failure(message: str, http_status: object = None) -> FailureKind:
+    if re.search(_BILL, message, re.IGNORECASE):
+        return "bill"
+    if kind := _KIND_OF_STATUS.get(figure(http_status) or _status_in(message)):
+        return kind
+    if re.search(_LIMIT, message, re.IGNORECASE):
+        return "limit"
+    return "login" if re.search(_LOGIN, message, re.IGNORECASE) else "error"

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from agent_mail.harness.adapters.glue import Glue
-from agent_mail.harness.adapters.headless import status_in
-from agent_mail.harness.hook.call import nested
+from agent_mail.harness.adapters.headless import tool_call
+from agent_mail.harness.hook.call import nested, objects_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -73,17 +73,23 @@ class Pi(Glue):
             reading.conversation = event.get("id")
         if event.get("type") != "message_end" or nested(message, "role") != "assistant":
             return
-        reading.add_tokens(nested(message, "usage", "totalTokens"))
-        reading.add_cost(nested(message, "usage", "cost", "total"))
-        # It exits with 0 after a failed request, and may also have tried again, so the last message decides.
-        reading.error = None
-        if nested(message, "stopReason") in ("error", "aborted"):
-            said = str(nested(message, "errorMessage"))
-            reading.fail(said, status_in(said))
-
-    def read_end(self, turn: Headless, status: int | None, reading: Reading) -> None:
-        if status == 0 and reading.tokens is not None and reading.error is None:
+        usage, reason = nested(message, "usage"), nested(message, "stopReason")
+        reading.add_request(nested(usage, "totalTokens"), nested(usage, "cost", "total"), nested(message, "model"))
+        reading.has_prompt = True
+        blocks = objects_in(nested(message, "content"))
+        calls = [block for block in blocks if block.get("type") == "toolCall"]
+        # It exits with 0 after a failed request too, and may try again, so the last message decides.
+        if reason in ("error", "aborted"):
+            reading.fail(nested(message, "errorMessage") or reason)
+        elif calls:
+            reading.error = None
+            for call in calls:
+                reading.add_step(tool_call(call.get("name"), call.get("arguments")))
+        elif reason == "stop":
+            reading.say("\n".join(str(block.get("text")) for block in blocks if block.get("type") == "text"))
             reading.succeed()
+        else:
+            reading.fail(f"The model's answer was cut off: {reason}.")
 
     def opening(self, conversation: str) -> list[str]:
         return ["--session", conversation]

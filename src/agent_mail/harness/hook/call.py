@@ -57,6 +57,26 @@ def objects_in(value: object) -> list[Json]:
     return [each for each in value if isinstance(each, dict)]
 
 
+def object_from(text: str | bytes) -> Json:
+    """Empty if the text is anything but an object in JSON."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def last_records(path: str) -> list[Json]:
+    """Those at the end of a transcript, the newest first."""
+    try:
+        with open(path, "rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - (1 << 17), 0))
+            lines = file.read().splitlines()
+    except (OSError, ValueError):
+        return []
+    return [record for line in reversed(lines) if (record := object_from(line))]
+
+
 def program_name(word: str) -> str:
     """The bare name of a program, from the first word of its command line on any system."""
     return word.replace("\\", "/").rpartition("/")[2].lstrip("-").lower().removesuffix(".exe")
@@ -163,19 +183,7 @@ class Call:
 
     def transcript_end(self) -> list[Json]:
         """The last records of the conversation's transcript, the newest first."""
-        try:
-            with open(self.text("transcript_path"), "rb") as file:
-                file.seek(max(file.seek(0, os.SEEK_END) - (1 << 17), 0))
-                lines = file.read().splitlines()
-        except (OSError, ValueError):
-            return []
-        records = []
-        for line in reversed(lines):
-            try:
-                records.append(json.loads(line))
-            except (ValueError, RecursionError):
-                continue
-        return objects_in(records)
+        return last_records(self.text("transcript_path"))
 
 
 def _folder(call: Call) -> str:
