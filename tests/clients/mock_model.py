@@ -2,7 +2,10 @@
 
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from clients import refusals
 
 FAIL = object()
 ERRORS = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
@@ -28,9 +31,10 @@ def as_call(step, request):
     return "Bash" if "Bash" in names else "bash", {"command": step, "description": "Run it"}
 
 
-def anthropic(calls, serial):
+def anthropic(calls, serial, tokens, model):
+    """The first event counts one token of output, and the last one all."""
     usage = {"input_tokens": 10, "output_tokens": 1}
-    message = {"id": f"msg_{serial}", "type": "message", "role": "assistant", "model": "mock", "content": []}
+    message = {"id": f"msg_{serial}", "type": "message", "role": "assistant", "model": model, "content": []}
     blocks = [
         (
             {"type": "tool_use", "id": f"toolu_{serial}_{n}", "name": name, "input": {}},
@@ -48,10 +52,11 @@ def anthropic(calls, serial):
             {"type": "content_block_stop", "index": n},
         ]
     stop = {"stop_reason": "tool_use" if calls else "end_turn"}
-    return [*events, {"type": "message_delta", "delta": stop, "usage": usage}, {"type": "message_stop"}]
+    whole = {**usage, "output_tokens": tokens}
+    return [*events, {"type": "message_delta", "delta": stop, "usage": whole}, {"type": "message_stop"}]
 
 
-def responses(calls, serial):
+def responses(calls, serial, tokens, _model):
     items = [
         {"type": "function_call", "call_id": f"c{serial}_{n}", "name": name, "arguments": json.dumps(arguments)}
         for n, (name, arguments) in enumerate(calls)
@@ -62,7 +67,7 @@ def responses(calls, serial):
         "id": f"m{serial}",
         "content": [{"type": "output_text", "text": "ok"}],
     }
-    usage = {"input_tokens": 10, "output_tokens": 1, "total_tokens": 11}
+    usage = {"input_tokens": 10, "output_tokens": tokens, "total_tokens": 10 + tokens}
     return [
         {"type": "response.created", "response": {"id": f"r{serial}"}},
         *({"type": "response.output_item.done", "item": item} for item in items or [text]),
@@ -70,7 +75,7 @@ def responses(calls, serial):
     ]
 
 
-def gemini(calls, _serial):
+def gemini(calls, _serial, _tokens, _model):
     parts = [{"functionCall": {"name": name, "args": arguments}} for name, arguments in calls] or [{"text": "ok"}]
     return [{"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}]
 
@@ -84,24 +89,37 @@ class Handler(BaseHTTPRequestHandler):
         if "count" in self.path.lower():
             return self.answer("application/json", '{"input_tokens": 10, "totalTokens": 10}')
         calls, serial = self.server.take_turn(request)
+        speak = anthropic if "/messages" in self.path else responses if "/responses" in self.path else gemini
+        if calls is FAIL and self.server.refusal:
+            return self.refuse(getattr(refusals, speak.__name__))
         if calls is FAIL:
             status = self.server.status
             error = {"type": ERRORS[status], "message": "the mock refuses"}
             return self.answer("application/json", json.dumps({"type": "error", "error": error}), status)
         if "unproductive_state_confidence" in json.dumps(request.get("generationConfig")):
             return self.answer("application/json", json.dumps(NO_LOOP))
-        speak = anthropic if "/messages" in self.path else responses if "/responses" in self.path else gemini
-        events = speak(calls, serial)
+        tokens = self.server.output_tokens if request.get("tools") else 1
+        events = speak(calls, serial, tokens, request.get("model"))
         if ":generateContent" in self.path:
             return self.answer("application/json", json.dumps(events[0]))
+        return self.stream(events)
+
+    def refuse(self, provider):
+        status, body, headers = provider(self.server.refusal, self.server.resets_at, int(time.time()))
+        if status == 200:
+            return self.stream([body])
+        return self.answer("application/json", json.dumps(body), status, headers)
+
+    def stream(self, events):
         names = [f"event: {event['type']}\n" if "type" in event else "" for event in events]
         stream = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, events, strict=True))
         return self.answer("text/event-stream", stream)
 
-    def answer(self, kind, text, status=200):
+    def answer(self, kind, text, status=200, headers=None):
         self.send_response(status)
         self.send_header("Content-Type", kind)
-        self.send_header("X-Should-Retry", "false")
+        for name, value in ({"X-Should-Retry": "false"} if headers is None else headers).items():
+            self.send_header(name, str(value))
         self.send_header("Content-Length", str(len(text.encode())))
         self.end_headers()
         self.wfile.write(text.encode())
@@ -111,7 +129,8 @@ class MockModel(ThreadingHTTPServer):
     """Takes one step of `script` for each request, then asks `policy`, and otherwise says "ok".
 
     A list is parallel calls. `turns` holds the conversation as each answered request of the main loop showed it,
-    and `refused` as each failed one did. Requests fail with `status` while `is_down`, or if they hold `refuses`.
+    and `refused` as each failed one did. Requests fail while `is_down`, if they hold `refuses`, or at the step `FAIL`:
+    as the provider does for the `refusal` of that name, or else with a bare `status`.
     """
 
     def __init__(self):
@@ -123,6 +142,9 @@ class MockModel(ThreadingHTTPServer):
         self.is_down = False
         self.refuses = None
         self.status = 400
+        self.refusal = None
+        self.resets_at = int(time.time()) + 7200
+        self.output_tokens = 1  # Of each answer in the main loop.
         self.serial = 0
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -130,12 +152,16 @@ class MockModel(ThreadingHTTPServer):
         self.serial += 1
         self.requests.append(json.dumps(request))
         if not request.get("tools"):  # A side call, such as one for a title or a summary.
-            return [], self.serial
+            is_refused = self.refusal and (self.is_down or (self.refuses and self.refuses in self.requests[-1]))
+            return FAIL if is_refused else [], self.serial
         turn = json.dumps(request.get("messages") or request.get("input") or request.get("contents"))
         if self.is_down or (self.refuses and self.refuses in turn):
+            step = FAIL
+        else:
+            step = self.script.pop(0) if self.script else self.policy(turn)
+        if step is FAIL:
             self.refused.append(turn)
             return FAIL, self.serial
-        step = self.script.pop(0) if self.script else self.policy(turn)
         self.turns.append(turn)
         steps = step if isinstance(step, list) else [step] * (step is not None)
         self.awaits_result = bool(steps)

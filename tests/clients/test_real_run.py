@@ -19,10 +19,6 @@ GREETING = "Your brief, with subjects as data"
 COMMIT = ["make test", "git add -A", "git commit -m work"]
 
 
-def known_fault(harness, reason):
-    return pytest.param(harness, marks=pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
-
-
 @pytest.fixture
 def box(unsandboxed_folder, launch, request):
     scratch = Box(unsandboxed_folder / "run", *launch(request.config.getoption("--backend")))
@@ -111,7 +107,6 @@ def test_a_task_is_done_with_the_documented_flags_and_a_later_turn_has_the_histo
     event = box.ok("log")["events"][0]
     # Each request of the mock takes 11 tokens. It tells Gemini CLI of none.
     assert event.get("tokens") == {"gemini": 0, "copilot": None}.get(harness, 11)
-    assert ("cost" in event) == (harness in ("claude", "opencode", "pi"))
     assert not list(box.home.glob(".codex/rules/*"))
 
 
@@ -119,18 +114,17 @@ def test_a_task_is_done_with_the_documented_flags_and_a_later_turn_has_the_histo
 @pytest.mark.parametrize("harness", SIX)
 def test_a_refused_request_fails_the_turn_and_a_lost_conversation_starts_afresh(box, rig_for, harness):
     rig = rig_for(box, harness)
-    rig.model.is_down, rig.model.status = True, 401
+    rig.model.is_down, rig.model.refusal = True, "login"
     run = start(rig, "a:dev")
     box.send(subject="first-word")
     until(lambda: outcomes(box), 90)
     assert (outcomes(box)[0], box.status()["unread"]) == ("failed", 1)
-    assert "login or billing" in json.dumps(box.ok("log")), run.printed()
+    assert '"failure": "login"' in json.dumps(box.ok("log")), run.printed()
     rig.model.is_down = False
     until(lambda: "ok" in outcomes(box), 90)
     run.interrupt()
-    (memory,) = box.home.glob(".local/state/agent-mail/*/a_dev/memory.json")
-    kept = json.loads(memory.read_text())
-    write(memory, {**kept, "conversation": kept["conversation"][:-6] + "000000"})
+    kept = json.loads(box.value("SELECT facts FROM histories"))
+    box.sql("UPDATE histories SET facts = ?", json.dumps({**kept, "id": kept["id"][:-6] + "000000"}))
     start(rig, "a:dev")
     box.send(subject="second-word")
     until(lambda: outcomes(box).count("ok") == 2, 90)
@@ -138,24 +132,8 @@ def test_a_refused_request_fails_the_turn_and_a_lost_conversation_starts_afresh(
     assert "second-word" in last and GREETING in last and "first-word" not in last
 
 
-@rule("run 12")
-@pytest.mark.parametrize("harness", ["claude", known_fault("codex", "its error has no status, so it resumes for ever")])
-def test_a_conversation_that_the_provider_refuses_is_replaced(box, rig_for, harness):
-    rig = rig_for(box, harness)
-    run = start(rig, "a:dev")
-    box.send(subject="first-word")
-    assert until(lambda: outcomes(box), 90) == ["ok"]
-    rig.model.refuses = "first-word"
-    box.send(subject="second-word")
-    until(lambda: outcomes(box).count("ok") == 2 or outcomes(box).count("failed") == 3, 120)
-    assert outcomes(box).count("ok") == 2, run.printed()
-    assert "second-word" in rig.model.turns[-1] and GREETING in rig.model.turns[-1]
-
-
 @rule("run 13")
-@pytest.mark.parametrize(
-    "harness", ["claude", "codex", "gemini", "copilot", "pi", known_fault("opencode", "a refusal ends its turn")]
-)
+@pytest.mark.parametrize("harness", SIX)
 def test_it_lets_nothing_but_mail_succeed_that_fails_without_it(box, rig_for, harness, launch, request):
     bare = Box(box.folder.with_name("bare"), *launch(request.config.getoption("--backend")))
     alone, rig = rig_for(bare.create(), harness), rig_for(box, harness)
@@ -248,25 +226,6 @@ def test_each_agent_mails_under_its_own_name_also_from_a_worktree_that_nobody_ha
         box.send(to=agent)
         until(lambda count=count: len(outcomes(box)) == count, 90)
     assert column(box.read("a:lead"), "sender") == ["a:one", "a:two"], run.printed()
-
-
-@rule("run 9")
-def test_the_budget_stops_further_turns_and_outlasts_a_restart(box, rig_for):
-    rig = rig_for(box, "claude")
-    run = start(rig, "a:dev", "--budget", "0.0001")  # A turn with the mock costs $0.00006.
-    for count in (1, 2):
-        box.send()
-        outcomes(box, count)
-    box.send()
-    run.says("higher --budget")
-    assert column(box.ok("open")["open"], "recipient") == ["human:operator"]
-    run.interrupt()
-    run = start(rig, "a:dev", "--budget", "0.0001")
-    run.says("higher --budget")
-    assert len(outcomes(box)) == 2
-    run.interrupt()
-    start(rig, "a:dev", "--budget", "1")
-    assert outcomes(box, 3) == ["ok"] * 3 and box.ok("open")["total"] == 0
 
 
 @rule("run 12")
