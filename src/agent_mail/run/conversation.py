@@ -106,7 +106,7 @@ class Conversation(Program):
                 file.write(text)
         # Where the harness chooses a new id, its hooks can be told apart only from those of another harness.
         known_id = self.reading.asked_for if self.reading.asked_for in " ".join(command) else ""
-        variables = {"AGENT_MAIL_TURN_IN": environment.conversation_key(self._plan.name, known_id)}
+        variables = {**turn.variables, "AGENT_MAIL_TURN_IN": environment.conversation_key(self._plan.name, known_id)}
         return Launch(command, prompt, variables, list(turn.files))
 
     def read(self, line: str) -> None:
