@@ -6,7 +6,9 @@ import os
 import sqlite3
 import sys
 import time
+from collections.abc import Callable, Mapping
 
+from agent_mail.base import times
 from agent_mail.base.errors import MailError, is_busy
 
 TYPE_CHECKING = False
@@ -33,6 +35,15 @@ class Database(sqlite3.Connection):
     def column(self, sql: str, parameters: Any = ()) -> list[Any]:
         return [row[0] for row in self.execute(sql, parameters)]
 
+    def rows(self, sql: str, parameters: Any = ()) -> list[Any]:
+        """Each as a dict."""
+        return [dict(row) for row in self.execute(sql, parameters)]
+
+    def update(self, table: str, values: Mapping[str, object], **key: object) -> None:
+        """Set the columns of the row that has this key."""
+        assignments, where = ", ".join(f"{name} = ?" for name in values), " AND ".join(f"{name} = ?" for name in key)
+        self.execute(f"UPDATE {table} SET {assignments} WHERE {where}", (*values.values(), *key.values()))
+
     def patiently(self, sql: str, patience: float | None = None) -> Any:
         deadline = time.monotonic() + (self.patience if patience is None else patience)
         while True:
@@ -43,13 +54,13 @@ class Database(sqlite3.Connection):
                     raise
                 time.sleep(0.002)
 
-    def reading(self, patience: float | None = None) -> _Transaction:
+    def reading(self) -> Transaction:
         """One consistent snapshot, with no write lock."""
-        return _Transaction(self, "BEGIN", patience)
+        return Transaction(self, "BEGIN")
 
-    def writing(self, patience: float | None = None) -> _Transaction:
+    def writing(self) -> Transaction:
         """The write lock is taken first, so that what is selected is still true at the commit."""
-        return _Transaction(self, "BEGIN IMMEDIATE", patience)
+        return Transaction(self, "BEGIN IMMEDIATE")
 
     def holds_mail(self) -> bool:
         return {row["name"] for row in self.execute("PRAGMA table_info(messages)")} >= set(_MESSAGE_COLUMNS.split())
@@ -72,13 +83,18 @@ class Database(sqlite3.Connection):
         return int(self.patiently("PRAGMA user_version"))
 
 
-class _Transaction:
-    def __init__(self, db: Database, begin: str, patience: float | None) -> None:
+class Transaction:
+    """Gives the time at which it began. `on_end` is told whether it has committed."""
+
+    def __init__(
+        self, db: Database, begin: str, patience: float | None = None, on_end: Callable[[bool], None] | None = None
+    ) -> None:
         self._db = db
         self._begin = begin
         self._patience = patience
+        self._on_end = on_end
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> int:
         try:
             self._db.patiently(self._begin, self._patience)
             # Takes the read lock, and stops a long watch when a newer release upgrades the file.
@@ -88,13 +104,18 @@ class _Transaction:
         except BaseException:
             self._db.rollback()
             raise
+        return times.now()
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        has_committed = False
         try:
             if kind is None:
                 self._db.patiently("COMMIT", self._patience)
+                has_committed = True
         finally:
             self._db.rollback()
+            if self._on_end:
+                self._on_end(has_committed)
 
 
 def address(path: str, query: str) -> str:

@@ -7,9 +7,11 @@ the file, so between calls the file alone holds every message, and may be copied
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 
 from agent_mail.base import db as database
 from agent_mail.base import names, times
+from agent_mail.base.db import Database, Transaction
 from agent_mail.base.errors import explain
 from agent_mail.base.home import Home
 from agent_mail.base.watches import Watches
@@ -17,10 +19,8 @@ from agent_mail.system.doorbell import Doorbells
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import TypeVar
 
-    from agent_mail.base.db import Database
     from agent_mail.base.operation import Operation
     from agent_mail.base.records import Caller, Json
 
@@ -71,28 +71,6 @@ def _mend(db: Database, now: int) -> None:
         recount.rebuild(db)
 
 
-class Transaction:
-    """Gives the time at which it began."""
-
-    def __init__(self, session: Session, writes: bool, patience: float | None) -> None:
-        self._session = session
-        self._writes = writes
-        self._inner = (session.db.writing if writes else session.db.reading)(patience)
-
-    def __enter__(self) -> int:
-        self._inner.__enter__()
-        return times.now()
-
-    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
-        session = self._session
-        wakes, session.wakes = session.wakes, []
-        self._inner.__exit__(kind, *rest)
-        if self._writes:
-            session.writes += 1
-        if wakes and kind is None:
-            session.bells.ring(wakes)
-
-
 class Session:
     def __init__(self, path: str, caller: Caller, trust_locks: bool) -> None:
         self.path = path
@@ -114,7 +92,7 @@ class Session:
         self.wakes: list[str] = []
         self.writes = 0  # Since the log was last moved into the file.
         self.made_file = False
-        self._db: database.Database | None = None
+        self._db: Database | None = None
 
     def run(self, work: Callable[[], Result]) -> Result:
         """The one way into an operation. Every failure becomes a `MailError`, and the file is closed afterwards."""
@@ -130,7 +108,7 @@ class Session:
         return result
 
     @property
-    def db(self) -> database.Database:
+    def db(self) -> Database:
         if self._db is None:
             self.made_file |= self.home.prepare(self.trust_locks)
             self._db = db = database.open_file(self.path, self.patience)
@@ -140,8 +118,8 @@ class Session:
                 self.writes += 1
                 copies.upgrade_with_copy(db, self.home.real)
             self.home.note_use()
-            with db.reading():
-                is_sound = not _needs_mending(db, times.now())
+            with db.reading() as now:
+                is_sound = not _needs_mending(db, now)
             if not is_sound:
                 with self.writing() as now:
                     _mend(db, now)
@@ -158,10 +136,16 @@ class Session:
         return os.path.exists(self.path)
 
     def reading(self, patience: float | None = None) -> Transaction:
-        return Transaction(self, False, patience)
+        return Transaction(self.db, "BEGIN", patience)
 
     def writing(self, patience: float | None = None) -> Transaction:
-        return Transaction(self, True, patience)
+        return Transaction(self.db, "BEGIN IMMEDIATE", patience, self._after_writing)
+
+    def _after_writing(self, has_committed: bool) -> None:
+        wakes, self.wakes = self.wakes, []
+        self.writes += 1
+        if wakes and has_committed:
+            self.bells.ring(wakes)
 
     def wake(self, *agents: str) -> None:
         """Ring these agents' watches, or all for `*`, once the transaction has committed."""
@@ -190,7 +174,7 @@ class Session:
         """The step as its caller is to run it. A delivery is measured as it is printed, so this cannot wait."""
         return step.line(self.caller["command"])
 
-    def looking_through(self, connection: database.Database) -> Session:
+    def looking_through(self, connection: Database) -> Session:
         """A session on a connection that the caller has opened, so that nothing is created, upgraded or mended."""
         other = Session(self.path, self.caller, self.trust_locks)
         other.allowed, other._db = self.allowed, connection
