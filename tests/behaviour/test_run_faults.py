@@ -228,6 +228,18 @@ def test_it_outlasts_its_folders_and_its_program_and_asks_a_person_meanwhile(box
 
 
 @rule("run 26")
+def test_a_harness_goes_on_in_a_folder_that_was_made_again(box):
+    work = box.folder / "work"
+    work.mkdir()
+    run = Running(box, *CLAUDE, cwd=work, env=harness(box, "result()"))
+    work.rmdir()
+    box.send()
+    run.says("could not be started")
+    work.mkdir()
+    until(lambda: "ok" in outcomes(box), 40)
+
+
+@rule("run 26")
 @local_only
 def test_it_goes_on_in_a_mailbox_that_has_taken_the_place_of_its_own(box):
     run = Running(box, "a:dev", *member(box))

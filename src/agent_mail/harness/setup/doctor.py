@@ -68,7 +68,7 @@ def _program_faults(plan: Plan, program: list[str]) -> list[Finding]:
     paths = entries.paths_of(program)
     if gone := [path for path in paths if not os.path.exists(path)]:
         return [finding("hook_gone", f"The hooks run {gone[0]}, which is gone.", plan.again)]
-    if private.in_project(paths):  # It could be anyone's, so it is not run.
+    if private.in_project(os.getcwd(), paths):  # It could be anyone's, so it is not run.
         return [
             finding("unsafe_permission", "The hooks run code in this project, which an agent can edit.", plan.again)
         ]

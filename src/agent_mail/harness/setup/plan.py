@@ -65,7 +65,8 @@ class Plan:
         self.mailbox = mailbox
         self.remove = remove
         self.scope = "user" if folder is None else ""
-        self.is_private = private.is_needed(_searched_folders() if self.adapter.lifts_sandbox(folder) else [])
+        searched = _searched_folders() if self.adapter.lifts_sandbox(folder) else []
+        self.is_private = private.is_needed(folder or os.getcwd(), searched)
         self.program = private.command() if self.is_private else commands.own_command()
         self.allows = allow and not remove  # Whether the mail commands are to run without a prompt.
         self.is_remote = mailbox is None

@@ -23,10 +23,10 @@ def lies_under(path: str, folder: str) -> bool:
     return (os.path.realpath(path) + os.sep).startswith(os.path.realpath(folder).rstrip(os.sep) + os.sep)
 
 
-def in_project(paths: list[str]) -> bool:
+def in_project(here: str, paths: list[str]) -> bool:
     """Whether an agent in a worktree of this folder could change or replace one of them."""
     home = os.path.expanduser("~")
-    roots = [root for root in worktree.siblings(os.getcwd()) if not lies_under(home, root)]  # Home is no project.
+    roots = [root for root in worktree.siblings(here) if not lies_under(home, root)]  # Home is no project.
     places = [*paths, *map(os.path.dirname, paths)]  # A link's folder counts, and so does its target.
     return any(lies_under(place, root) for place in places for root in roots)
 
@@ -54,11 +54,11 @@ def _import_folders() -> list[str]:
     return [os.path.abspath(folder) for folder in setting.split(os.pathsep)] if setting else []
 
 
-def is_needed(searched: list[str]) -> bool:
+def is_needed(here: str, searched: list[str]) -> bool:
     """`searched` are the folders of the PATH in which an agent must not be able to put a program of our name."""
     installed = shutil.which("agent-mail") or sys.executable
     namesakes = [os.path.abspath(os.path.join(folder, "agent-mail")) for folder in searched]
-    return is_running() or in_project([str(_source()), sys.executable, installed, *namesakes, *_import_folders()])
+    return is_running() or in_project(here, [str(_source()), sys.executable, installed, *namesakes, *_import_folders()])
 
 
 def _python() -> str:
@@ -112,7 +112,7 @@ def _write(folder: Path) -> None:
 
 def make() -> None:
     """Copy this installation, unless that has been done."""
-    if in_project(_start()[:1]):
+    if in_project(os.getcwd(), _start()[:1]):
         message = f"Python itself ({_python()}) lies in this project, where an agent can change it."
         raise MailError("invalid_setting", f"{message} Install agent-mail with a Python from elsewhere.")
     if _folder().exists():
