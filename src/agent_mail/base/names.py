@@ -6,12 +6,7 @@ It uses sets and no patterns, since compiling one costs every call.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
+from collections.abc import Iterable, Sequence
 
 MAX_IDENTITY = 200
 OPERATOR = "human:operator"
@@ -129,8 +124,8 @@ def near(typed: str, known: list[str], caller: str | None = None, slips_only: bo
     alike = {name for name in others if _is_typo(typed, name)}
     if not slips_only:
         alike.update(name for name in others if _is_longer_form(typed, name))
-    if caller and not slips_only:
-        alike.update(_in_callers_project(typed, others, caller))
+        if caller:
+            alike.update(_in_callers_project(typed, others, caller))
     return sorted(alike, key=lambda name: (_distance(typed, name), name))[:3]
 
 

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 
 from agent_mail.base.errors import MailError
 from agent_mail.base.text import render
 from agent_mail.system import streams
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 # How long a pipe's reader may take over the output before it is trusted to read it.
 _READER_SECONDS = 1.5

@@ -163,7 +163,7 @@ class Session:
         self.rest()
 
     def watches(self, agent: str, now: int) -> Watches:
-        return Watches(self.db, agent, now, times.uptime(), self.bells.is_dead)
+        return Watches(self.db, agent, now, times.uptime(), self.bells)
 
     def has_alerts(self) -> bool:
         """Whether anything is set up to tell a person."""

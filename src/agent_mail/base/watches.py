@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from agent_mail.base import times
+from agent_mail.base.db import Database
+from agent_mail.system.doorbell import Doorbells
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from agent_mail.base.db import Database
     from agent_mail.base.records import Presence, WatchState
-
-    IsDead = Callable[[str, str], bool | None]
 
 FRESH = 60 * times.SECOND
 
@@ -57,8 +54,8 @@ def note_outlived(db: Database, agent: str, watch: str | None) -> None:
 class Watches:
     """One agent's watches at `now`. Times are compared here: SQLite's releases round them differently."""
 
-    def __init__(self, db: Database, agent: str, now: int, uptime: int, is_dead: IsDead) -> None:
-        self._agent, self._now, self._uptime, self._is_dead = agent, now, uptime, is_dead
+    def __init__(self, db: Database, agent: str, now: int, uptime: int, bells: Doorbells) -> None:
+        self._agent, self._now, self._uptime, self._is_dead = agent, now, uptime, bells.is_dead
         self._armed = db.execute(
             """SELECT id, started_at, last_seen, (SELECT uptime FROM pulses p WHERE p.id = w.id) AS uptime
             FROM watch_sessions w INDEXED BY armed_watches WHERE agent = ? AND state = 'armed'

@@ -53,12 +53,10 @@ def alert(db: Database, channel: str, about: str) -> AlertRow:
 
 def update_alert(db: Database, channel: str, about: str, **values: Unpack[AlertRow]) -> None:
     db.execute("INSERT OR IGNORE INTO alerts (about, channel) VALUES (?, ?)", (about, channel))
-    assignments = ", ".join(f"{name} = :{name}" for name in values)
-    parameters = {"about": about, "channel": channel, **values}
-    db.execute(f"UPDATE alerts SET {assignments} WHERE about = :about AND channel = :channel", parameters)
+    db.update("alerts", values, about=about, channel=channel)
 
 
-def alert_failures(db: Database, channel: str) -> list[str]:
+def _alert_failures(db: Database, channel: str) -> list[str]:
     """Why the channel has not told of each open question or task, where it has tried."""
     return db.column(
         """SELECT failure FROM obligations o INDEXED BY open_by_sender CROSS JOIN alerts
@@ -73,7 +71,7 @@ def forget_alerts(db: Database, channel: str) -> None:
 
 
 def phones(db: Database) -> dict[str, PhoneRow]:
-    return {row["person"]: dict(row) for row in db.execute("SELECT * FROM phones")}  # type: ignore[misc]
+    return {row["person"]: row for row in db.rows("SELECT * FROM phones")}
 
 
 def set_phone(db: Database, person: str, url: str | None, typed: bool, cursor: str) -> None:
@@ -83,8 +81,7 @@ def set_phone(db: Database, person: str, url: str | None, typed: bool, cursor: s
 
 
 def update_phone(db: Database, whose: str, **values: Unpack[PhoneRow]) -> None:
-    assignments = ", ".join(f"{name} = :{name}" for name in values)
-    db.execute(f"UPDATE phones SET {assignments} WHERE person = :whose", {"whose": whose, **values})
+    db.update("phones", values, person=whose)
 
 
 def token_servers(db: Database) -> dict[str, str]:
@@ -111,7 +108,7 @@ def _is_served(session: Session, phone: PhoneRow, now: int) -> bool:
     return any(session.watches(agent, now).living for agent in agents.active(session.db))
 
 
-def is_alerted(session: Session, person: str, now: int) -> bool:
+def _is_alerted(session: Session, person: str, now: int) -> bool:
     """A person hears through a notify command, a phone that is served, or a watch of their own.
 
     A watch that returned a moment ago counts, since a loop starts the next.
@@ -124,7 +121,7 @@ def is_alerted(session: Session, person: str, now: int) -> bool:
 
 
 def about_person(session: Session, person: str, now: int) -> list[Notice]:
-    if is_alerted(session, person, now):
+    if _is_alerted(session, person, now):
         return []
     phones = _phones_of(session, person)
     if not phones:
@@ -139,7 +136,7 @@ def about_person(session: Session, person: str, now: int) -> list[Notice]:
 
 def failures(session: Session, db: Database) -> list[Finding]:
     found: list[Finding] = []
-    if reasons := alert_failures(db, NOTIFY):
+    if reasons := _alert_failures(db, NOTIFY):
         untold = counted(len(reasons), "open question or task", "open questions or tasks")
         message = f"AGENT_MAIL_NOTIFY {reasons[0]}, so no person was told of {untold}."
         fix = "Mend the command where the watches run. It is retried."

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 
 from agent_mail.base import names, times
-from agent_mail.base.session import Step
+from agent_mail.base.db import Database
+from agent_mail.base.session import Session, Step
 from agent_mail.mail import messages
 from agent_mail.mail.waiting import Mail
 from agent_mail.team import agents, states
@@ -13,9 +14,7 @@ from agent_mail.team.agents import Pauses
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agent_mail.base.db import Database
     from agent_mail.base.records import Notice
-    from agent_mail.base.session import Session
 
 _IDLE = 3 * times.DAY
 _BACKLOG = times.HOUR
@@ -37,8 +36,6 @@ def meant(db: Database, typed: str, caller: str | None = None, slips_only: bool 
     """The identities that `typed` may be a slip for; none if it has ever acted itself."""
     if agents.get(db, typed).get("active"):
         return []
-    from agent_mail.base import names
-
     return names.near(typed, agents.active(db), caller, slips_only)
 
 
@@ -64,11 +61,10 @@ def _silence(session: Session, agent: str, now: int) -> int:
 def _about_deafness(session: Session, recipient: str, now: int) -> Notice | None:
     """That nothing will read the mail soon, by the oldest sign of that."""
     db = session.db
+    unread, _ = agents.counts(db, recipient)
     if silence := _silence(session, recipient, now):
-        unread, _ = agents.counts(db, recipient)
-        return notice(
-            "recipient_idle", f"{recipient} was last seen {times.span(silence)} ago, and had {unread} unread."
-        )
+        message = f"{recipient} was last seen {times.span(silence)} ago, and had {unread} unread."
+        return notice("recipient_idle", message)
     watches = session.watches(recipient, now)
     if watches.state == "stale":
         return notice("recipient_stale", f"The watch of {recipient} was killed, so this will not wake it.")
@@ -80,7 +76,6 @@ def _about_deafness(session: Session, recipient: str, now: int) -> Notice | None
         return None
     oldest = messages.envelopes(db, Mail(db, recipient, ()).select("unread", False, 1, now=now, hold=0))
     if oldest and (age := now - (times.parse(oldest[0]["created"]) or now)) >= _BACKLOG:
-        unread, _ = agents.counts(db, recipient)
         return notice("recipient_behind", f"{recipient} has {unread} unread, the oldest for {times.span(age)}.")
     return None
 
@@ -96,9 +91,9 @@ def _about_one(session: Session, sender: str, recipient: str, pauses: Pauses, no
         return doubt
     if pauses.since(recipient) is not None:
         is_heard = names.is_person(sender) and not states.true_author(session, sender)
-        fate = "A person's mail still wakes it." if is_heard else "This waits until it is resumed."
+        outcome = "A person's mail still wakes it." if is_heard else "This waits until it is resumed."
         state = "is paused" if facts.get("active") else "has never acted, and is paused"
-        return [notice("recipient_paused", f"{recipient} {state}. {fate}")]
+        return [notice("recipient_paused", f"{recipient} {state}. {outcome}")]
     deafness = _about_deafness(session, recipient, now)
     return [deafness] if deafness else []
 
@@ -133,9 +128,8 @@ def about_recipients(session: Session, sender: str, recipients: list[str], is_te
     for code, facts in by_code.items():
         is_of_team = is_team and code in ("recipient_idle", "recipient_paused")
         if len(facts) > _NAMED or (is_of_team and len(facts) > 1):
-            found.append(
-                notice(code, f"{len(facts)} of {len(recipients)} recipients ({some(list(facts))}) {summaries[code]}")
-            )
+            who = f"{len(facts)} of {len(recipients)} recipients ({some(list(facts))})"
+            found.append(notice(code, f"{who} {summaries[code]}"))
         else:
             found += facts.values()
     return found

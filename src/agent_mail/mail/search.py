@@ -12,14 +12,10 @@ from sqlite3 import Row
 from agent_mail.base import arguments, limits, times
 from agent_mail.base.db import Database
 from agent_mail.base.operation import Arg, Manual, operation
+from agent_mail.base.records import Message
+from agent_mail.base.session import Session
 from agent_mail.base.text import cut
 from agent_mail.mail import visibility
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agent_mail.base.records import Message
-    from agent_mail.base.session import Session
-
 
 _CONDITIONS = {
     "sender": "sender = :sender",

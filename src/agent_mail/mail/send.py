@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from agent_mail.base import arguments, limits, names, times
 from agent_mail.base.operation import Arg, Manual, operation
+from agent_mail.base.session import Session
 from agent_mail.mail import leases, messages, notices, visibility
 from agent_mail.mail.outgoing import Draft, once, titled
 from agent_mail.mail.waiting import EXCHANGE_WINDOW, LONG_EXCHANGE, LONGEST_HOLD
-from agent_mail.team import states
+from agent_mail.team import agents, events, states
 from agent_mail.team.events import Act
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from typing_extensions import Unpack
 
     from agent_mail.base.records import Receipt, Terms
-    from agent_mail.base.session import Session
 
 
 def _check(terms: Terms) -> None:
@@ -31,7 +31,7 @@ def _check(terms: Terms) -> None:
 
 
 def _turns_taken(draft: Draft, recipient: str) -> int:
-    """How often the word has passed between the two lately, this letter included."""
+    """How often the word has passed between the two lately, this mail included."""
     db = draft.session.db
     theirs = messages.last_sent(db, recipient, draft.sender)
     if len(theirs) < LONG_EXCHANGE // 2 or names.is_person(draft.sender) or names.is_person(recipient):
@@ -80,6 +80,16 @@ def _store(draft: Draft, to: list[str], terms: Terms, **more: Unpack[messages.Ex
     if asked:
         receipt["obligation"] = asked
     return draft.finish(receipt)
+
+
+def _reply_recipients(act: Act, original: messages.Header) -> list[str]:
+    other_side = original["recipient"] if original["sender"] == act.agent else original["sender"]
+    if not leases.any_obligation(act.db):
+        heir = agents.heir(act.db, other_side)
+        return [other_side if heir == act.agent else heir]
+    from agent_mail.work import changes
+
+    return changes.reply_recipients(act, original, other_side)
 
 
 _TERMS = (
@@ -231,42 +241,9 @@ def reply(
     _check(terms)
     if states.caution(session, agent):
         ack = False  # Mail that is acked no longer comes before a person.
-    with session.writing() as now:
-        original = visibility.find(session, id, now)
-        return _answer(Act(session, now, agent), original, terms, subject, ack, interim, choice, resolve)
-
-
-def _reply_recipients(act: Act, original: messages.Header, other_side: str) -> list[str]:
-    from agent_mail.team import agents
-
-    if not leases.any_obligation(act.db):
-        heir = agents.heir(act.db, other_side)
-        return [other_side if heir == act.agent else heir]
-    from agent_mail.work import changes
-
-    return changes.reply_recipients(act, original, other_side)
-
-
-def _answer(
-    act: Act,
-    original: messages.Header,
-    terms: Terms,
-    subject: str | None = None,
-    ack: bool = True,
-    interim: bool = False,
-    choice: int | None = None,
-    resolve: bool = False,
-) -> Receipt:
-    """A reply, inside the caller's transaction."""
-    from agent_mail.mail.leases import acted_on
-
-    is_own = original["sender"] == act.agent
-    other_side = original["recipient"] if is_own else original["sender"]
-    subject = titled("Re: ", original["subject"]) if subject is None else subject
-    draft = Draft(act, subject, terms.get("body", ""), terms.get("refs"), original["id"])
 
     def store() -> Receipt:
-        to = _reply_recipients(act, original, other_side)
+        to = _reply_recipients(act, original)
         if choice or resolve:
             from agent_mail.work import asking
         if choice:
@@ -276,19 +253,23 @@ def _answer(
         receipt = _store(draft, to[:1] if terms.get("blocks") else to, terms, **role)
         if closing:
             receipt["resolved"] = asking.resolve(act, closing, None, has_heard=to).id
-        acted_on(act.session, act.agent, original["id"], act.now)
-        if ack and not is_own and original["recipient"] in (act.agent, "*"):
-            messages.mark(act.db, act.agent, original, "acked_at", times.iso(act.now))
+        leases.acted_on(session, agent, original["id"], now)
+        was_sent_to_agent = original["sender"] != agent and original["recipient"] in (agent, "*")
+        if ack and was_sent_to_agent:
+            messages.mark(session.db, agent, original, "acked_at", times.iso(now))
         return receipt
 
-    return once(act, store)
+    with session.writing() as now:
+        act, original = Act(session, now, agent), visibility.find(session, id, now)
+        if subject is None:
+            subject = titled("Re: ", original["subject"])
+        draft = Draft(act, subject, terms.get("body", ""), terms.get("refs"), original["id"])
+        return once(act, store)
 
 
 @operation(arguments.AGENT, arguments.ID, retry="never", callers=("key",))
 def withdraw(session: Session, *, agent: str, id: str) -> bool:
     """Undo a send whose receipt could not be printed, so that the caller's retry is safe. False if it is too late."""
-    from agent_mail.team import events
-
     db = session.db
     with session.writing():
         message = messages.by_id(db, agent, id)

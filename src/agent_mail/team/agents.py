@@ -3,8 +3,6 @@
 `agents.broadcasts_read` and `broadcasts_acked` include those that do not count, so an agent's unread
 broadcasts are the total less that number, even for an agent with no row. `read_up_to` is a sequence
 number at or below which nothing is unread.
-
-A row with no time exempts its target from a wider pause.
 """
 
 from __future__ import annotations
@@ -67,11 +65,6 @@ def advance_broadcasts(db: Database, agent: str | None = None) -> None:
         db.execute(f"{_ADVANCE} WHERE agent = ?", (agent,))
 
 
-def recount_broadcasts(db: Database, agent: str) -> None:
-    db.execute(f"{_RECOUNT} WHERE agent = ?", (agent,))
-    advance_broadcasts(db, agent)
-
-
 def drop_broadcast(db: Database, message_id: str) -> None:
     """The broadcast stops counting for anyone. Its message stays."""
     db.execute("DELETE FROM broadcasts WHERE id = ?", (message_id,))
@@ -84,8 +77,7 @@ def get(db: Database, agent: str) -> Facts:
 
 
 def update(db: Database, agent: str, **values: Unpack[Facts]) -> None:
-    assignments = ", ".join(f"{name} = :{name}" for name in values)
-    db.execute(f"UPDATE agents SET {assignments} WHERE agent = :agent", {"agent": agent, **values})
+    db.update("agents", values, agent=agent)
 
 
 def counts(db: Database, agent: str) -> tuple[int, int]:
@@ -161,7 +153,8 @@ def join(db: Database, agent: str, now: int) -> None:
         (times.iso(now), (now - times.DAY) // times.SECOND, agent),
     ).rowcount
     if first:
-        recount_broadcasts(db, agent)
+        db.execute(f"{_RECOUNT} WHERE agent = ?", (agent,))
+        advance_broadcasts(db, agent)
 
 
 def last_acts(db: Database, agent: str) -> list[str]:
@@ -182,6 +175,8 @@ def _wider_than(target: str) -> list[str]:
 
 
 class Pauses:
+    """A row with no time exempts its target from a wider pause."""
+
     def __init__(self, db: Database) -> None:
         self._rows: dict[str, int | None] = dict(db.execute("SELECT target, since FROM pauses").fetchall())
 
