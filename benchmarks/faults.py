@@ -31,8 +31,8 @@ THREE_DAYS_AGO = "import time; real = time.time_ns; time.time_ns = lambda: real(
 SABOTAGE = {
     "swap-mail": "from agent_mail.mail import messages; insert = messages.insert\n"
     "messages.insert = lambda db, head, *a: insert(db, {**head, 'subject': 'another'}, *a)",
-    "mark-unprinted": "from agent_mail import calls; from agent_mail.base import output\n"
-    "calls.output = type('Mute', (), {**vars(output), 'emit': lambda *_, **__: None})",
+    "mark-unprinted": "import sys; from agent_mail.base import output\n"
+    "if sys.argv[1] == 'read': output.emit = lambda *_, **__: None",
     "mark-nothing": "from agent_mail.mail import messages; messages.mark = lambda *_: None",
     "no-lease": "import time; from agent_mail.mail import leases; leases.held = lambda *_: []\n"
     "from agent_mail.base import output; output.require_taken = lambda: time.sleep(1)",
