@@ -45,11 +45,14 @@ def _value(arg: Arg, words: list[str], problems: Problems) -> object:
         return arg.sets
     if not arg.is_list and len(set(words)) > 1:
         raise MailError("usage", f"{arg.name} is given more than once, with different values. Keep one.")
+    if not arg.is_list:
+        words = words[:1]
     found = []
-    for word in words if arg.is_list else words[:1]:
+    for word in words:
         with problems:
             value = arg.read(arg.name, word) if arg.read else word
-            found += [arg.check_one(arg.name, each) for each in (value if isinstance(value, list) else [value])]
+            several = value if isinstance(value, list) else [value]
+            found += [arg.check_one(arg.name, each) for each in several]
     if not found:
         return None
     return arg.check(arg.name, found) if arg.is_list else found[0]
@@ -81,7 +84,9 @@ def _given(
 
 
 def _is_stdin(arg: Arg, words: list[str]) -> bool:
-    return arg.dest == "body" and len(set(words)) == 1 and words[0] in (_STDIN if arg.read else ("-",))
+    if arg.dest != "body" or len(set(words)) != 1:
+        return False
+    return words[0] in _STDIN if arg.read else words[0] == "-"
 
 
 def _values(command: Command, typed: Typed, own_name: Callable[[], str | None]) -> Json:
@@ -196,7 +201,7 @@ def _post(box: Connection, declared: operation.Operation, given: Json, wait: Jso
     except MailError as error:
         if receipt.get("duplicate"):
             raise
-        is_mail_alone = declared.name in ("send", "reply") and "replaces" not in given and "resolve" not in given
+        is_mail_alone = declared.name in ("send", "reply") and given.keys().isdisjoint({"replaces", "resolve"})
         if is_mail_alone and not wait and _withdraw(box, receipt):
             raise MailError(error.code, f"{error.message} Nothing was sent, so a retry is safe.") from None
         message = f"{error.message} The message was sent all the same. Do not send it again."
@@ -208,7 +213,8 @@ def _has_changed(declared: operation.Operation, given: Json, result: Any) -> boo
         return "url" in given or "off" in given
     if declared.name in ("ack", "cleanup"):
         return bool(result.get("count") or result.get("deleted_count"))
-    return declared.retry == "never" or bool(declared.manual and declared.manual.mutating)
+    assert declared.manual
+    return declared.retry == "never" or declared.manual.mutating
 
 
 def _operate(box: Connection, declared: operation.Operation, given: Json, own: Json) -> int:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # No typed word can hold a NUL, so in front of a word it tells argparse that this is text, and no flag.
 _TEXT = "\0"
-_COMMON_FLAGS = ("--help", "-h", "--text")
+_HELP = {"--help", "-h"}
 
 
 def _refuse(message: str) -> NoReturn:
@@ -34,7 +34,7 @@ def _parser(command: operation.Command) -> ArgumentParser:
     parser = argparse.ArgumentParser(command.name, usage="", add_help=False, allow_abbrev=False)
     parser.error = _refuse  # type: ignore[method-assign]
     group = parser.add_argument_group()
-    for flag in _COMMON_FLAGS:
+    for flag in (*_HELP, "--text"):
         group.add_argument(flag, dest=flag, action="append_const", const="")
     for arg in command.args:
         if arg.is_switch:
@@ -74,8 +74,9 @@ def _parse(command: operation.Command, words: list[str]) -> tuple[Typed, list[st
         marked += [_TEXT + word for word in after_dashes]
     parsed, left_over = _parser(command).parse_known_intermixed_args(marked)
     for name, found in vars(parsed).items():
-        listed = [found] if isinstance(found, str) else found or []
-        typed[name] = [word and word.removeprefix(_TEXT) for word in listed]
+        if isinstance(found, str):
+            found = [found]
+        typed[name] = [word and word.removeprefix(_TEXT) for word in found or ()]
     _allow_for_no_name(command, typed)
     return {name: found for name, found in typed.items() if found}, left_over
 
@@ -83,10 +84,11 @@ def _parse(command: operation.Command, words: list[str]) -> tuple[Typed, list[st
 def _allow_for_no_name(command: operation.Command, typed: Typed) -> None:
     """An identity has a colon and an id has none, so `reply ID` needs no name in front."""
     positionals = [arg for arg in command.args if arg.is_positional]
-    if len(positionals) > 1 and positionals[0].is_caller:
-        caller, following = positionals[0].name, positionals[1].name
-        if any(word and names.is_id(word.strip()) for word in typed[caller]):
-            typed[following] = typed.pop(caller) + typed[following]
+    if len(positionals) < 2 or not positionals[0].is_caller:
+        return
+    caller, following = positionals[0].name, positionals[1].name
+    if any(names.is_id(word.strip()) for word in typed[caller] if word):
+        typed[following] = typed.pop(caller) + typed[following]
 
 
 def _refuse_left_over(command: operation.Command, left_over: list[str]) -> None:
@@ -134,7 +136,7 @@ def _command(command: operation.Command, words: list[str]) -> int:
     if (command.manual and command.manual.for_a_person) or _person_prefers_text():
         _print_for_a_person(command.name)
     typed, left_over = _parse(command, words)
-    if command.manual and ("--help" in typed or "-h" in typed):
+    if command.manual and typed.keys() & _HELP:
         return _help(command.name)
     if "--text" in typed or _person_prefers_text():
         _print_for_a_person("fields" if "--fields" in typed else command.name)
@@ -149,12 +151,13 @@ def _dispatch(name: str, words: list[str]) -> int:
     output.use_json()
     output.require_stdout()
     command = operation.find(name)
-    if command and (command.manual or not isinstance(command, operation.Operation)):
+    is_for_programs_only = isinstance(command, operation.Operation) and not command.manual
+    if command and not is_for_programs_only:
         return _command(command, words)
     if name == "--version":
         output.write(f"agent-mail {__version__}\n")
         return 0
-    if name in ("-h", "--help"):
+    if name in _HELP:
         return _help(None)
     from agent_mail.describe import COMMANDS
 
@@ -171,7 +174,7 @@ def _run(words: list[str]) -> int:
 
         words = signals.attach_to_shim(int(shim_pid), words)
     name, *rest = words or ["describe"]
-    if name == "hook" and "-h" not in rest and "--help" not in rest:
+    if name == "hook" and _HELP.isdisjoint(rest):
         # It runs after every tool call and must never exit 2 by accident, so it bypasses argparse.
         from agent_mail.harness.hook.main import main as run_hook
 

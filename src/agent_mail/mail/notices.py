@@ -40,8 +40,7 @@ def meant(db: Database, typed: str, caller: str | None = None, slips_only: bool 
 
 
 def about_name(db: Database, typed: str | None, caller: str) -> list[Notice]:
-    alike = meant(db, typed, caller) if typed else []
-    if not alike:
+    if not typed or not (alike := meant(db, typed, caller)):
         return []
     message = f"{typed} has never sent, read, watched or joined. Did you mean {alike[0]}?"
     return [{**notice("unknown_recipient", message), "did_you_mean": alike[0]}]
@@ -75,9 +74,10 @@ def _about_deafness(session: Session, recipient: str, now: int) -> Notice | None
     if names.is_person(recipient) or not agents.get(db, recipient).get("unread"):
         return None
     oldest = messages.envelopes(db, Mail(db, recipient, ()).select("unread", False, 1, now=now, hold=0))
-    if oldest and (age := now - (times.parse(oldest[0]["created"]) or now)) >= _BACKLOG:
-        return notice("recipient_behind", f"{recipient} has {unread} unread, the oldest for {times.span(age)}.")
-    return None
+    sent_at = times.parse(oldest[0]["created"]) if oldest else None
+    if not sent_at or now - sent_at < _BACKLOG:
+        return None
+    return notice("recipient_behind", f"{recipient} has {unread} unread, the oldest for {times.span(now - sent_at)}.")
 
 
 def _about_one(session: Session, sender: str, recipient: str, pauses: Pauses, now: int) -> list[Notice]:

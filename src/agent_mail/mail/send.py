@@ -34,7 +34,8 @@ def _turns_taken(draft: Draft, recipient: str) -> int:
     """How often the word has passed between the two lately, this mail included."""
     db = draft.session.db
     theirs = messages.last_sent(db, recipient, draft.sender)
-    if len(theirs) < LONG_EXCHANGE // 2 or names.is_person(draft.sender) or names.is_person(recipient):
+    has_person = any(map(names.is_person, (draft.sender, recipient)))
+    if has_person or len(theirs) < LONG_EXCHANGE // 2:
         return 0
     turns, last_sender = 0, None
     for _, sender, created, _ in sorted(map(tuple, theirs + messages.last_sent(db, draft.sender, recipient))):
