@@ -56,7 +56,8 @@ def spent(rig):
 
 
 def works_for_ever(rig):
-    rig.model.policy = lambda _turn: f"echo {rig.model.serial}"
+    """With a model that answers at once, a sub-agent of Claude Code can outrun the check of its cap."""
+    rig.model.policy = lambda _turn: time.sleep(1) or f"echo {rig.model.serial}"
 
 
 def question(box):
@@ -259,7 +260,7 @@ def test_a_cap_in_the_users_flags_is_not_granted_anew_and_lifts_no_budget(box, r
 def test_run_ends_a_turn_at_the_budget_where_the_harness_takes_no_cap(box, rig_for, harness):
     rig = rig_for(box, harness)
     set_price(rig)
-    rig.model.policy = lambda _turn: time.sleep(1) or f"echo {rig.model.serial}"
+    works_for_ever(rig)
     run = start(rig, "a:dev", "--budget", "0.5")
     box.send()
     question(box)
