@@ -5,7 +5,9 @@ import re
 import signal
 import subprocess
 import time
+import uuid
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 from behaviour.test_run import outcomes
@@ -17,6 +19,8 @@ from clients.test_real_run import box as box
 from clients.test_real_run import rig_for as rig_for
 from support import column, kill, rule, until
 
+from agent_mail.harness.adapters.headless import Headless
+from agent_mail.harness.setup.plan import Plan
 from agent_mail.system import process
 
 SUBSCRIPTION = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "sk-ant-oat01-dummy"}
@@ -266,3 +270,21 @@ def test_run_ends_a_turn_at_the_budget_where_the_harness_takes_no_cap(box, rig_f
     question(box)
     assert column(ended(box, 1), "outcome") == ["capped"], run.printed()
     assert counted(box) == pytest.approx(0.6) and spent(rig) <= 0.6 + REQUEST + 0.01
+
+
+@rule("run 13")
+@pytest.mark.parametrize("harness", ["claude", "gemini", "copilot"])
+def test_a_turn_may_run_its_check_and_no_line_like_it(box, rig_for, harness, monkeypatch):
+    rig, check = rig_for(box, harness), "sh check 'a*,(b)'"
+    write(rig.project / "check", 'echo "$*" >> ran')
+    monkeypatch.setenv("HOME", str(box.home))
+    plan = Plan(harness, str(rig.project), str(box.db))
+    plan.program = list(map(str, box.program))
+    turn = Headless(plan, rig.command[1:], None, str(uuid.uuid4()), str(box.folder / "turn"))
+    turn.check = check
+    words = plan.adapter.headless(turn)
+    for path, text in turn.files.items():
+        write(Path(path), text)
+    rig.model.script = [check, f"{check} more", f"X=1 {check}", f"{check} > out", "sh check 'aaa,(b)'"]
+    box.run(*words, program=rig.command[:1], env=rig.env | turn.variables, cwd=rig.project, input=b"go")
+    assert (rig.model.script, (rig.project / "ran").read_text()) == ([], "a*,(b)\n")

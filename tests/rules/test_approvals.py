@@ -81,3 +81,16 @@ def test_codexs_transcript_shows_an_approval_once_and_only_when_no_call_is_at_a_
     adapter, call = type(harness.load("codex"))(), Call(["codex"])
     call.payload = {"transcript_path": str(transcript)}
     assert [adapter.missed_event(call) for _ in range(2)] == [PROMPT_ANSWERED if is_approved else None, None]
+
+
+@rule("run 13")
+def test_the_check_is_approved_only_inside_the_sandbox_and_in_its_turn(monkeypatch):
+    def is_approved(**arguments):
+        call = Call(["claude", "--approve"])
+        call.payload = {"tool_name": "Bash", "tool_input": {"command": "make test", **arguments}}
+        return harness.load("claude").approval(call) is not None
+
+    assert not is_approved()
+    monkeypatch.setenv("AGENT_MAIL_TURN_CHECK", "make test")
+    assert is_approved() and is_approved(dangerouslyDisableSandbox=False)
+    assert not is_approved(dangerouslyDisableSandbox=True) and not is_approved(command="make test; sh")

@@ -241,7 +241,7 @@ class Claude(Adapter):
     def approval(self, call: Call) -> Json | None:
         from agent_mail.harness.setup import permissions
 
-        if call.text("tool_name") == "Bash" and permissions.is_everyday(call.text("tool_input", "command")):
+        if call.text("tool_name") == "Bash" and permissions.is_allowed(call.payload.get("tool_input")):
             return {"hookSpecificOutput": {"hookEventName": call.name, "decision": {"behavior": "allow"}}}
         return None
 
@@ -320,6 +320,7 @@ class Claude(Adapter):
         hooks = {"hooks": {"PermissionRequest": [{"hooks": [approval]}]}}
         turn.files[os.path.join(plugin, ".claude-plugin", "plugin.json")] = json.dumps({"name": "agent-mail-run"})
         turn.files[os.path.join(plugin, "hooks", "hooks.json")] = json.dumps(hooks)
+        turn.variables["AGENT_MAIL_TURN_CHECK"] = turn.check or ""  # For that hook.
         allowed = ["--allowedTools", *_rules(turn.plan), "--plugin-dir", plugin]
         words = ["-p", *allowed, "--output-format", "stream-json", "--verbose", turn.session_flag(), *turn.words]
         if turn.cap is not None:  # The last such flag wins.

@@ -74,7 +74,7 @@ class Copilot(Adapter):
         """It asks this hook about every command, before it knows whether it will prompt."""
         from agent_mail.harness.setup import permissions
 
-        is_ours = call.text("toolName") == "bash" and permissions.is_everyday(call.text("toolInput", "command"))
+        is_ours = call.text("toolName") == "bash" and permissions.is_allowed(call.payload.get("toolInput"))
         return {"behavior": "allow"} if is_ours else {}
 
     def edits(self, plan: Plan) -> list[Edit]:
@@ -93,6 +93,7 @@ class Copilot(Adapter):
         hooks = {"permissionRequest": _handler(turn.plan, "permissionRequest", "--approve")}
         turn.files[os.path.join(plugin, "plugin.json")] = render({"name": "agent-mail-run", "hooks": "hooks.json"})
         turn.files[os.path.join(plugin, "hooks.json")] = render({"version": 1, "hooks": hooks})
+        turn.variables["AGENT_MAIL_TURN_CHECK"] = turn.check or ""  # For that hook.
         return ["--output-format", "json", "--plugin-dir", plugin, turn.session_flag(), *turn.words]
 
     def read_event(self, event: Json, reading: Reading) -> None:

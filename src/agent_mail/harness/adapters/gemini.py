@@ -130,7 +130,7 @@ class Gemini(Adapter):
         from agent_mail.harness.setup.settings import strings_in
 
         ours = os.path.join(turn.folder, "policy.toml")
-        turn.files[ours] = gemini_policy.text(turn.plan.programs())
+        turn.files[ours] = gemini_policy.text(turn.plan.programs(), turn.check)
         named = strings_in([self.settings_path(None), self.settings_path(turn.plan.folder)], "policyPaths")
         policies = dict.fromkeys([ours, self.user_path("policies"), *named])
         return [*(f"--policy={path}" for path in policies), "-o", "stream-json", turn.session_flag(), *turn.words]

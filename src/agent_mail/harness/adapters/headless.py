@@ -43,6 +43,7 @@ class Headless:
         self.folder = folder
         self.files: dict[str, str] = {}
         self.variables: dict[str, str] = {}  # To add to its environment.
+        self.check: str | None = None  # A command line that it may run, though never outside a sandbox.
         self.cap: float | None = None  # The dollars that this turn may spend. The user's own cap is reckoned in.
         self.cost_so_far: float | None = None  # What the conversation had cost before this turn, if that is known.
 
@@ -101,7 +102,9 @@ class Reading:
 
     def add_step(self, line: str) -> None:
         self.steps.append(line)
-        self.say("")  # What came before a tool call is no answer.
+        self.has_prompt = self.has_answer = True
+        if not self.good_results:  # After one, a sub-agent may still be at work.
+            self.final_text = ""  # What came before a tool call is no answer.
 
     def add_tokens(self, *counts: object) -> None:
         for count in map(figure, counts):

@@ -51,10 +51,15 @@ def rules(programs: list[list[str]]) -> list[Rule]:
     ]
 
 
-def text(programs: list[list[str]]) -> str:
-    """The policy file."""
+def _rules_for(check: str) -> list[Rule]:
+    line = re.escape(json.dumps(check, ensure_ascii=False)[1:-1])
+    return [Rule(f"{line}{_END}", allows=True, priority=100), Rule(f"{_ANYTHING}{line}", allows=False, priority=0)]
+
+
+def text(programs: list[list[str]], check: str | None = None) -> str:
+    """The policy file. `check` is one further line that it allows."""
     tables = []
-    for rule in rules(programs):
+    for rule in rules(programs) + (_rules_for(check) if check else []):
         pattern = json.dumps(rule.pattern, ensure_ascii=False)
         lines = ["[[rule]]", 'toolName = "run_shell_command"', f"commandRegex = {pattern}"]
         lines.append(f"priority = {rule.priority}")

@@ -5,6 +5,7 @@ A rule that looks only at a line's first words would also let through `--body-fi
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 
@@ -45,3 +46,12 @@ def is_everyday(line: str) -> bool:
         return False
     # shlex keeps the line end of a continued line in front of the next word.
     return not any(word.lstrip("\n").startswith(FILE_FLAG) for word in shlex.split(head))
+
+
+def is_allowed(arguments: object) -> bool:
+    """Of a shell tool: mail commands, or the very line of `run --check`, unless that asks to leave a sandbox."""
+    if not isinstance(arguments, dict) or not isinstance(line := arguments.get("command"), str):
+        return False
+    leaves_sandbox = any(value and "sandbox" in name.lower() for name, value in arguments.items())
+    is_check = line != "" and line == os.environ.get("AGENT_MAIL_TURN_CHECK")
+    return (is_check and not leaves_sandbox) or is_everyday(line)
