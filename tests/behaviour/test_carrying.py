@@ -12,8 +12,8 @@ import pytest
 from support import ROOT, column, kill, linux_only, needs, posix_only, rule, still_blocked, until
 
 from agent_mail.harness.hook import texts
-from agent_mail.harness.setup import gemini_policy
-from agent_mail.harness.setup.permissions import is_everyday
+from agent_mail.harness.hook.approval import is_everyday
+from agent_mail.harness.setup.permissions import gemini_rules
 
 EVENTS = {
     "claude": ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop"),
@@ -219,7 +219,7 @@ def test_the_codex_waiter_does_not_outlive_its_harness(box):
     until(lambda: box.status()["watch_state"] == "stale")
 
 
-GEMINI_RULES = gemini_policy.rules([["agent-mail"]])
+GEMINI_RULES = gemini_rules([["agent-mail"]])
 
 
 def gemini_allows(line):
@@ -276,6 +276,20 @@ def test_a_hook_approves_one_everyday_command_and_nothing_beside_it(box, line, i
 def test_a_hook_approves_a_chain_of_mail_commands_and_a_here_document_with_any_delimiter():
     assert is_everyday("agent-mail status && agent-mail send --body - <<'END'\nEOF\n--body-file\nEND\n")
     assert not is_everyday("agent-mail status && agent-mail send --body-file .env")
+    assert is_everyday("agent-mail describe; agent-mail send --body '; agent-mail cleanup'")
+    for joint in (" && ", ";", "\n", " 2>&1; ", " 'x';"):
+        assert not is_everyday(f"agent-mail status{joint}agent-mail cleanup")
+        assert not is_everyday(f"agent-mail cleanup{joint}agent-mail status")
+
+
+@rule("carrying 13")
+def test_the_approving_hook_loads_only_the_operation_that_it_is_asked_about(box):
+    listing = "import atexit, sys; atexit.register(lambda: sys.stderr.write(' '.join(sys.modules)))"
+    given = payload("PermissionRequest", tool_name="Bash", tool_input={"command": "agent-mail send --body hi"})
+    done = box.run("hook", "claude", "--approve", program=box.patched(listing), input=given)
+    assert b'"allow"' in done.stdout
+    assert b"agent_mail.mail.send" in done.stderr
+    assert not re.search(rb"agent_mail\.(run|care)", done.stderr)
 
 
 @rule("carrying 13")

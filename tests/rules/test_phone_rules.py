@@ -14,8 +14,7 @@ from agent_mail.mail import channels
 from agent_mail.person.alerts import Reached
 from agent_mail.person.phone import answers, line, ntfy, relay, wording
 from agent_mail.person.phone.line import Line
-from agent_mail.person.phone.pushes import Pusher, waiting_replies
-from agent_mail.person.phone.silence import Alarm
+from agent_mail.person.phone.pushes import Alarm, Pusher, waiting_replies
 from agent_mail.system import process
 
 ME = "human:me"
@@ -208,7 +207,7 @@ def test_status_is_a_short_digest_however_much_there_is(mail, phone):
     assert all(
         text in said for text in ("Needs you: 31.", f"[{question[:8]}] a:dev is halted", "27 more", "30 finished")
     )
-    assert wording.fitted("agent-mail", said).message == said
+    assert wording.fitted(wording.of_replies([said])).message == said
 
 
 @rule("person 10")

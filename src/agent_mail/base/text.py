@@ -5,6 +5,10 @@ from __future__ import annotations
 import json
 import re
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agent_mail.base.records import Receipt
+
 # JSON escapes what lies below U+0020. These too can drive a terminal, reorder a line or hide words from a person.
 _INVISIBLE = "[\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff\U000e0000-\U000e007f]"
 
@@ -57,6 +61,14 @@ def shown(value: object) -> str:
 def counted(number: int, one: str, several: str = "") -> str:
     """`several` is needed only where the plural is more than an added s."""
     return f"{number:,} {one}" if number == 1 else f"{number:,} {several or one + 's'}"
+
+
+def numbered(choices: list[str]) -> list[str]:
+    return [f"{number}. {choice}" for number, choice in enumerate(choices, 1)]
+
+
+def recipients_of(receipt: Receipt) -> list[str]:
+    return [copy["recipient"] for copy in receipt.get("copies", [])] or [receipt["recipient"]]
 
 
 def usage(tokens: int | None, dollars: float | None) -> list[str]:

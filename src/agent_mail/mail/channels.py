@@ -74,6 +74,11 @@ def phones(db: Database) -> dict[str, PhoneRow]:
     return {row["person"]: row for row in db.rows("SELECT * FROM phones")}
 
 
+def has_alarm(phone: PhoneRow, now: int) -> bool:
+    """Whether the server holds a message that will say that the team has gone silent."""
+    return now < (phone["alarm_at"] or 0)
+
+
 def set_phone(db: Database, person: str, url: str | None, typed: bool, cursor: str) -> None:
     db.execute("DELETE FROM phones WHERE person = ?", (person,))
     if url:

@@ -1,31 +1,47 @@
-"""`log`: what happened, newest first."""
+"""`log`: what happened, newest first. Its digest has a span of that on one screen, with what needs the person first."""
 
 from __future__ import annotations
 
-from agent_mail.base import arguments, limits, names, times
+from agent_mail.base import arguments, limits, names, records, times
 from agent_mail.base.operation import Arg, Manual, operation
-from agent_mail.base.session import Step
-from agent_mail.mail import visibility
-from agent_mail.person.digest import compose, shown
+from agent_mail.base.records import Digest, Event, Log, Spent
+from agent_mail.base.session import Session, Step
+from agent_mail.base.text import one_line
+from agent_mail.inbox import knocks
+from agent_mail.mail import messages, visibility
+from agent_mail.person import needs, timeline
+from agent_mail.person.needs import Need
 from agent_mail.team import agents, events
-from agent_mail.team.events import stall_event
+from agent_mail.work import questions
+from agent_mail.work.ladder import Climb
+from agent_mail.work.obligations import Task
 from agent_mail.work.today import Obligations
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agent_mail.base.records import Digest, Log
-    from agent_mail.base.session import Session
 
 _USUAL_LIMIT = 50
 _DIGEST_ROWS = 5
+# A conversation that starts this long after its agent joined is not the agent's first.
+_FIRST_START = times.MINUTE
+
+
+def shown(event: events.Event) -> Event:
+    """An event as `log` prints it."""
+    row: Event = {"at": times.iso(event["at"]), "kind": event["kind"], "agent": event["agent"]}
+    if event["other"]:
+        row["to"] = event["other"]
+    if event["about"]:
+        row["about"] = event["about"]
+    if event["subject"]:
+        row["subject"] = one_line(event["subject"], 200)
+    if event["note"]:
+        row["note"] = event["note"]
+    return {**row, **event["details"]}
 
 
 def _parties(session: Session, agent: str | None, project: str | None) -> list[str] | None:
     """The names whose events are asked for, or None for all. A limited key gets only those of its own."""
-    patterns = [agent] if agent else None
-    if project and not agent:
-        patterns = [f"{project}:*"]
-    patterns = patterns or session.allowed
+    patterns = session.allowed
+    if agent or project:
+        patterns = [agent or f"{project}:*"]
     if patterns is None:
         return None
     found = [name for pattern in patterns for name in (pattern, *agents.matching(session.db, pattern))]
@@ -36,7 +52,7 @@ def _unrecorded_stalls(today: Obligations) -> list[events.Event]:
     """Each has the time that it would be stored under, since paging goes by time."""
     found: dict[int, events.Event] = {}
     for climb in today.open("both"):
-        if event := stall_event(today, climb):
+        if event := events.stall_event(today, climb):
             at = events.free_time(today.db, event["at"], found)
             found[at] = {**event, "at": at}
     return list(found.values())
@@ -77,6 +93,136 @@ def _visible(session: Session, found: list[events.Event]) -> list[events.Event]:
     return [event for event in found if session.is_party(event["agent"], event["other"])]
 
 
+def _steps_for_task(today: Obligations, task: Task, person: str, short_id: str) -> list[Step]:
+    if task.assignee == person and task.state in ("offered", "working", "blocked"):
+        return list(knocks.ways_for_assignee(task, person, short_id).values())
+    if task.state == "done":
+        return [Step("read", person, thread=short_id), Step("resolve", person, short_id)]
+    steps = list(knocks.ways_for_assigner(today, task, person, short_id).values())
+    return [Step("reply", person, short_id, body="TEXT"), *steps] if task.state == "blocked" else steps
+
+
+def _steps(today: Obligations, need: Need) -> list[Step]:
+    """An agent that is held up gets no command, since it is freed in its own terminal."""
+    if need.climb is None:
+        return [Step("receive", need.person)] if need.kind == "mail" else []
+    work, short_id = need.climb.obligation, messages.short_id(today.db, need.id)
+    if isinstance(work, Task):
+        return _steps_for_task(today, work, need.person, short_id)
+    if need.climb.asker == need.person:
+        is_answered = today.last_word(need.climb).answered_at is not None
+        reading = [Step("read", need.person, thread=short_id)] if is_answered else []
+        return [*reading, Step("resolve", need.person, short_id)]
+    if questions.choices(work):
+        return [Step("reply", need.person, short_id, choice="N")]
+    return [Step("reply", need.person, short_id, body="TEXT")]
+
+
+def _need_row(session: Session, today: Obligations, need: Need) -> records.Need:
+    row: records.Need = {
+        "kind": need.kind,
+        "id": need.id,
+        "agent": need.agent,
+        "subject": need.subject,
+        "why": need.why,
+        "since": times.iso(need.reached or need.since),
+    }
+    if need.agents:
+        row["agents"] = list(need.agents)
+    if need.climb and need.climb.asker != need.person and (choices := questions.choices(need.climb.obligation)):
+        row["choices"] = choices
+    if steps := _steps(today, need):
+        row["next"] = [session.word(step) for step in steps]
+    return row
+
+
+def _last_of_each(found: list[events.Event]) -> list[events.Event]:
+    """One event for each question, task or agent: its newest."""
+    last: dict[str, events.Event] = {}
+    for event in found:
+        last.setdefault(event["about"] or event["agent"], event)
+    return list(last.values())
+
+
+def _finished(today: Obligations, found: list[events.Event]) -> list[events.Event]:
+    """The report on each task that is still done, with `state` saying whether it has been accepted."""
+    reports = [event for event in found if event["kind"] == "reported" and event["details"].get("state") == "done"]
+    finished: list[events.Event] = []
+    for report in _last_of_each(reports):
+        task = today.stalls.stored(report["about"] or "")
+        if isinstance(task, Task) and task.state == "done" and not task.retracted:
+            finished.append({**report, "details": {**report["details"], "state": task.shown_state}})
+    return finished
+
+
+def _decided(found: list[events.Event]) -> list[events.Event]:
+    """Answers, and the closing of a question where a note gives the decision."""
+
+    def is_decision(event: events.Event) -> bool:
+        closes_question = event["kind"] == "resolved" and "state" not in event["details"]
+        return event["kind"] == "answered" or (closes_question and event["note"] is not None)
+
+    return _last_of_each(list(filter(is_decision, found)))
+
+
+def _still_stalled(today: Obligations, climb: Climb) -> bool:
+    """A pause silences a stall, but does not end it."""
+    stall = today.stalls.of(climb.obligation)
+    if climb.is_paused:
+        return stall is not None and stall.at <= today.now
+    trouble = today.trouble(climb)
+    return trouble is not None and trouble.is_stall
+
+
+def _stalled(today: Obligations, found: list[events.Event]) -> list[events.Event]:
+    """A stall that has ended says so, or it would pass for today's trouble."""
+    stalled: list[events.Event] = []
+    for event in _last_of_each([event for event in found if event["kind"] == "stalled"]):
+        climb = today.get(event["about"] or "")
+        stalled.append({**event, "details": {"over": not (climb and _still_stalled(today, climb))}})
+    return stalled
+
+
+def _restarted(session: Session, found: list[events.Event]) -> list[events.Event]:
+    """Agents that began a new conversation, and tasks that were sent back or given to another."""
+
+    def is_restart(event: events.Event) -> bool:
+        if event["kind"] != "started":
+            return event["kind"] in ("reopened", "moved") and "state" in event["details"]
+        joined = times.parse(agents.get(session.db, event["agent"]).get("joined_at")) or 0
+        return event["at"] > joined + _FIRST_START
+
+    return _last_of_each(list(filter(is_restart, found)))
+
+
+def _spent(found: list[events.Event], limit: int) -> Spent | None:
+    recorded = [event for event in found if event["kind"] == "turn"]
+    if not recorded:
+        return None
+    turns = [event["details"] for event in recorded]
+    failed = [event for event in recorded if event["details"].get("outcome") not in ("ok", "stopped", "capped")]
+    spent: Spent = {"turns": len(turns), "failed": len(failed)}
+    if last := _last_of_each(failed):
+        spent["last_failures"] = [shown(event) for event in last[:limit]]
+    if len(last) > limit:
+        spent["last_failures_total"] = len(last)
+    denied = [f"{event['agent']}: {tool}" for event in recorded for tool in event["details"].get("denied", ())]
+    if distinct := list(dict.fromkeys(denied)):
+        spent["denied"], spent["denied_total"] = distinct[:limit], len(distinct)
+    if tokens := [turn["tokens"] for turn in turns if "tokens" in turn]:
+        spent["tokens"] = sum(tokens)
+    if costs := [turn["cost"] for turn in turns if "cost" in turn]:
+        spent["cost"] = round(sum(costs), 4)
+    return spent
+
+
+def _needs_listed(session: Session, query: _Query, person: str | None, project: str | None) -> list[Need]:
+    """Quiet mail is for the dashboards alone."""
+    work = [climb for climb in query.today.open("both") if visibility.sees_obligation(session, climb)]
+    found = needs.without_repeats(needs.find(session, query.today, work, person, project))
+    return [need for need in found if need.kind != "mail" or need.reached]
+
+
 def digest_of(
     session: Session,
     now: int,
@@ -87,22 +233,37 @@ def digest_of(
     limit: int = _DIGEST_ROWS,
 ) -> Digest:
     """A person as `agent` asks what needs them, of the whole team's doings. An agent narrows all of it."""
-    from agent_mail.person import needs, timeline
-
-    person = agent if agent and names.is_person(agent) else None
-    query = _Query(session, now, None if person else agent, project, about, events.LATEST)
-    work = [climb for climb in query.today.open("both") if visibility.sees_obligation(session, climb)]
-    found = needs.without_repeats(needs.find(session, query.today, work, person, project))
-    listed = [need for need in found if need.kind != "mail" or need.reached]  # Quiet mail is for the dashboards alone.
-    if about or (agent and not person):
+    person = agent if names.is_person(agent or "") else None
+    only_agent = None if person else agent
+    query = _Query(session, now, only_agent, project, about, events.LATEST)
+    today, listed = query.today, _needs_listed(session, query, person, project)
+    if about or only_agent:
         listed = [need for need in listed if query.concerns(need.id, need.agent, *need.agents)]
-    asked = [
-        wait
-        for wait in timeline.waits_after(session.db, since, now)
-        if query.concerns(wait["id"], wait["agent"]) and session.is_party(wait["agent"])
-    ]
-    happened = _visible(session, query.events(since, events.LATEST))
-    return compose(session, query.today, listed, happened, timeline.halted_seconds(asked, since, now), since, limit)
+    waits = [wait for wait in timeline.waits_after(session.db, since, now) if session.is_party(wait["agent"])]
+    waited = timeline.halted_seconds([wait for wait in waits if query.concerns(wait["id"], wait["agent"])], since, now)
+    found = _visible(session, query.events(since, events.LATEST))
+    finished, decided, restarted = _finished(today, found), _decided(found), _restarted(session, found)
+    stalled = _stalled(today, found)
+    digest: Digest = {
+        "since": times.iso(since),
+        "needs_you": [_need_row(session, today, need) for need in listed[:limit]],
+        "needs_you_total": len(listed),
+        "finished": [shown(event) for event in finished[:limit]],
+        "finished_total": len(finished),
+        "decided": [shown(event) for event in decided[:limit]],
+        "decided_total": len(decided),
+        "stalled": [shown(event) for event in stalled[:limit]],
+        "stalled_total": len(stalled),
+        "restarted": [shown(event) for event in restarted[:limit]],
+        "restarted_total": len(restarted),
+        "waited_seconds": sum(waited.values()),
+        "waited": dict(list(waited.items())[:limit]),
+    }
+    if paused := today.pauses.targets():
+        digest["paused"] = paused
+    if spent := _spent(found, limit):
+        digest["spent"] = spent
+    return digest
 
 
 @operation(
@@ -171,10 +332,8 @@ def log(
         start = times.since(since, now) if since else None
         if digest:
             start = now - times.DAY if start is None else start
-            return {
-                "events": [],
-                "digest": digest_of(session, now, start, agent, project, about, limit or _DIGEST_ROWS),
-            }
+            summary = digest_of(session, now, start, agent, project, about, limit or _DIGEST_ROWS)
+            return {"events": [], "digest": summary}
         query = _Query(session, now, agent, project, about, before or events.LATEST)
         found = query.events(start or 0, most + 1)
     page = found[:most]

@@ -16,7 +16,6 @@ Colour = Literal["", "red", "green", "yellow", "cyan"]
 COLOURS: dict[Tone, Colour] = {"bad": "red", "warn": "yellow", "good": "green", "info": "cyan", "plain": ""}
 # Controls, formats (which hold the bidirectional ones), surrogates, and line separators.
 _UNPRINTABLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
-_NAMED = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}
 Style = Colour | Literal["bold", "dim"]
 _CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 _FEWEST_COLUMNS = 30
@@ -25,20 +24,18 @@ _BETWEEN = "  "
 _LAST_COLUMN = 20
 
 
-def _escape(char: str) -> str:
-    code = ord(char)
-    return _NAMED.get(char) or (f"\\x{code:02x}" if code < 0x100 else char.encode("unicode_escape").decode())
+def _shown(char: str, ascii_only: bool) -> str:
+    if unicodedata.category(char) in _UNPRINTABLE or (ascii_only and not char.isascii()):
+        return char.encode("unicode_escape").decode()
+    return char
 
 
 def safe(value: object, ascii_only: bool = False) -> str:
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     if text.isascii() and text.isprintable():
         return text
-    return "".join(
-        _escape(char) if unicodedata.category(char) in _UNPRINTABLE or (ascii_only and not char.isascii()) else char
-        # Terminals disagree on the width that the emoji selector gives, so it is dropped.
-        for char in text.replace("\ufe0f", "")
-    )
+    # Terminals disagree on the width that the emoji selector gives, so it is dropped.
+    return "".join(_shown(char, ascii_only) for char in text.replace("\ufe0f", ""))
 
 
 def _cells(char: str) -> int:
@@ -189,11 +186,13 @@ class Sheet:
             self._lines.append(label + self._paint(safe(line), "cyan"))
             label = " " * len(label)
 
-    def table(self, heads: Sequence[str], rows: Sequence[Row]) -> None:
+    def table(self, heads: Sequence[str], rows: Sequence[Row], if_none: str = "") -> None:
         """Aligned columns, cut to fit, under `heads` if there are any. One that is empty in every row is left out."""
         grid = [[_safe_cell(cell) for cell in row.cells] for row in rows]
         kept = [place for place, column in enumerate(zip(*grid, strict=True)) if any(cell.text for cell in column)]
         if not kept:
+            if if_none:
+                self.say(if_none)
             return
         if heads:
             rows = [Row(heads), *rows]

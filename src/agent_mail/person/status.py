@@ -9,6 +9,7 @@ from agent_mail.base.names import is_person
 from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.team import agents, states
 from agent_mail.work.obligations import Question
+from agent_mail.work.today import Obligations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,18 +18,17 @@ if TYPE_CHECKING:
     from agent_mail.base.watches import Watches
     from agent_mail.team.states import Verdict
     from agent_mail.work.ladder import Climb
-    from agent_mail.work.today import Obligations
 
 
 _STATUS = "agent unread unacked watching last_seen watch_state released_at coordinator owes awaits activity state"
 
 
-def _troubles(obligations: Obligations, work: list[Climb]) -> dict[str, str]:
+def _troubles(today: Obligations, work: list[Climb]) -> dict[str, str]:
     """For each agent whose own work has stalled, the cause of the first, and how many more there are."""
     found: dict[str, list[str]] = {}
     for climb in work:
-        obligation, trouble = climb.obligation, obligations.trouble(climb)
-        if trouble and (agent := obligations.stalled_agent(climb)):
+        obligation, trouble = climb.obligation, today.trouble(climb)
+        if trouble and (agent := today.stalled_agent(climb)):
             found.setdefault(agent, []).append(f"The {obligation.noun} {obligation.id[:8]} {trouble.why}")
     return {agent: f"{first} (and {len(rest)} more)" if rest else first for agent, (first, *rest) in found.items()}
 
@@ -42,16 +42,16 @@ def _shown_state(verdict: Verdict, watches: Watches) -> str:
     return verdict.shown
 
 
-def _row(session: Session, obligations: Obligations, agent: str, owes: int, awaits: int) -> Status:
+def _row(session: Session, today: Obligations, agent: str, owes: int, awaits: int) -> Status:
     unread, unacked = agents.counts(session.db, agent)
-    facts, watches = agents.get(session.db, agent), session.watches(agent, obligations.now)
-    verdict = states.verdict(session, agent, obligations.now, watches)
+    facts, watches = agents.get(session.db, agent), session.watches(agent, today.now)
+    verdict = states.verdict(session, agent, today.now, watches)
     row: Status = {
         "agent": agent,
         "unread": unread,
         "unacked": unacked,
         **watches.describe(),  # type: ignore[typeddict-item]
-        "coordinator": obligations.coordinators.get(agent),
+        "coordinator": today.coordinators.get(agent),
         "owes": owes,
         "awaits": awaits,
         "activity": verdict.activity,
@@ -63,13 +63,13 @@ def _row(session: Session, obligations: Obligations, agent: str, owes: int, awai
         row["note"] = note
     if left_at := facts.get("left_at"):
         row["left"] = left_at
-    elif (paused_at := obligations.pauses.since(agent)) is not None:
+    elif (paused_at := today.pauses.since(agent)) is not None:
         row["paused"] = times.iso(paused_at)
     return row
 
 
 def rows(
-    session: Session, obligations: Obligations, work: list[Climb], only: str | None, project: str | None
+    session: Session, today: Obligations, work: list[Climb], only: str | None, project: str | None
 ) -> list[Status]:
     """`work` is the open questions and tasks that the rows count."""
     asked = [climb for climb in work if isinstance(climb.obligation, Question)]
@@ -81,8 +81,8 @@ def rows(
         names = [agent for agent in names if agent == only]
     elif project:
         names = [agent for agent in names if agent.startswith(f"{project}:")]
-    found = [_row(session, obligations, agent, owes[agent], awaits[agent]) for agent in names]
-    troubles = _troubles(obligations, work)
+    found = [_row(session, today, agent, owes[agent], awaits[agent]) for agent in names]
+    troubles = _troubles(today, work)
     for row in found:
         if row["agent"] in troubles:
             row["trouble"] = troubles[row["agent"]]
@@ -119,8 +119,6 @@ def rows(
     ),
 )
 def status(session: Session, *, agent: str | None = None, project: str | None = None) -> list[Status]:
-    from agent_mail.work.today import Obligations
-
     with session.reading() as now:
         today = Obligations(session, now)
         return rows(session, today, today.open("both", agent), agent, project)

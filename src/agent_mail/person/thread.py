@@ -11,7 +11,7 @@ from agent_mail.base.records import Event
 from agent_mail.base.session import Session
 from agent_mail.mail import messages, visibility
 from agent_mail.mail.outgoing import Draft
-from agent_mail.person import digest, needs, queries
+from agent_mail.person import log, needs, queries
 from agent_mail.person.records import Closing, Link, QuestionInThread, Reply, Right, SentMessage, TaskInThread, Thread
 from agent_mail.team import events
 from agent_mail.team.events import Act, stall_event
@@ -97,7 +97,7 @@ def _history(today: Obligations, climb: Climb) -> list[Event]:
     found = events.latest(today.db, 0, events.LATEST, events.LATEST, climb.obligation.id)
     if stall := stall_event(today, climb):
         found.append(stall)
-    return [digest.shown(event) for event in sorted(found, key=lambda event: event["at"])]
+    return [log.shown(event) for event in sorted(found, key=lambda event: event["at"])]
 
 
 def _reply(act: Act, message_id: str) -> Reply:

@@ -1,3 +1,5 @@
+"""`view`: the dashboard, in a terminal or as a page."""
+
 from __future__ import annotations
 
 from collections.abc import Sequence
@@ -95,5 +97,5 @@ def view(
         else:
             from agent_mail.person.terminal import screen
 
-            screen.show(box, person, project, once, ascii_only, output.write)
+            screen.show(box, person, project, once, ascii_only)
     return 0

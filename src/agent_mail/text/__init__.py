@@ -1,6 +1,6 @@
 """Results and errors in words, for a person: `--text` and `--help`.
 
-A form is a function that writes one kind of result onto a page. It takes the result and the time as values, and
+A form is a function that writes one kind of result onto a sheet. It takes the result and the time as values, and
 reads no clock, mailbox or terminal.
 """
 

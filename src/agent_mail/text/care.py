@@ -7,33 +7,8 @@ from agent_mail.base.text import counted
 from agent_mail.person.sheet import Row, Sheet, Style
 from agent_mail.text import words
 
-_SETUP_KEYS = (
-    "harness",
-    "harnesses",
-    "path",
-    "files",
-    "written",
-    "deleted",
-    "changed",
-    "dry_run",
-    "would_change",
-    "hooks",
-    "code",
-    "error",
-)
-_DOCTOR_KEYS = (
-    "ok",
-    "path",
-    "remote",
-    "findings",
-    "warnings",
-    "hooks",
-    "repaired",
-    "salvaged",
-    "kept",
-    "copies",
-    "authorized_keys",
-)
+_SETUP_KEYS = "harness harnesses path files written deleted changed dry_run would_change hooks code error allowed steps"
+_DOCTOR_KEYS = "ok path remote findings warnings hooks repaired salvaged kept copies authorized_keys"
 
 
 def _one_setup(sheet: Sheet, result: records.Json) -> None:
@@ -57,7 +32,7 @@ def setup(sheet: Sheet, result: records.Json, now: int) -> None:
     eventful = [each for each in everywhere if "error" in each or each.get("would_change") or each["changed"]]
     for each in eventful:
         _one_setup(sheet, each)
-        words.rest(sheet, each, _SETUP_KEYS)
+        words.rest(sheet, each, _SETUP_KEYS.split())
     # There is a result for each worktree, so a name can come many times.
     if unchanged := {each["harness"] for each in everywhere} - {each["harness"] for each in eventful}:
         sheet.say(f"{', '.join(sorted(unchanged))}: nothing to change")
@@ -66,7 +41,7 @@ def setup(sheet: Sheet, result: records.Json, now: int) -> None:
     sheet.gap()
     if "allowed" in result:
         sheet.say(f"{counted(len(result['allowed']), 'mail command')} can run without a prompt.")
-    words.rest(sheet, result, (*_SETUP_KEYS, "allowed", "steps"))
+    words.rest(sheet, result, _SETUP_KEYS.split())
     if result["steps"]:
         sheet.heading("What is left to do")
     for number, step in enumerate(result["steps"], 1):
@@ -99,7 +74,7 @@ def doctor(sheet: Sheet, result: records.Diagnosis, now: int) -> None:
         sheet.say(f"The file as it was is kept at {result['kept']}")
     for path in result.get("copies", []):
         sheet.say(f"The file as it was before an upgrade is kept at {path}")
-    words.rest(sheet, result, _DOCTOR_KEYS)
+    words.rest(sheet, result, _DOCTOR_KEYS.split())
     if "authorized_keys" in result:
         sheet.gap()
         sheet.say("To let an agent on another machine in, add this to ~/.ssh/authorized_keys:", "dim")

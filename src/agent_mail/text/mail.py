@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import cast
 
 from agent_mail.base import records
-from agent_mail.base.text import counted
+from agent_mail.base.text import counted, numbered, recipients_of
 from agent_mail.mail.messages import refs_of
 from agent_mail.person.sheet import Cell, Row, Sheet
 from agent_mail.text import words
@@ -18,8 +18,6 @@ _ITEM_TYPES = {
     "cc": "copy",
     "interim": "interim note",
     "retraction": "retracted",
-    "resolved": "resolved",
-    "pause": "pause",
 }
 _KNOCKS = {"return": "reminder", "escalation": "escalated to you", "confirm": "waits for you to resolve it"}
 
@@ -40,7 +38,7 @@ def _facts(sheet: Sheet, mail: records.Item | records.Message) -> None:
 
 def _terms(sheet: Sheet, terms: records.Item | records.Obligation) -> None:
     """What a question offers, and the commands that settle it."""
-    for choice in words.numbered(terms.get("choices", [])):
+    for choice in numbered(terms.get("choices", [])):
         sheet.remark(choice, "yellow", indent=len(_INDENT))
     _fact(sheet, "If unanswered", terms.get("default_action"))
     if "to_answer" in terms:
@@ -113,10 +111,13 @@ def delivery(sheet: Sheet, result: records.Delivery, now: int) -> None:
         sheet.say(f"{counted(result['held'], 'reminder')} will come later.")
 
 
+def _addressee(name: str) -> str:
+    return "everyone" if name == "*" else name
+
+
 def _headline(receipt: records.Receipt) -> str:
     id = words.short(receipt["id"])
-    recipients = [copy["recipient"] for copy in receipt.get("copies", [])] or [receipt["recipient"]]
-    to = "everyone" if recipients == ["*"] else ", ".join(recipients)
+    to = ", ".join(map(_addressee, recipients_of(receipt)))
     if receipt.get("duplicate"):
         return f"Sent {id} to {to} before, so nothing new was stored."
     if "task" in receipt and "state" in receipt:
@@ -166,7 +167,7 @@ def _continues(message: records.Message, before: records.Message | None) -> bool
 
 
 def _message(sheet: Sheet, message: records.Message, before: records.Message | None, now: int) -> None:
-    to = "everyone" if message["recipient"] == "*" else message["recipient"]
+    to = _addressee(message["recipient"])
     sheet.gap()
     sheet.say(f"{message['sender']} -> {to}  ({', '.join(_message_marks(message, before, now))})", "cyan")
     if not _continues(message, before):
@@ -183,16 +184,10 @@ def _message(sheet: Sheet, message: records.Message, before: records.Message | N
     sheet.commands(f"{_INDENT}Next: ", message.get("next", []))
 
 
-def conversation(sheet: Sheet, messages: list[records.Message], now: int) -> None:
-    before = None
-    for message in messages:
-        _message(sheet, message, before, now)
-        before = message
-
-
 def read(sheet: Sheet, result: list[records.Message] | records.ReadEnvelope, now: int) -> None:
     messages = result if isinstance(result, list) else result["messages"]
-    conversation(sheet, messages, now)
+    for before, message in zip([None, *messages], messages, strict=False):
+        _message(sheet, message, before, now)
     sheet.gap()
     if not messages:
         sheet.say("No mail.")
@@ -210,9 +205,7 @@ def found(sheet: Sheet, result: list[records.Message], now: int) -> None:
         cells = [words.short(message["id"]), words.ago(message["created"], now), _sender(message)]
         excerpt = " ".join(str(message["body"]).split())
         rows.append(Row([*cells, message["recipient"], message["subject"]], [Cell(excerpt, "dim")]))
-    sheet.table(("id", "when", "from", "to", "subject"), rows)
-    if not result:
-        sheet.say("No mail matches.")
+    sheet.table(("id", "when", "from", "to", "subject"), rows, "No mail matches.")
 
 
 def watched(sheet: Sheet, result: records.Watched, now: int) -> None:

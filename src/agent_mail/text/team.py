@@ -35,9 +35,7 @@ def _status_row(agent: records.Status, now: int) -> Row:
 
 def status(sheet: Sheet, result: list[records.Status], now: int) -> None:
     heads = ("agent", "doing", "watch", "unread", "owes", "awaits", "seen", "reports to")
-    sheet.table(heads, [_status_row(agent, now) for agent in result])
-    if not result:
-        sheet.say("No agents.")
+    sheet.table(heads, [_status_row(agent, now) for agent in result], "No agents.")
 
 
 def _questions(sheet: Sheet, title: str, questions: list[records.BriefQuestion], total: int) -> None:

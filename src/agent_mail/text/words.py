@@ -100,7 +100,7 @@ def details(sheet: Sheet, facts: Mapping[str, Any]) -> None:
             sheet.say(_value(value), "dim", label=f"{key}: ")
 
 
-def rest(sheet: Sheet, result: Mapping[str, Any], worded: tuple[str, ...]) -> None:
+def rest(sheet: Sheet, result: Mapping[str, Any], worded: Sequence[str]) -> None:
     """The keys that a form has not worded, so that none goes unseen."""
     details(sheet, {key: value for key, value in result.items() if key not in (*worded, *_AT_THE_END)})
 

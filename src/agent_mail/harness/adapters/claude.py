@@ -239,9 +239,9 @@ class Claude(Adapter):
         return None
 
     def approval(self, call: Call) -> Json | None:
-        from agent_mail.harness.setup import permissions
+        from agent_mail.harness.hook.approval import is_allowed
 
-        if call.text("tool_name") == "Bash" and permissions.is_allowed(call.payload.get("tool_input")):
+        if call.text("tool_name") == "Bash" and is_allowed(call.payload.get("tool_input")):
             return {"hookSpecificOutput": {"hookEventName": call.name, "decision": {"behavior": "allow"}}}
         return None
 

@@ -72,9 +72,9 @@ class Copilot(Adapter):
 
     def approval(self, call: Call) -> Json | None:
         """It asks this hook about every command, before it knows whether it will prompt."""
-        from agent_mail.harness.setup import permissions
+        from agent_mail.harness.hook.approval import is_allowed
 
-        is_ours = call.text("toolName") == "bash" and permissions.is_allowed(call.payload.get("toolInput"))
+        is_ours = call.text("toolName") == "bash" and is_allowed(call.payload.get("toolInput"))
         return {"behavior": "allow"} if is_ours else {}
 
     def edits(self, plan: Plan) -> list[Edit]:

@@ -77,7 +77,7 @@ class Gemini(Adapter):
         return self.user_path("policies" if plan.folder is None else "agent-mail", f"agent-mail{plan.tag}.toml")
 
     def edits(self, plan: Plan) -> list[Edit]:
-        from agent_mail.harness.setup import gemini_policy
+        from agent_mail.harness.setup.permissions import gemini_policy
 
         handler = {"type": "command", "command": plan.line(), "timeout": 10_000}  # Milliseconds.
         hooks: Hooks = {event: [{"hooks": [handler]}] for event in self.events}
@@ -86,7 +86,7 @@ class Gemini(Adapter):
         policies = None if plan.folder is None else (own, self.user_path("policies"))
         return [
             plan.settings(self.settings_path(plan.folder), hooks, policies=policies),
-            plan.own_file(own, gemini_policy.text(plan.programs()) if plan.allows else None),
+            plan.own_file(own, gemini_policy(plan.programs()) if plan.allows else None),
             # An unsafe policy that was written for another folder applies here too.
             *(plan.deletion(path) for path in self.unsafe_files(plan) if path != own),
         ]
@@ -126,11 +126,11 @@ class Gemini(Adapter):
 
     def headless(self, turn: Headless) -> list[str]:
         """`--policy` takes the place of the user's own policies, so those are named again."""
-        from agent_mail.harness.setup import gemini_policy
+        from agent_mail.harness.setup.permissions import gemini_policy
         from agent_mail.harness.setup.settings import strings_in
 
         ours = os.path.join(turn.folder, "policy.toml")
-        turn.files[ours] = gemini_policy.text(turn.plan.programs(), turn.check)
+        turn.files[ours] = gemini_policy(turn.plan.programs(), turn.check)
         named = strings_in([self.settings_path(None), self.settings_path(turn.plan.folder)], "policyPaths")
         policies = dict.fromkeys([ours, self.user_path("policies"), *named])
         return [*(f"--policy={path}" for path in policies), "-o", "stream-json", turn.session_flag(), *turn.words]

@@ -16,7 +16,8 @@ from agent_mail.base.errors import MailError
 from agent_mail.base.records import Diagnosis, Finding, Json
 from agent_mail.care.doctor import doctor
 from agent_mail.harness.adapters.adapter import finding
-from agent_mail.harness.setup import entries, install, private, settings
+from agent_mail.harness.setup import entries, private, settings
+from agent_mail.harness.setup.command import installed
 from agent_mail.harness.setup.plan import Plan
 from agent_mail.system import commands, worktree
 
@@ -69,9 +70,8 @@ def _program_faults(plan: Plan, program: list[str]) -> list[Finding]:
     if gone := [path for path in paths if not os.path.exists(path)]:
         return [finding("hook_gone", f"The hooks run {gone[0]}, which is gone.", plan.again)]
     if private.in_project(os.getcwd(), paths):  # It could be anyone's, so it is not run.
-        return [
-            finding("unsafe_permission", "The hooks run code in this project, which an agent can edit.", plan.again)
-        ]
+        message = "The hooks run code in this project, which an agent can edit."
+        return [finding("unsafe_permission", message, plan.again)]
     if (release := _release(program)) != f"agent-mail {__version__}":
         return [finding("other_release", f"The hooks run {release}, and this is {__version__}.", plan.again)]
     return []
@@ -111,7 +111,7 @@ def _plans(name: str, mailbox: str | None) -> list[Plan]:
     return [Plan(name, folder, mailbox) for folder in folders]
 
 
-def findings(mailbox: str | None) -> list[Finding]:
+def _hook_faults(mailbox: str | None) -> list[Finding]:
     """What is wrong with the hooks and rules that are there."""
     found = []
     unsafe: dict[str, Plan] = {}
@@ -129,7 +129,7 @@ def findings(mailbox: str | None) -> list[Finding]:
     return found
 
 
-def with_hooks(mailbox: str | None) -> list[str]:
+def _with_hooks(mailbox: str | None) -> list[str]:
     """The harnesses that have our hooks in this folder."""
     return [
         name
@@ -138,7 +138,7 @@ def with_hooks(mailbox: str | None) -> list[str]:
     ]
 
 
-def gaps(mailbox: str | None, covered: list[str]) -> list[Finding]:
+def _gaps(mailbox: str | None, covered: list[str]) -> list[Finding]:
     """Where an agent in this folder would hear nothing, though nothing is broken. The `covered` have hooks here."""
     here, found = os.getcwd(), []
     for name in environment.HARNESSES:
@@ -147,7 +147,7 @@ def gaps(mailbox: str | None, covered: list[str]) -> list[Finding]:
         if any(_hook_files(Plan(name, sibling, mailbox)) for sibling in worktree.siblings(here)):
             message = f"{name} has hooks in another worktree, but none in this one, so here it has no name and no mail."
             found.append(finding("no_hooks", message, environment.command("setup", name)))
-    if not (covered or found) and (names := install.installed()):
+    if not (covered or found) and (names := installed()):
         message = f"No harness has hooks in this folder, so no agent here is told of mail. Found: {', '.join(names)}."
         found.append(finding("no_hooks", message, environment.command("setup")))
     for name in covered:
@@ -158,12 +158,12 @@ def gaps(mailbox: str | None, covered: list[str]) -> list[Finding]:
     return found
 
 
-def _settings() -> list[Finding]:
+def _variable_faults() -> list[Finding]:
     found: list[Finding] = []
     try:
         limits.intervals(environment.caller()["intervals"])
     except MailError as error:
-        found.append({"code": error.code, "message": error.message, "fix": "unset AGENT_MAIL_RETURN_SECONDS"})
+        found.append(finding(error.code, error.message, "unset AGENT_MAIL_RETURN_SECONDS"))
     line = os.environ.get("AGENT_MAIL_NOTIFY", "")
     # Only a plain first word can be looked up. Anything else shows when it is run.
     program = line.split(" ")[0]
@@ -171,7 +171,7 @@ def _settings() -> list[Finding]:
     is_plain = not has_shell_syntax and program not in ("", "exit", "cd", "exec", "if", ":")
     if is_plain and not (os.path.isfile(line) or shutil.which(program)):
         message = f"AGENT_MAIL_NOTIFY runs {program}, which is not found or cannot be run."
-        found.append({"code": "notify_failed", "message": message, "fix": "Set it to a command's full path."})
+        found.append(finding("notify_failed", message, "Set it to a command's full path."))
     return found
 
 
@@ -188,7 +188,7 @@ def _diagnosis(box: Connection, given: Json) -> Diagnosis:
     except MailError as error:
         if not (box.remote and error.code.startswith("remote_")):
             raise
-        down: Finding = {"code": error.code, "message": error.message, "fix": "Check AGENT_MAIL_REMOTE and the server."}
+        down = finding(error.code, error.message, "Check AGENT_MAIL_REMOTE and the server.")
         return {"ok": False, "path": box.remote, "remote": box.remote, "findings": [down]}
 
 
@@ -196,13 +196,13 @@ def diagnose(box: Connection, given: Json, allowed: list[str]) -> int:
     """Stalled work and missing hooks make it not `ok`, but leave the exit status 0: scripts check a mailbox by that."""
     result = _diagnosis(box, given)
     mailbox = None if box.remote else result["path"]
-    result["findings"] += _settings() + findings(mailbox)
-    status = 1 if any(finding["code"] != "work_stalled" for finding in result["findings"]) else 0
-    result["hooks"] = with_hooks(mailbox)
-    result["findings"] += gaps(mailbox, result["hooks"])
+    result["findings"] += _variable_faults() + _hook_faults(mailbox)
+    is_broken = any(each["code"] != "work_stalled" for each in result["findings"])
+    result["hooks"] = _with_hooks(mailbox)
+    result["findings"] += _gaps(mailbox, result["hooks"])
     result["ok"] = not result["findings"]
     # The line is long, so a person gets it only by asking.
     if mailbox and (allowed or not output.is_text()):
         result["authorized_keys"] = _key_line(mailbox, allowed)
     output.emit(result, changed="kept" in result)
-    return status
+    return 1 if is_broken else 0

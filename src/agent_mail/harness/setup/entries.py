@@ -46,22 +46,28 @@ def _words(line: str) -> list[str]:
 
 def program_of(words: list[str], harness: str) -> list[str] | None:
     """The program of any installation's plain hook call. One that the user has wrapped or extended is theirs."""
-    if "hook" not in words or not (program := words[: words.index("hook")]):
+    if "hook" not in words[1:]:
         return None
+    program = words[: words.index("hook", 1)]
     flags = " ".join(words[len(program) + 1 :])
     if not re.fullmatch(rf"{harness}( ({'|'.join(SWITCHES)}|--(scope|event) \w+))*", flags):
         return None
-    first, *rest = program
+    return program if _is_our_program(*program) else None
+
+
+def _is_our_program(first: str, *rest: str) -> bool:
     if not re.match(r"/|\w:[/\\]|[\w.-]+$", first):
-        return None
+        return False
     if not rest:
-        return program if program_name(first) in ("agent-mail", "agent-mail.pyz") else None
-    is_ours = (
-        rest == ["-m", "agent_mail"]
-        or (rest[:-1] in ([], ["-I"]) and "agent-mail" in rest[-1])
-        or (rest[:2] == ["-I", "-c"] and len(rest) == 3 and re.fullmatch(_START, rest[2]))
-    )
-    return program if is_ours and program_name(first).startswith(("python", "pypy")) else None
+        return program_name(first) in ("agent-mail", "agent-mail.pyz")
+    if not program_name(first).startswith(("python", "pypy")):
+        return False
+    *options, last = rest
+    if options == ["-m"]:
+        return last == "agent_mail"
+    if options == ["-I", "-c"]:
+        return bool(re.fullmatch(_START, last))
+    return options in ([], ["-I"]) and "agent-mail" in last
 
 
 def program_in(line: str, harness: str) -> list[str] | None:

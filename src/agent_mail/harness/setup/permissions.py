@@ -1,57 +1,78 @@
-"""The command lines that an agent may run without a prompt.
+"""The commands that rules let a model run without a prompt, and Gemini CLI's policy for them.
 
-A rule that looks only at a line's first words would also let through `--body-file .env`, so the whole line is checked.
+That harness has no hook that approves a command, so patterns must do what `approval.is_everyday` does. It matches them
+against the command as a JSON string that ends in `"` and a NUL, so there a double quote is `\\"` and a line end is
+`\\n`. It checks the whole line and then each command in it. It refuses a pattern that looks ahead, repeats a group
+or has over 2,048 characters, so a line may have only so many quoted parts, and exceptions are rules of their own.
 """
 
 from __future__ import annotations
 
-import os
+import json
 import re
-import shlex
+from typing import NamedTuple
 
 from agent_mail.base import operation
-from agent_mail.harness.setup import private
+from agent_mail.harness.hook.approval import FILE_FLAG
 from agent_mail.system import commands
 
-_ROWS = {row.name: row for row in operation.operations() if "model" in row.callers}
-# `describe` is the manual, and has no operation of its own.
-EVERYDAY = [*_ROWS, "describe"]
-FILE_FLAG = "--body-file"
-# These lack that flag, so a rule on their first words is enough.
-READ_NO_FILE = [verb for verb in EVERYDAY if verb not in _ROWS or "body" not in _ROWS[verb].parameters]
+_FOR_MODELS = [each for each in operation.operations() if "model" in each.callers]
+EVERYDAY = [*(each.name for each in _FOR_MODELS), "describe"]
+# These lack --body-file, so a rule on their first words is enough.
+READ_NO_FILE = [*(each.name for each in _FOR_MODELS if "body" not in each.parameters), "describe"]
 
-# An interactive shell expands `!` unless a space or the closing quote follows.
-_DOUBLE_QUOTED = r'"(?:[^"\\$`!]|! |\\.)*!?"'
-# A word in which the shell expands nothing, and that cannot end the command.
-_WORD = rf"(?:[\w@%+=:,./-]|'[^']*'|{_DOUBLE_QUOTED}|\\')+"
-_SPACE = r" +(?:\\\n *)*"
-
-
-def _without_here_document(line: str) -> str:
-    """The line up to a quoted here-document that ends it. Anything else is left for the caller to refuse."""
-    found = re.search(r" +<< ?'(\w+)'\n", line)
-    if not found:
-        return line
-    *text, last = line[found.end() :].split("\n")
-    return line[: found.start()] if last == found[1] and last not in text else line
+_MOST_QUOTED_PARTS = 20
+_ANYTHING = r"[^\x00]*"
+_END = r'"\x00'
+_UNQUOTED = r"[\w@%+=:,./ -]*"
+# Single quotes, double quotes in which nothing expands, an escaped apostrophe, or a continued line.
+_QUOTED = r"""('[^'\x00]*'|\\"[^"\\$`]*\\"|\\\\'| \\\\\\n)"""
 
 
-def is_everyday(line: str) -> bool:
-    """Whether it is mail commands and nothing else, of which the last may have a quoted here-document."""
-    programs = [private.command()] if private.is_running() else [["agent-mail"], commands.own_command()]
-    program = "|".join(re.escape(commands.shell_line(words)) for words in programs)
-    command = rf"(?:{program}) (?:{'|'.join(EVERYDAY)})(?:{_SPACE}{_WORD})*(?: 2>&1)?"
-    head = _without_here_document(line.strip("\n"))
-    if not re.fullmatch(rf" *{command}(?: *(?:&&|;|\n) *{command})* *", head):
-        return False
-    # shlex keeps the line end of a continued line in front of the next word.
-    return not any(word.lstrip("\n").startswith(FILE_FLAG) for word in shlex.split(head))
+class Rule(NamedTuple):
+    pattern: str
+    allows: bool
+    priority: int
 
 
-def is_allowed(arguments: object) -> bool:
-    """Of a shell tool: mail commands, or the very line of `run --check`, unless that asks to leave a sandbox."""
-    if not isinstance(arguments, dict) or not isinstance(line := arguments.get("command"), str):
-        return False
-    leaves_sandbox = any(value and "sandbox" in name.lower() for name, value in arguments.items())
-    is_check = line != "" and line == os.environ.get("AGENT_MAIL_TURN_CHECK")
-    return (is_check and not leaves_sandbox) or is_everyday(line)
+def gemini_rules(programs: list[list[str]]) -> list[Rule]:
+    """Of those that match, the one with the highest priority decides."""
+    lines = [json.dumps(commands.shell_line(words), ensure_ascii=False)[1:-1] for words in programs]
+    start = rf"({'|'.join(map(re.escape, lines))}) ({'|'.join(EVERYDAY)})\b"
+    words = _UNQUOTED
+    for _ in range(_MOST_QUOTED_PARTS):
+        words = f"{_UNQUOTED}(|{_QUOTED}{words})"
+    command = f"{start}{words}(| 2>&1)"
+    flag_in_any_quotes = r"""['"\\]*""".join(FILE_FLAG)
+    return [
+        # After the line that ends a here-document, the shell reads commands again.
+        Rule(rf'{start}{_ANYTHING}\\nEOF\\n[^"]', allows=False, priority=103),
+        # Its text may mention the flag. The command before it is checked again on its own.
+        Rule(rf"{command} << ?'EOF'\\n{_ANYTHING}\\nEOF(|\\n){_END}", allows=True, priority=102),
+        Rule(f"{start}{_ANYTHING}{flag_in_any_quotes}", allows=False, priority=101),
+        Rule(f"{command}{_END}", allows=True, priority=100),
+        # Else it would allow any line whose commands are each allowed, whatever assignments and redirections lie
+        # between them. Any rule of the user's comes before this one.
+        Rule(f"{_ANYTHING}{start}", allows=False, priority=0),
+    ]
+
+
+def _rules_for(check: str) -> list[Rule]:
+    line = re.escape(json.dumps(check, ensure_ascii=False)[1:-1])
+    return [Rule(f"{line}{_END}", allows=True, priority=100), Rule(f"{_ANYTHING}{line}", allows=False, priority=0)]
+
+
+def gemini_policy(programs: list[list[str]], check: str | None = None) -> str:
+    """The policy file. `check` is one further line that it allows."""
+    tables = []
+    for rule in gemini_rules(programs) + (_rules_for(check) if check else []):
+        pattern = json.dumps(rule.pattern, ensure_ascii=False)
+        lines = ["[[rule]]", 'toolName = "run_shell_command"', f"commandRegex = {pattern}"]
+        lines.append(f"priority = {rule.priority}")
+        if rule.allows:
+            # Safe only because the pattern holds the whole line. They let through a here-document with backticks.
+            lines += ['decision = "allow"', "allowRedirection = true", "allowCommandSubstitution = true"]
+        else:
+            lines += ['decision = "ask_user"', 'modes = ["default", "autoEdit", "plan"]']  # YOLO asks nothing.
+        tables.append("\n".join(lines) + "\n")
+    return "\n".join(tables)

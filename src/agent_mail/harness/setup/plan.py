@@ -17,7 +17,6 @@ from agent_mail.base.records import Finding
 from agent_mail.harness.adapters.adapter import finding
 from agent_mail.harness.setup import entries, private, settings
 from agent_mail.harness.setup.entries import Hooks as Hooks
-from agent_mail.harness.setup.private import lies_under
 from agent_mail.system import commands
 
 _MARK = "Written by `agent-mail setup`, and taken out by `agent-mail setup --remove`."
@@ -64,15 +63,18 @@ class Plan:
         self.folder = folder
         self.mailbox = mailbox
         self.remove = remove
-        self.scope = "user" if folder is None else ""
         searched = _searched_folders() if self.adapter.lifts_sandbox(folder) else []
         self.is_private = private.is_needed(folder or os.getcwd(), searched)
         self.program = private.command() if self.is_private else commands.own_command()
         self.allows = allow and not remove  # Whether the mail commands are to run without a prompt.
         self.is_remote = mailbox is None
-        self.again = environment.command("setup", name) + (" --user" if folder is None else "")
-        # Tells apart the files that several projects keep in one folder of the user's.
-        self.tag = "" if folder is None else f"-{zlib.crc32(os.fsencode(folder)):08x}"
+        self.again = environment.command("setup", name)
+        self.scope = self.tag = ""
+        if folder is None:
+            self.scope = "user"
+            self.again += " --user"
+        else:  # The tag tells apart the files that several projects keep in one folder of the user's.
+            self.tag = f"-{zlib.crc32(os.fsencode(folder)):08x}"
 
     def words(self, *flags: str) -> list[str]:
         """A hook's command. Once it changes, Codex skips the hook until the user has approved it again."""
@@ -103,7 +105,7 @@ class Plan:
         if self.mailbox is None:
             return False
         places = [os.path.expanduser(folder) for folder in folders if "\0" not in folder]
-        return any(os.path.isabs(place) and lies_under(self.mailbox, place) for place in places)
+        return any(os.path.isabs(place) and private.lies_under(self.mailbox, place) for place in places)
 
     def is_other_mailbox(self, path: str) -> bool:
         """Whether the path names another file than the mailbox in use."""

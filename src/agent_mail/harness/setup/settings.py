@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import os
 import re
+import shutil
 import stat
 import tempfile
+from decimal import Decimal
 from typing import Any
 
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -16,7 +18,7 @@ class UnsafeError(Exception):
     """The file cannot be rewritten without loss; the text says why."""
 
 
-def without_comments(text: str) -> str:
+def _without_comments(text: str) -> str:
     """JSON with its `//` and `/* */` comments blanked."""
     return _STRING_OR_COMMENT.sub(lambda match: match[1] or " ", text)
 
@@ -31,8 +33,6 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _exact(text: str) -> float:
-    from decimal import Decimal
-
     if Decimal(text) != Decimal(repr(float(text))):
         raise UnsafeError(f"the number {text} would be rounded")
     return float(text)
@@ -40,7 +40,7 @@ def _exact(text: str) -> float:
 
 def parse(text: str) -> dict[str, Any]:
     """A settings file's object, if it can be written back with nothing lost."""
-    if without_comments(text) != text:
+    if _without_comments(text) != text:
         raise UnsafeError("it has comments, which a rewrite would drop")
     try:
         data = json.loads(text, object_pairs_hook=_unique, parse_float=_exact) if text.strip() else {}
@@ -80,7 +80,7 @@ def value_in(paths: list[str], *keys: str) -> object:
     """A setting, from the first of these files that has it."""
     for path in paths:
         try:
-            value = json.loads(without_comments(text_of(path)))
+            value = json.loads(_without_comments(text_of(path)))
             for key in keys:
                 value = value[key]
         except (ValueError, KeyError, TypeError, RecursionError):
@@ -129,8 +129,6 @@ class TextFile:
                 os.fsync(descriptor)
             os.chmod(scratch, stat.S_IMODE(before.st_mode) if before else 0o644)
             if before and before.st_uid != os.stat(scratch).st_uid:
-                import shutil
-
                 shutil.chown(scratch, before.st_uid, before.st_gid)
             os.replace(scratch, self._path)
         except BaseException:

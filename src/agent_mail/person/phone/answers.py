@@ -13,7 +13,7 @@ from agent_mail.base import limits, names, operation, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.records import Digest, Json, Need, Receipt, ReportState
 from agent_mail.base.session import Session, Step
-from agent_mail.base.text import one_line, usage
+from agent_mail.base.text import one_line, recipients_of, usage
 from agent_mail.mail import channels, messages, notices, send
 from agent_mail.person.log import digest_of
 from agent_mail.person.phone import pushes, wording
@@ -87,9 +87,8 @@ def _refusal(cause: str) -> MailError:
 
 
 def _sent(receipt: Receipt, words: str) -> str:
-    reached = [copy["recipient"] for copy in receipt.get("copies", [])] or [receipt["recipient"]]
     facts = [notice["message"] for notice in receipt.get("notices", [])[:2]]
-    return "\n".join([f"Sent to {notices.some(reached)}: {one_line(words, 100)}", *facts])
+    return "\n".join([f"Sent to {notices.some(recipients_of(receipt))}: {one_line(words, 100)}", *facts])
 
 
 class _Message:

@@ -7,6 +7,8 @@ import hashlib
 import json
 import re
 import secrets
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from agent_mail.base import times
 from agent_mail.base.session import Session
@@ -19,7 +21,7 @@ FIREBASE_BYTES = 4000
 _ENVELOPE = 900
 # For Apple, the title and the first 100 bytes of the text stand a third time.
 _ALERT_BYTES = 100
-# The alarm of silence.py is moved on this often, and each move counts as a message.
+# The alarm that rings when all has gone silent is moved on this often, and each move counts as a message.
 MOVE_EVERY = 30 * times.MINUTE
 # Marks our own pushes, so that they are never taken for answers.
 TAG = "agent-mail"
@@ -40,7 +42,7 @@ def _size(text: str) -> int:
     return len(_serialized(text).encode(errors="replace"))
 
 
-def firebase_size(title: str, message: str, actions: list[dict[str, object]]) -> int:
+def firebase_size(title: str, message: str, actions: Sequence[dict[str, object]]) -> int:
     """All is sent once for Android and once for Apple. Buttons get an id, and are JSON inside a JSON string."""
     buttons = _serialized([{"id": "0123456789", **action} for action in actions])
     alert = message.encode(errors="replace")[:_ALERT_BYTES].decode(errors="ignore")
@@ -82,14 +84,15 @@ def is_exposed(url: str, token: str | None) -> bool:
     return is_guessable(url) and (not token or ntfy.Topic(url, None).anyone_may_read())
 
 
-class Push:
-    def __init__(
-        self, title: str, message: str, actions: list[dict[str, object]] | None = None, is_urgent: bool = False
-    ) -> None:
-        self.title = title
-        self.message = message
-        self.actions = actions or []
-        self.is_urgent = is_urgent
+class Push(NamedTuple):
+    title: str
+    message: str
+    actions: Sequence[dict[str, object]] = ()
+    is_urgent: bool = False
+
+    def fits(self) -> bool:
+        """Through Firebase, whole."""
+        return firebase_size(self.title, self.message, self.actions) <= FIREBASE_BYTES
 
 
 class Line:
@@ -111,7 +114,7 @@ class Line:
         return {**tap, "label": label, "body": body}
 
     def say(self, push: Push, **more: str) -> None:
-        words = {"title": push.title, "message": push.message, "actions": push.actions}
+        words = {"title": push.title, "message": push.message, "actions": list(push.actions)}
         self.topic.publish({**words, "tags": [TAG], "priority": 4 if push.is_urgent else 3, **more})
 
 

@@ -55,9 +55,11 @@ def is_topic(url: str) -> bool:
         has_host = bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
-    is_bare = not (parts.username or parts.password or parts.query or parts.fragment) and url.isascii()
+    has_extras = any((parts.username, parts.password, parts.query, parts.fragment))
+    if has_extras or not url.isascii() or re.search(r"\s", url):
+        return False
     has_name = bool(re.fullmatch(r"(/[\w.~-]+)*/[\w-]{1,64}", parts.path))
-    return parts.scheme in ("http", "https") and has_host and is_bare and has_name and not re.search(r"\s", url)
+    return parts.scheme in ("http", "https") and has_host and has_name
 
 
 def server_of(url: str) -> str:
@@ -90,12 +92,7 @@ class Topic:
         self._token = token
 
     def _open(
-        self,
-        url: str,
-        body: bytes | None,
-        headers: dict[str, str],
-        seconds: float = _SECONDS,
-        method: str | None = None,
+        self, url: str, body: bytes | None, headers: dict[str, str], seconds: int = _SECONDS, method: str | None = None
     ) -> Any:
         try:
             request = urllib.request.Request(url, body, headers, method=method)

@@ -21,8 +21,7 @@ from agent_mail.mail import channels
 from agent_mail.person.alerts import RELAY_CLAIM, Reached
 from agent_mail.person.phone import answers, ntfy
 from agent_mail.person.phone.line import Line, adopt_token, token_for
-from agent_mail.person.phone.pushes import Pusher
-from agent_mail.person.phone.silence import Alarm
+from agent_mail.person.phone.pushes import Alarm, Pusher
 from agent_mail.system import process
 from agent_mail.team import agents, conversations, states
 
@@ -38,7 +37,8 @@ def shows_life(session: Session, agent: str, now: int) -> bool:
     """It waits, or its wait returned a short while ago, or its harness runs."""
     watches = session.watches(agent, now)
     last_beat = times.parse(watches.describe()["last_seen"]) or 0
-    if watches.living or (watches.state == "released" and 0 <= now - last_beat < _AFTER_A_WAIT):
+    has_just_returned = watches.state == "released" and 0 <= now - last_beat < _AFTER_A_WAIT
+    if watches.living or has_just_returned:
         return True
     conversation = conversations.holder(session.db, agent)
     return bool(conversation and conversation["activity"] and states.is_live(session, conversation, now))
@@ -202,7 +202,6 @@ class Relay:
 
 @command(Arg("person", limits.person, "human:NAME"), Arg("starter", limits.string, "what has started it"))
 def _phone(person: str, starter: str) -> int:
-
     # The agent whose watch started this is not the author of what the person says.
     session = local_session(environment.mailbox(), {**environment.caller(), "identity": None})
     try:

@@ -11,19 +11,8 @@ from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.base.records import Notice, Phone
 from agent_mail.base.session import Session, Step
 from agent_mail.mail import channels, notices
-from agent_mail.person.phone import ntfy, silence, wording
-from agent_mail.person.phone.line import (
-    ANSWERS,
-    Line,
-    Push,
-    adopt_token,
-    is_exposed,
-    is_guessable,
-    new_name,
-    set_up_token,
-    token_for,
-    token_server,
-)
+from agent_mail.person.phone import line, ntfy, wording
+from agent_mail.person.phone.line import ANSWERS, Line, Push
 
 _LEAVES_MACHINE = (
     "The text of questions, tasks and your mail now leaves this machine. "
@@ -44,18 +33,18 @@ def _store(session: Session, person: str, url: str | None, typed: bool, now: int
 
 def _leave(session: Session, old: channels.PhoneRow, now: int) -> list[Notice]:
     try:
-        line = Line(old["url"], token_for(session, old["url"]), opted_in=False)
-        if old["alarm"] and silence.is_scheduled(old, now):
-            line.topic.cancel(old["alarm"])
+        opened = Line(old["url"], line.token_for(session, old["url"]), opted_in=False)
+        if old["alarm"] and channels.has_alarm(old, now):
+            opened.topic.cancel(old["alarm"])
         gone = f"Questions for {old['person']} no longer come here. If you did not change that, check the mailbox."
-        line.say(Push("agent-mail: this topic was replaced", gone))
+        opened.say(Push("agent-mail: this topic was replaced", gone))
     except ntfy.NtfyError as error:
         return [notices.notice("push_failed", f"The old topic could not be told of the change: {error}.")]
     return []
 
 
 def _token_elsewhere(session: Session, url: str) -> list[str]:
-    server = token_server(session)
+    server = line.token_server(session)
     if server in (None, ntfy.server_of(url)):
         return []
     return [f"The token goes only to {server}. If this server needs one, it takes a new token."]
@@ -64,15 +53,15 @@ def _token_elsewhere(session: Session, url: str) -> list[str]:
 def _try_line(session: Session, stored: channels.PhoneRow, result: Phone, test: bool) -> None:
     failure = None
     try:
-        line = Line(stored["url"], token_for(session, stored["url"]), bool(stored["typed"]))
-        result["typed_answers"] = line.takes_typed
-        if line.is_exposed:
-            result["notices"].append(notices.notice("weak_topic", wording.exposed(session, stored["person"], line)))
-        if line.blocks_taps:
+        opened = Line(stored["url"], line.token_for(session, stored["url"]), bool(stored["typed"]))
+        result["typed_answers"] = opened.takes_typed
+        if opened.is_exposed:
+            result["notices"].append(notices.notice("weak_topic", wording.exposed(session, stored["person"], opened)))
+        if opened.blocks_taps:
             result["notices"].append(notices.notice("buttons_blocked", _BUTTONS_BLOCKED))
         if test:
-            line.say(Push("agent-mail: a test", f"What needs {stored['person']} will come here."))
-            if not line.topic.replaces_scheduled():
+            opened.say(Push("agent-mail: a test", f"What needs {stored['person']} will come here."))
+            if not opened.topic.replaces_scheduled():
                 result["notices"].append(notices.notice("no_alarm", _NO_ALARM))
     except ntfy.NtfyError as error:
         failure = str(error)
@@ -88,9 +77,9 @@ def _try_line(session: Session, stored: channels.PhoneRow, result: Phone, test: 
 def _topic(session: Session, phones: dict[str, channels.PhoneRow], person: str, given: str) -> str:
     """The topic that was named, if it is safe. For a server alone, the person's safe one there or else a new one."""
     server = given.removesuffix("/")
-    if ntfy.is_topic(made := f"{server}/{new_name()}") and not urlsplit(server).path:
+    if ntfy.is_topic(made := f"{server}/{line.new_name()}") and not urlsplit(server).path:
         own = phones[person]["url"] if person in phones else made
-        return own if ntfy.server_of(own) == server and not is_guessable(own) else made
+        return own if ntfy.server_of(own) == server and not line.is_guessable(own) else made
     if not ntfy.is_topic(given):
         message = "The URL must be https://HOST or https://HOST/TOPIC, with no password or query in it."
         raise MailError("invalid_value", message)
@@ -98,7 +87,7 @@ def _topic(session: Session, phones: dict[str, channels.PhoneRow], person: str, 
     if any(phone["url"] == given for owner, phone in phones.items() if owner != person):
         raise MailError("conflict", f"That topic is another person's. For one of their own: {fix}")
     try:
-        is_unsafe = is_exposed(given, session.push_token())
+        is_unsafe = line.is_exposed(given, session.push_token())
     except ntfy.NtfyError as error:
         message = f"That topic's name is easy to guess, and whether it needs a token is unknown: {error}."
         raise MailError("push_failed", f"Nothing was stored. {message}") from None
@@ -125,7 +114,7 @@ def _change(
     session.rest()
     if stored and (url or test):
         with contextlib.suppress(ntfy.NtfyError):  # The relay reports that, and `doctor` then gives the fix.
-            set_up_token(session, stored["url"])
+            line.set_up_token(session, stored["url"])
     return stored
 
 
@@ -163,8 +152,10 @@ def phone(
     with session.reading() as now:
         phones = channels.phones(session.db)
     session.rest()
-    given, url = url, None if url is None else _topic(session, phones, person, url)
-    adopt_token(session)
+    given = url
+    if given is not None:
+        url = _topic(session, phones, person, given)
+    line.adopt_token(session)
     before, stored = phones.get(person), _change(session, person, url, off=off, test=test, typed=typed)
     facts = []
     if before and (stored is None or stored["url"] != before["url"]):

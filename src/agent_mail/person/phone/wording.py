@@ -6,16 +6,15 @@ import re
 
 from agent_mail.base import names
 from agent_mail.base.session import Session, Step
-from agent_mail.base.text import cut, one_line
+from agent_mail.base.text import cut, numbered, one_line
 from agent_mail.mail import messages
 from agent_mail.person.needs import Need
-from agent_mail.person.phone.line import FIREBASE_BYTES, Line, Push, firebase_size
+from agent_mail.person.phone.line import Line, Push
 from agent_mail.work import questions
 from agent_mail.work.ladder import Climb
 from agent_mail.work.obligations import Task, facts_in_words
 from agent_mail.work.today import Obligations
 
-OWN_TITLE = "agent-mail"
 _MOST_BUTTONS = 3
 _LABEL = 30
 _TITLE = 80
@@ -67,7 +66,7 @@ def buttons(climb: Climb | None, length: int = _LABEL) -> dict[str, str]:
     choices = questions.choices(climb.obligation)
     labels = told_apart(choices, length)
     if labels != choices:  # The number leads to the whole choice in the text.
-        labels = [f"{number}. {label}" for number, label in enumerate(labels, 1)]
+        labels = numbered(labels)
     return {str(number): label for number, label in enumerate(labels[:_MOST_BUTTONS], 1)}
 
 
@@ -121,25 +120,24 @@ class _Paragraph:
         if self.body and body:
             lines.append(cut(self.body.strip(), body))
         lines += [one_line(remark, line) for remark in self.remarks]
-        lines += [f"{number}. {choice}" for number, choice in enumerate(told_apart(self.choices, line), 1)]
+        lines += numbered(told_apart(self.choices, line))
         return "\n".join(lines)
 
 
-def _fits(title: str, message: str, actions: list[dict[str, object]]) -> bool:
-    return firebase_size(title, message, actions) <= FIREBASE_BYTES
-
-
-def fitted(title: str, message: str, actions: list[dict[str, object]] | None = None, is_urgent: bool = False) -> Push:
-    push = Push(cut(title, _TITLE), message, actions, is_urgent)
-    while len(push.message) > 1 and not _fits(push.title, push.message, push.actions):
-        push.message = cut(push.message, len(push.message) * 9 // 10)
+def fitted(push: Push) -> Push:
+    while len(push.message) > 1 and not push.fits():
+        push = push._replace(message=cut(push.message, len(push.message) * 9 // 10))
     return push
+
+
+def of_replies(replies: list[str]) -> Push:
+    return Push("agent-mail", "\n\n".join(replies))
 
 
 def how_many_fit(replies: list[str]) -> int:
     """Of the first ones, in one push. The others go in the next."""
     count = 1
-    while count < len(replies) and _fits(OWN_TITLE, "\n\n".join(replies[: count + 1]), []):
+    while count < len(replies) and of_replies(replies[: count + 1]).fits():
         count += 1
     return count
 
@@ -176,6 +174,7 @@ def compose(today: Obligations, line: Line, needs: list[Need], secret: str | Non
         message = "\n\n".join([*parts, *_how_to_answer(line, paragraphs)])
         offered = buttons(needs[0].climb, min(length, _LABEL)) if secret else {}
         actions = [line.button(label, f"{paragraphs[0].short_id} {word} #{secret}") for word, label in offered.items()]
-        if _fits(title, message, actions):
+        push = Push(title, message, actions, any(map(is_urgent, needs)))
+        if push.fits():
             break
-    return fitted(title, message, actions, any(map(is_urgent, needs)))
+    return fitted(push)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from agent_mail.base import names
 from agent_mail.base.errors import MailError
 from agent_mail.base.records import Message, QuestionRow, Receipt, Task
+from agent_mail.base.text import recipients_of
 from agent_mail.mailbox import Mailbox
-from agent_mail.person import sheet
+from agent_mail.person import needs, sheet
 from agent_mail.person.inbox import inbox, mark_read
 from agent_mail.person.records import Inbox
 from agent_mail.person.terminal import frame
@@ -30,86 +31,92 @@ def _refuse(message: str) -> MailError:
 
 
 def _said(words: str, receipt: Receipt) -> str:
-    names = [copy["recipient"] for copy in receipt.get("copies", ())] or [receipt["recipient"]]
-    return " ".join([f"{words} {', '.join(names)}.", *(notice["message"] for notice in receipt.get("notices", ()))])
+    facts = [notice["message"] for notice in receipt.get("notices", ())]
+    return " ".join([f"{words} {', '.join(recipients_of(receipt))}.", *facts])
 
 
-class Acts:
-    """`question` and `task` are the open ones that the message is, if any."""
+class _Selection(NamedTuple):
+    """A message, and what a person can do with it. It may be an open `task`, or else an open `question`."""
 
-    def __init__(
-        self, box: Mailbox, person: str, message_id: str, question: QuestionRow | None, task: Task | None
-    ) -> None:
-        self._box = box
-        self._person = person
-        self._id = message_id
-        self._question = None if task else question
-        self._task = task
+    box: Mailbox
+    person: str
+    id: str
+    question: QuestionRow | None
+    task: Task | None
 
     def _require_task(self) -> Task:
-        if self._task is None:
+        if self.task is None:
             raise _refuse("That is no open task.")
-        return self._task
+        return self.task
+
+    def _write(self, typed: str) -> str:
+        return _said("Sent to", self.box.reply(self.person, self.id, body=typed))
 
     def answer(self) -> Prompt:
-        question = self._question
-        choices = question.get("choices", []) if question else []
+        if self.task:
+            return Prompt(f"Write about '{self.task['subject']}':", True, self._write)
+        question = self.question
+        if question is None:
+            return Prompt("Answer the sender (esc cancels):", True, self._write)
+        choices = question.get("choices", [])
 
         def run(typed: str) -> str:
             if typed.strip() in [str(number) for number in range(1, len(choices) + 1)]:
-                receipt = self._box.reply(self._person, self._id, choice=int(typed))
+                said = _said("Sent to", self.box.reply(self.person, self.id, choice=int(typed)))
             else:
-                receipt = self._box.reply(self._person, self._id, body=typed)
-            said = _said("Sent to", receipt)
-            return f"{said} It stays open until it is resolved." if question else said
+                said = self._write(typed)
+            return f"{said} It stays open until it is resolved."
 
-        if self._task:
-            return Prompt(f"Write about '{self._task['subject']}':", True, run)
-        whom = question["sender"] if question else "the sender"
         how = "a number picks a choice" if choices else "esc cancels"
-        return Prompt(f"Answer {whom} ({how}):", True, run)
+        return Prompt(f"Answer {question['sender']} ({how}):", True, run)
 
     def resolve(self) -> Prompt:
         """A question is closed, and a task is accepted."""
-        question, task = self._question, self._task
+        question, task = self.question, self.task
         if task:
             if task["state"] != "done":
                 raise _refuse("Nobody has reported it done. To drop it, press c.")
             label, done = f"Accept '{task['subject']}'?", "Accepted."
         elif question:
-            if self._person not in question["may_resolve"]:
+            if self.person not in question["may_resolve"]:
                 raise _refuse(f"Only {' or '.join(question['may_resolve'])} may resolve it for now.")
             label, done = f"Resolve for {question['sender']}?", f"Resolved for {question['sender']}."
         else:
             raise _refuse("That is no open question.")
 
         def run(note: str) -> str:
-            self._box.resolve(self._person, self._id, note=note or None)
+            self.box.resolve(self.person, self.id, note=note or None)
             return done
 
         return Prompt(f"{label} Note, then enter:", False, run)
 
     def send_back(self) -> Prompt:
         def run(remark: str) -> str:
-            return _said("Sent back to", self._box.assign(sender=self._person, reopen=self._id, body=remark))
+            return _said("Sent back to", self.box.assign(sender=self.person, reopen=self.id, body=remark))
 
         return Prompt(f"Send '{self._require_task()['subject']}' back. Remark:", True, run)
 
     def give(self) -> Prompt:
         def run(name: str) -> str:
-            return _said("Given to", self._box.assign(sender=self._person, move=self._id, to=name.strip()))
+            return _said("Given to", self.box.assign(sender=self.person, move=self.id, to=name.strip()))
 
         return Prompt(f"Give '{self._require_task()['subject']}' to:", True, run)
 
     def cancel(self) -> Prompt:
         def run(note: str) -> str:
-            self._box.retract(self._person, self._id, note=note or None)
+            self.box.retract(self.person, self.id, note=note or None)
             return "Cancelled."
 
         return Prompt(f"Cancel '{self._require_task()['subject']}'? Note, then enter:", False, run)
 
 
-BY_KEY = {"a": Acts.answer, "r": Acts.resolve, "b": Acts.send_back, "g": Acts.give, "c": Acts.cancel}
+_ACTS = {
+    "a": _Selection.answer,
+    "r": _Selection.resolve,
+    "b": _Selection.send_back,
+    "g": _Selection.give,
+    "c": _Selection.cancel,
+}
 
 
 def inbox_of(box: Mailbox, person: str, project: str | None) -> Inbox | None:
@@ -190,11 +197,10 @@ class App:
         if not rows:
             self._selected = None
             return None
-        if self._selected not in rows:
+        if self._selected is None or self._selected not in rows:
             # What has left "Needs you" may still be open.
             still_open = [(section, self._selected_key()) for section in (frame.QUESTIONS, frame.TASKS)]
             self._selected = next((row for row in still_open if row in rows), rows[0])
-        assert self._selected
         section = self._selected[0]
         return section, [row for row in rows if row[0] == section].index(self._selected)
 
@@ -233,8 +239,8 @@ class App:
                 self.done = True
             elif self._thread is not None:
                 self._steer_thread(key)
-            elif self._selected in self._rows():
-                self._steer_rows(key)
+            elif self._selected and self._selected in self._rows():
+                self._steer_rows(key, self._selected)
         except MailError as error:
             self._notice = error.message
 
@@ -243,19 +249,18 @@ class App:
             self._thread = None
         elif key in _MOVES:
             self._scroll += _MOVES[key]
-        elif key in BY_KEY:
+        elif key in _ACTS:
             self._begin(key)
 
-    def _steer_rows(self, key: str) -> None:
-        assert self._selected
-        rows, section = self._rows(), self._selected[0]
+    def _steer_rows(self, key: str, selected: tuple[int, str]) -> None:
+        rows, section = self._rows(), selected[0]
         if key in _MOVES:
             if abs(_MOVES[key]) > 1:  # Paging stops at the section's end.
                 rows = [row for row in rows if row[0] == section]
-            self._selected = rows[min(max(rows.index(self._selected) + _MOVES[key], 0), len(rows) - 1)]
+            self._selected = rows[min(max(rows.index(selected) + _MOVES[key], 0), len(rows) - 1)]
         elif key == "tab":
             self._selected = next((row for row in rows if row[0] > section), rows[0])
-        elif key != "enter" and key not in BY_KEY:
+        elif key != "enter" and key not in _ACTS:
             return
         elif not names.is_id(self._selected_key()):
             self._notice = "Select a question, a task or a message first."
@@ -267,14 +272,14 @@ class App:
     def _open(self) -> None:
         """Opening the person's own mail marks it read, and nothing else does."""
         self._thread, self._scroll = self._box.thread(self._person, self._selected_key()), 0
-        own = (self._person, names.OPERATOR)
+        own = needs.own_names(self._person)
         unread = [mail["id"] for mail in self._thread if mail["recipient"] in own and not mail["read_at"]]
         if unread and self._inbox:
             self._box.call(mark_read, agent=self._person, ids=unread)
 
     def _begin(self, key: str) -> None:
-        offered = Acts(self._box, self._person, self._selected_key(), self._question(), self._task())
-        self._prompt, self._typed = BY_KEY[key](offered), ""
+        selection = _Selection(self._box, self._person, self._selected_key(), self._question(), self._task())
+        self._prompt, self._typed = _ACTS[key](selection), ""
 
     def _edit(self, key: str, prompt: Prompt) -> None:
         if key == "escape":

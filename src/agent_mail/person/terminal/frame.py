@@ -1,4 +1,4 @@
-"""One frame, as lines of styled cells: who is stuck, on whom, and for how long."""
+"""One frame, as lines of styled spans: who is stuck, on whom, and for how long."""
 
 from __future__ import annotations
 
@@ -35,9 +35,9 @@ _GLYPHS = {
     "cursor": ("▸", ">"),
 }
 # Text, its width in cells (0: whatever is left; negative: aligned right), and a style.
-Cell = tuple[object, int, str]
+Span = tuple[object, int, str]
 NEEDS, QUESTIONS, TASKS, AGENTS, MAIL = range(5)
-_SECTION_HEAD = (1, 2, 1, 2, 1)
+_SECTION_HEAD = (1, 2, 1, 2, 1)  # The lines above the rows of each.
 _TURNS = (NEEDS, QUESTIONS, AGENTS, NEEDS, TASKS, MAIL, NEEDS, QUESTIONS, AGENTS, TASKS, QUESTIONS, AGENTS)
 
 
@@ -60,8 +60,8 @@ class Painter:
             style = _WITHOUT_COLOUR.get(style, style if style in ("bold", "dim", "reverse") else "")
         return f"\x1b[{_STYLES[style]}m{piece}\x1b[0m" if style and self._styled else piece
 
-    def line(self, *cells: Cell, style: str = "") -> str:
-        """Cells a space apart, never wider than the screen. `style` overrides theirs."""
+    def line(self, *cells: Span, style: str = "") -> str:
+        """Spans a space apart, never wider than the screen. `style` overrides theirs."""
         pieces, left = [], self.columns
         for value, wanted, own in cells:
             room = min(abs(wanted) or left, left)
@@ -83,6 +83,14 @@ class Painter:
 
 def _colour(look: Look) -> str:
     return sheet.COLOURS[look.tone]
+
+
+def _heads(*titles: str) -> list[tuple[str, str]]:
+    return [(title, "") for title in titles]
+
+
+def _in_columns(cells: Sequence[tuple[object, str]], widths: Sequence[int]) -> list[Span]:
+    return [(value, width, style) for (value, style), width in zip(cells, widths, strict=True)]
 
 
 def _choices(question: QuestionRow) -> str:
@@ -156,7 +164,7 @@ class Frame:
             subject += f" {_choices(row)}"
         return subject + (f" (else: {row['default_action']})" if self._wide and row["default_action"] else "")
 
-    def _need(self, row: NeedRow) -> list[Cell]:
+    def _need(self, row: NeedRow) -> list[Span]:
         longest = max(len(need["label"]) for need in self._needs)
         return [
             (self._age(row["since"]), -8, "dim"),
@@ -165,30 +173,30 @@ class Frame:
             (row["subject"], 0, ""),
         ]
 
-    def _question(self, row: QuestionRow | None) -> list[Cell]:
-        if row is None:
-            titles = ("", "ID", "STUCK", "BLOCKS", "FOR", "ON", "NOW WITH", "QUESTION")
-            styles = ("",) * 8
-        else:
-            holder = row["holders"][-1] if len(row["holders"]) > 1 else ""
-            mark, alarm = ("!", "red") if row["at_person"] else ("", "")
-            titles = (
-                mark,
-                str(row["id"])[:8],
-                row["sender"],
-                row["blocks"],
-                self._age(row["asked"]),
-                row["recipient"],
-                holder,
-                self._subject(row),
-            )
-            silent = "red" if row["recipient_state"] == "stale" else ""
-            styles = ("red", "dim", "bold", _colour(ASKER_LOOKS[row["blocks"]]), "bold", silent, alarm, "")
-        cells: list[Cell] = list(zip(titles, (1, 8, self._name, 8, -6, self._name, self._name, 0), styles, strict=True))
-        # The empty cell keeps the right-aligned age apart from the next name.
-        return [*cells[:5], ("", 1, ""), *cells[5:]] if self._wide else cells[:6] + cells[7:]
+    def _question_columns(self, cells: Sequence[tuple[object, str]]) -> list[Span]:
+        laid_out = _in_columns(cells, (1, 8, self._name, 8, -6, self._name, self._name, 0))
+        if not self._wide:
+            return laid_out[:6] + laid_out[7:]
+        return [*laid_out[:5], ("", 1, ""), *laid_out[5:]]  # The gap keeps the age apart from the next name.
 
-    def _task(self, row: Task) -> list[Cell]:
+    def _question(self, row: QuestionRow | None) -> list[Span]:
+        if row is None:
+            return self._question_columns(_heads("", "ID", "STUCK", "BLOCKS", "FOR", "ON", "NOW WITH", "QUESTION"))
+        holder = row["holders"][-1] if len(row["holders"]) > 1 else ""
+        mark, alarm = ("!", "red") if row["at_person"] else ("", "")
+        cells = [
+            (mark, "red"),
+            (str(row["id"])[:8], "dim"),
+            (row["sender"], "bold"),
+            (row["blocks"], _colour(ASKER_LOOKS[row["blocks"]])),
+            (self._age(row["asked"]), "bold"),
+            (row["recipient"], "red" if row["recipient_state"] == "stale" else ""),
+            (holder, alarm),
+            (self._subject(row), ""),
+        ]
+        return self._question_columns(cells)
+
+    def _task(self, row: Task) -> list[Span]:
         trouble = f"[{row['trouble']}] " if "trouble" in row else ""
         return [
             ("", 1, ""),
@@ -211,11 +219,10 @@ class Frame:
             remark += f" under {row['coordinator']}"
         return remark, _colour(state) or "dim"
 
-    def _agent(self, row: AgentRow | None) -> list[Cell]:
+    def _agent(self, row: AgentRow | None) -> list[Span]:
         widths = (1, min(self._name + 6, max(self._paint.columns - 58, 12)), 8, -6, -7, -5, -7, -7, 0)
         if row is None:
-            titles = ("", "AGENT", "WATCH", "UNREAD", "OLDEST", "OWES", "AWAITS", "SEEN", "")
-            return [(title, width, "") for title, width in zip(titles, widths, strict=True)]
+            return _in_columns(_heads("", "AGENT", "WATCH", "UNREAD", "OLDEST", "OWES", "AWAITS", "SEEN", ""), widths)
         depth = min(row["depth"], 3)
         indent = "  " * (depth - 1) + f"{self._paint.glyph('branch')} " if depth else ""
         state = row["watch_state"]
@@ -230,9 +237,9 @@ class Frame:
             ("" if state == "armed" else self._age(times.parse(row["last_seen"])), "dim"),
             self._remark(row),
         ]
-        return [(value, width, style) for (value, style), width in zip(cells, widths, strict=True)]
+        return _in_columns(cells, widths)
 
-    def _mail(self, row: Message) -> list[Cell]:
+    def _mail(self, row: Message) -> list[Span]:
         return [
             (self._age(times.parse(row["created"])), -8, "dim"),
             (row["sender"], self._name, ""),
@@ -242,7 +249,7 @@ class Frame:
         ]
 
     def _section(
-        self, section: int, title: str, items: Sequence[Any], room: int, cells: Callable[[Any], list[Cell]]
+        self, section: int, title: str, items: Sequence[Any], room: int, cells: Callable[[Any], list[Span]]
     ) -> list[str]:
         paint = self._paint
         chosen = self._cursor[1] if self._cursor and self._cursor[0] == section else -1
@@ -262,7 +269,7 @@ class Frame:
         snapshot = self._snapshot
         states: Counter[str] = Counter(row["watch_state"] for row in snapshot["agents"])
         tally = ", ".join(f"{states[state]} {state}" for state in WATCH_LOOKS if states[state])
-        sections: list[tuple[str, Sequence[Any], Callable[[Any], list[Cell]]]] = [
+        sections: list[tuple[str, Sequence[Any], Callable[[Any], list[Span]]]] = [
             (f"Needs you: {self._needs_total}", self._needs, self._need),
             (f"Open questions: {snapshot['questions_total']}", snapshot["questions"], self._question),
             (f"Tasks: {snapshot['tasks_total']}", snapshot["tasks"], self._task),
@@ -271,9 +278,8 @@ class Frame:
         ]
         sizes = [len(items) for _, items, _ in sections]
         lines = [self._banner(), *(self._paint.whole(f" {warning}", "red") for warning in snapshot["warnings"][:3])]
-        rooms = _share(
-            sizes, rows - len(lines) - sum(head for head, size in zip(_SECTION_HEAD, sizes, strict=True) if size)
-        )
+        heads = sum(head for head, size in zip(_SECTION_HEAD, sizes, strict=True) if size)
+        rooms = _share(sizes, rows - len(lines) - heads)
         for section, (title, items, cells) in enumerate(sections):
             if rooms[section]:
                 lines += self._section(section, title, items, rooms[section], cells)

@@ -8,12 +8,13 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable
 
 from agent_mail.base.errors import MailError
+from agent_mail.base.output import write
 from agent_mail.mailbox import Mailbox
 from agent_mail.person.terminal.app import App, inbox_of
 from agent_mail.person.terminal.frame import Frame, Painter
+from agent_mail.system import terminal
 
 _TOKEN = re.compile(r"\x1b\[[0-9;]*[@-~]|\x1bO.|.", re.DOTALL)
 _NAMES = {
@@ -33,6 +34,7 @@ _NAMES = {
     "\b": "backspace",
     "\x15": "clear",
 }
+_PASTED = {"enter": "\n", "tab": "\t"}
 # The other screen, no cursor, no wrapping, and pastes marked as such; then all of it undone.
 _TAKE_OVER = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h"
 _GIVE_BACK = "\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l"
@@ -48,27 +50,30 @@ class Keys:
     def feed(self, typed: bytes, takes_text: bool) -> list[str]:
         keys = []
         for token in _TOKEN.findall(self._decoder.decode(typed)):
-            name = _NAMES.get(token)
+            name = _NAMES.get(token, "")
             if name in ("paste", "end-paste"):
                 self._pasting = name == "paste"
-            elif self._pasting:
-                if takes_text and (name in ("enter", "tab") or token.isprintable()):
-                    keys.append({"enter": "\n", "tab": "\t"}.get(name or "", token))
-            elif name or token.isprintable():
-                keys.append(name or token)
+            elif token.isprintable():
+                if takes_text or not self._pasting:
+                    keys.append(token)
+            elif name and not self._pasting:
+                keys.append(name)
+            elif name in _PASTED and takes_text:
+                keys.append(_PASTED[name])
         return keys
 
 
-def _painter(columns: int, ascii_only: bool, once: bool) -> Painter:
-    styled = os.isatty(1) and os.environ.get("TERM") != "dumb"
+def _is_styled() -> bool:
+    return os.isatty(1) and os.environ.get("TERM") != "dumb"
+
+
+def _painter(columns: int, ascii_only: bool, *, once: bool) -> Painter:
     colour = not os.environ.get("NO_COLOR")
     # A frame that stays in the scrollback has no cursor to show, so NO_COLOR means plain text.
-    return Painter(max(columns, 20), ascii_only, styled and (colour or not once), colour)
+    return Painter(max(columns, 20), ascii_only, _is_styled() and (colour or not once), colour)
 
 
-def _live(box: Mailbox, app: App, ascii_only: bool, write: Callable[[str], None]) -> None:
-    from agent_mail.system import terminal
-
+def _live(box: Mailbox, app: App, ascii_only: bool) -> None:
     keys, shown, refreshed = Keys(), "", time.monotonic()
     with terminal.raw_keys():
         try:
@@ -79,7 +84,7 @@ def _live(box: Mailbox, app: App, ascii_only: bool, write: Callable[[str], None]
                     app.refresh()
                     refreshed = time.monotonic()
                 columns, rows = os.get_terminal_size(1)
-                lines = app.frame(_painter(columns or 80, ascii_only, False), rows or 24)
+                lines = app.frame(_painter(columns or 80, ascii_only, once=False), rows or 24)
                 screen = "".join(f"\x1b[{row};1H\x1b[2K{line}" for row, line in enumerate(lines, 1))
                 if screen != shown:
                     bell = "\a" if app.has_news_for_a_person() else ""
@@ -94,15 +99,11 @@ def _live(box: Mailbox, app: App, ascii_only: bool, write: Callable[[str], None]
                 write(_GIVE_BACK)
 
 
-def show(
-    box: Mailbox, person: str, project: str | None, once: bool, ascii_only: bool, write: Callable[[str], None]
-) -> None:
-    if not once and os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb":
-        _live(box, App(box, person, project), ascii_only, write)
+def show(box: Mailbox, person: str, project: str | None, once: bool, ascii_only: bool) -> None:
+    if not once and os.isatty(0) and _is_styled():
+        _live(box, App(box, person, project), ascii_only)
         return
     size = shutil.get_terminal_size()
-    columns, rows = size.columns or 80, size.lines or 24
-    frame = Frame(
-        _painter(columns, ascii_only, True), box.snapshot(project=project), inbox_of(box, person, project), None
-    )
+    paint, rows = _painter(size.columns or 80, ascii_only, once=True), size.lines or 24
+    frame = Frame(paint, box.snapshot(project=project), inbox_of(box, person, project), None)
     write("\n".join(frame.lines(max(rows - 1, 1))) + "\n")
