@@ -106,6 +106,16 @@ def test_a_server_that_claude_code_leaves_running_holds_up_no_mail_and_a_job_may
     assert "a-later-word" in rig.model.turns[-1] and not sleepers(rig)
 
 
+@rule("run 17")
+def test_opencode_has_done_its_turn_though_a_plugin_keeps_it_from_exiting(box, rig_for):
+    rig = rig_for(box, "opencode")
+    hangs = "export const Hangs = async () => ({ dispose: () => new Promise(() => setInterval(() => {}, 1000)) });"
+    write(box.home / ".config/opencode/plugins/hangs.js", hangs)
+    run = start(rig, "a:dev")
+    box.send()
+    assert (column(ended(box, 1), "outcome"), len(rig.model.turns)) == (["ok"], 1), run.printed()
+
+
 @rule("run 17", "run 22")
 def test_opencode_compacts_and_goes_on_and_its_subagents_are_counted(box, rig_for):
     rig = rig_for(box, "opencode")
