@@ -10,7 +10,7 @@ import sys
 
 import pytest
 from servers import Ntfy
-from support import ROOT, column, kill, linux_only, local_only, needs, posix_only, rule, still_blocked, until
+from support import ROOT, column, kill, linux_only, local_only, posix_only, rule, still_blocked, until
 
 from agent_mail.system.process import is_alive
 
@@ -275,13 +275,14 @@ def test_a_task_is_assigned_once_and_ends_the_run_with_its_report(box):
     assert "other task" not in second.printed()
     again = box.run("run", *words)
     assert (again.returncode, b"Bye." in again.stdout, len(turns(box))) == (0, True, 2)
-    assert column(box.ok("tasks", "--all")["tasks"], "state") == ["resolved"]
-    assert box.ok("log", "--digest")["digest"]["needs_you"] == []
+    assert column(box.ok("tasks", "--all")["tasks"], "state") == ["done"]
+    assert column(box.ok("log", "--digest")["digest"]["needs_you"], "kind") == ["task"]
 
 
 @rule("run 7")
 def test_the_end_of_a_run_names_the_tasks_that_it_leaves_open(box):
-    code = "am('assign', '--to', 'a:dev', '--subject', 'Tests')\nam('report', mail[0]['id'], '--state', 'done')"
+    code = "am('report', mail[0]['id'], '--state', 'done')"
+    task(box)
     done = box.run("run", "a:lead", "--task", "Add refunds", *member(box, code))
     assert (done.returncode, b"leaves 1 other task open" in done.stdout) == (0, True)
 
@@ -292,34 +293,6 @@ def test_a_declined_task_ends_the_run_with_status_1_and_stays_open(box):
     done = box.run("run", "a:lead", "--task", "Add refunds", *member(box, code))
     assert (done.returncode, b"No spec." in done.stdout, b"--reopen" in done.stdout) == (1, True, True)
     assert (column(box.ok("tasks")["tasks"], "state"), outcomes(box)) == (["declined"], ["ok"])
-
-
-@rule("run 8")
-@posix_only
-def test_worktrees_are_made_once_and_never_reset(box):
-    program = needs("git")
-
-    def git(folder, *words):
-        who = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
-        return subprocess.check_output([program, *who, *words], cwd=folder, env=box.env, text=True)
-
-    shop, api, db = (box.folder / name for name in ("my shop", "my shop-a-api", "elsewhere"))
-    words = ["a:lead", "a:api", "a:db", "--worktrees", *member(box)]
-    assert "not a git repository" in refusal(box, *words, env={"GIT_CEILING_DIRECTORIES": str(box.folder.parent)})
-    git(box.folder, "init", "-q", shop)
-    assert "needs a commit" in refusal(box, *words, cwd=shop)
-    git(shop, "commit", "-q", "--allow-empty", "-m", "first")
-    git(shop, "worktree", "add", "-q", "-b", "a-db", db)
-    Running(box, *words, cwd=shop).interrupt()
-    git(api, "commit", "-q", "--allow-empty", "-m", "kept")
-    (api / "draft").touch()
-    Running(box, *words, cwd=shop)
-    box.send("b:x", "a:lead,a:api,a:db")
-    turn(box, 3)
-    seen = {each["agent"]: each for each in turns(box)}
-    assert [seen[name]["cwd"] for name in ("a:lead", "a:api", "a:db")] == [str(shop), str(api), str(db)]
-    assert f"a:api in {api} on the branch a-api; a:db in {db}" in seen["a:lead"]["notices"][0]["message"]
-    assert (api / "draft").exists() and "kept" in git(shop, "log", "a-api") and git(shop, "status", "-s") == ""
 
 
 @rule("run 9")

@@ -1,13 +1,16 @@
 """A `run` with no processes: the test says how each turn goes."""
 
+import contextlib
+
 from agent_mail.base import names
 from agent_mail.base.connection import Connection
-from agent_mail.run import lookout, members, turns
+from agent_mail.run import jobs, lookout, members, turns
 
 
 class Run:
-    def __init__(self, mail, *agents, harness="claude", own_cap=None, **limits):
-        self.box = Connection(mail.link.path)
+    def __init__(self, mail, *agents, harness="claude", own_cap=None, allowed=None, **limits):
+        self.mail, self.box = mail, Connection(mail.link.path)
+        self.box.link.allowed = allowed
         self.terms = {"id": f"run:{names.new_id()[:8]}", "process": "elsewhere/1/1", "max_turns": 60, "max_parallel": 8}
         self.terms |= {"is_daily": False, "purse": "web", **limits}
         role = {"harness": harness, "reports_cost": True, "own_cap": own_cap, "log": "turns.log"}
@@ -50,6 +53,19 @@ class Run:
         items = self.items(agent)
         self.finish(agent, *ending, **progress)
         return items
+
+    @contextlib.contextmanager
+    def turn(self, agent):
+        """Inside it the test's calls come from the agent's turn. Gives its mail."""
+        items = self.items(agent)
+        self.mail.link.caller["conversations"] = [names.seat(self.terms["id"], agent)]
+        yield items
+        self.mail.link.caller["conversations"] = []
+        self.finish(agent)
+
+    def judge(self, agent, **verdict):
+        self.look()
+        self.call(jobs.run_verdict, claim_id=self.news["claims"][agent]["id"], verdict=verdict)
 
     def kill(self):
         lookout._posted.pop(self.box.link).bell.close(released=False)

@@ -13,15 +13,15 @@ Activity = Literal["busy", "idle", "waiting_on_person", "gone"]
 KnockType = Literal["return", "escalation", "confirm"]
 MessageType = Literal["direct", "broadcast", "return", "escalation", "confirm"]
 ReportState = Literal["working", "blocked", "done", "declined"]
-OpenState = Literal["waiting", "offered", "working", "blocked", "done", "declined"]
-TaskState = Literal["waiting", "offered", "working", "blocked", "done", "declined", "resolved", "retracted"]
+OpenState = Literal["waiting", "offered", "working", "checking", "blocked", "done", "declined"]
+TaskState = Literal[OpenState, "resolved", "retracted"]
 Role = Literal["copy", "interim", "report", "retraction", "pause"]
 Tone = Literal["bad", "warn", "good", "info", "plain"]  # How a state is drawn, the worst first.
 EventKind = Literal[
     # A question or a task.
     "asked", "answered", "escalated", "assigned", "reported", "reopened", "moved", "resolved", "retracted",
     # One that the mailbox itself moved on.
-    "released", "held", "stalled", "reminded", "inherited",
+    "released", "held", "stalled", "reminded", "inherited", "refused",
     # The team.
     "joined", "left", "paused", "resumed",
     # An agent's conversation. `prompted` is a prompt that asks its user for a permission.
@@ -64,10 +64,29 @@ class Obligation(_Obligation, total=False):
     to_answer: str
 
 
+class _Result(TypedDict):
+    check: Literal["passed", "failed before", "none"]
+
+
+class Result(_Result, total=False):
+    """What `run` has found a task's work to be. Without worktrees there is only `check`."""
+
+    branch: str
+    commit: str
+    files: list[str]
+    files_total: int  # If that list is cut.
+    added: int
+    removed: int
+    note: str  # In words, where there are no changes or no check, or the work is not on the job's branch.
+
+
 class TaskFacts(TypedDict, total=False):
     """What goes wherever a task is shown. `TASK_FACTS` lists the same keys."""
 
     paths: list[str]
+    job: str
+    refusals: int
+    result: Result
 
 
 class Copy(TypedDict):

@@ -33,8 +33,12 @@ _IN_BATCHES = (
 )
 # What belonged to mail that is gone, whichever tool deleted it.
 _LEFTOVERS = (
+    # That of a `run --task` stays, or the same line would have it done again.
     f"""DELETE FROM obligations WHERE resolved_at IS NOT NULL AND {_OLD}
-    AND NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = obligations.id)""",
+    AND NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = obligations.id)
+    AND id NOT IN (SELECT message_id FROM send_keys WHERE sender = 'human:operator' AND key GLOB 'run-*')""",
+    "DELETE FROM branches WHERE job NOT IN (SELECT id FROM obligations)",
+    "DELETE FROM results WHERE NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = results.id)",
     "DELETE FROM knocks WHERE id NOT IN (SELECT id FROM obligations)",
     "DELETE FROM escalations WHERE id NOT IN (SELECT id FROM obligations)",
     """DELETE FROM send_keys WHERE NOT EXISTS (SELECT 1 FROM messages WHERE id = message_id)
@@ -79,7 +83,8 @@ def _old_batch(db: Database, cutoff: int, after: int) -> tuple[list[Row], int | 
 
 def _needed(db: Database) -> set[str]:
     rows = db.execute("SELECT needs, needs_resolved, blocked_on FROM obligations WHERE resolved_at IS NULL")
-    return {each for row in rows for ids in row if ids for each in ids.split()}
+    parts = db.column("SELECT id FROM obligations WHERE job IN (SELECT id FROM obligations WHERE resolved_at IS NULL)")
+    return {each for row in rows for ids in row if ids for each in ids.split()}.union(parts)
 
 
 class _Spared:
@@ -95,7 +100,7 @@ class _Spared:
             self._newest, self._rowids = newest, set()
             for question_id in db.column("SELECT id FROM obligations WHERE resolved_at IS NULL"):
                 self._rowids.update(messages.thread(db, question_id))
-            # A waiting task is delivered with the reports of those that it comes after.
+            # A waiting task is delivered with the reports of those that it comes after. A job keeps its parts.
             for needed in _needed(db):
                 self._rowids.update(messages.thread(db, needed))
         return self._rowids

@@ -78,6 +78,9 @@ def _shortened(item: Item, length: int) -> Item:
             short[key] = [text.cut(each, length) for each in short[key][: max(length // 30, 1)]]
         elif isinstance(short.get(key), str):
             short[key] = text.cut(short[key], length)
+    if "files" in short.get("result", {}):
+        files = short["result"]["files"]
+        short["result"] = {"files_total": len(files), **short["result"], "files": files[: max(length // 200, 1)]}
     return short  # type: ignore[return-value]
 
 

@@ -174,6 +174,8 @@ def receive(
     if wait and timeout is None:
         timeout = limits.WAIT_SECONDS
     sent = _what_was_sent(after) if after else {}
+    if sent.get("state") == "checking":  # The check begins only when this turn has ended.
+        timeout = None
     handed = _receive(session, agent, timeout, part, budget - text.size(sent))
     result = {**sent, **handed["result"]}
     if notices := [*sent.get("notices", []), *handed["result"].get("notices", [])]:

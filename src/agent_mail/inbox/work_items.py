@@ -5,7 +5,7 @@ from __future__ import annotations
 from agent_mail.base import text, times
 from agent_mail.base.session import Step
 from agent_mail.mail import messages, visibility
-from agent_mail.work import questions, tasks
+from agent_mail.work import jobs, questions, tasks
 from agent_mail.work.obligations import Question, Task
 
 TYPE_CHECKING = False
@@ -44,6 +44,8 @@ def _add_task(inbox: Inbox, item: Item, climb: Climb, task: Task) -> None:
         item["due"] = times.span(task.due - inbox.now + times.SECOND)
         item["due_at"] = times.iso(task.due, "seconds")
     item.update(task.facts())  # type: ignore[typeddict-item]
+    if task.job:
+        item["job"] = messages.short_id(session.db, task.job)
     if warnings := tasks.cautions(session, inbox.obligations, climb):
         item["caution"] = warnings
     if task.state != "offered":
@@ -66,7 +68,7 @@ def _add_report(inbox: Inbox, item: Item, message: Message, climb: Climb, state:
     if parent and message["reply_to"] != task.id:
         item["needed_for"] = parent
     is_current = isinstance(task, Task) and task.is_open and task.state == state == "done"
-    if is_current and inbox.agent in climb.askers():
+    if is_current and inbox.agent in climb.askers() and not inbox.obligations.stalls.rests(task):
         item["next"] = [inbox.session.word(Step("resolve", inbox.agent, item["task"]))]
 
 
@@ -81,6 +83,8 @@ def _add_reply(inbox: Inbox, item: Item, message: Message) -> None:
 
 def add_to_item(inbox: Inbox, item: Item, message: Message, more: Extras) -> None:
     own = inbox.obligations.get(message["id"])
+    if result := jobs.result_of(inbox.session.db, message["id"]):
+        item["result"] = result
     if own and not own.obligation.is_open:
         _add_closed(inbox, item, own)
     elif own and isinstance(own.obligation, Task):
@@ -96,6 +100,8 @@ def add_to_item(inbox: Inbox, item: Item, message: Message, more: Extras) -> Non
 def add_to_message(inbox: Inbox, message: Message, may_be_answer: bool) -> None:
     session, agent, obligations = inbox.session, inbox.agent, inbox.obligations
     own = obligations.get(message["id"])
+    if result := jobs.result_of(session.db, message["id"]):
+        message["result"] = result
     if own and isinstance(own.obligation, Task):
         if visibility.sees_obligation(session, own):
             message.update(own.obligation.facts())  # type: ignore[typeddict-item]

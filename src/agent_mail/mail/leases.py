@@ -149,7 +149,7 @@ def has_task_in_working(db: Database, agent: str) -> bool:
 def has_work(db: Database, agent: str) -> bool:
     """Whether the agent has a task in `working`, or it is its turn with a question or another task."""
     sql = f"""SELECT {_HAS_TASK_IN_WORKING} OR EXISTS (SELECT 1 FROM obligations WHERE recipient = :agent
-        AND resolved_at IS NULL AND coalesce(state, '') NOT IN ('working', 'waiting'))"""
+        AND resolved_at IS NULL AND coalesce(state, '') NOT IN ('working', 'checking', 'waiting'))"""
     return bool(db.value(sql, {"agent": agent}))
 
 

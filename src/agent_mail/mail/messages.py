@@ -41,6 +41,7 @@ if TYPE_CHECKING:
         replaces: str | None
         via: str | None  # The agent that wrote it under a person's name.
         meant_for: str | None  # To whom it was written, if another has inherited it.
+        task: str | None  # In whose thread or turn it was sent.
 
     class TaskDelivery(TypedDict):
         """One copy of the mail that delivers a question or task."""
@@ -65,6 +66,10 @@ _BELOW = """WITH RECURSIVE below (id) AS (
     SELECT ? UNION SELECT m.id FROM below CROSS JOIN messages m INDEXED BY replies
     ON lower(m.reply_to) = +below.id AND m.reply_to IS NOT NULL)"""
 _NO_COPY = "NOT EXISTS (SELECT 1 FROM extras x WHERE x.id = m.id AND role = 'copy')"
+_TASK = """coalesce((SELECT id FROM obligations WHERE id IN (m.id, CASE WHEN role IS NULL THEN about END)
+    AND state IS NOT NULL), x.task)"""
+_JOB_AND_TASK = f"""LEFT JOIN extras x ON x.id = m.id CROSS JOIN obligations t ON t.id = {_TASK}
+    CROSS JOIN obligations j ON j.id = coalesce(t.job, t.id) AND j.resolved_at IS NULL"""
 
 
 def insert(db: Database, head: Receipt, body: str, refs: str | None, reply_to: str | None) -> None:
@@ -314,6 +319,26 @@ def set_extras(db: Database, message_id: str, **values: Unpack[Extras]) -> None:
         ON CONFLICT (id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in values)}""",
         (message_id, *values.values()),
     )
+
+
+def task_of(db: Database, message_id: str) -> str | None:
+    """The task that the message delivers, or else the one in whose thread or turn it was sent."""
+    sql = f"SELECT {_TASK} FROM (SELECT ? AS id) m LEFT JOIN extras x ON x.id = m.id"
+    found: str | None = db.value(sql, (message_id,))
+    return found
+
+
+def job_and_task(db: Database, message_id: str) -> tuple[str, str] | None:
+    """Mail belongs to a job only while that is open."""
+    row = db.execute(f"SELECT j.id, t.id FROM (SELECT ? AS id) m {_JOB_AND_TASK}", (message_id,)).fetchone()
+    return (row[0], row[1]) if row else None
+
+
+def unread_of_jobs(db: Database, agent: str) -> dict[str, tuple[str, str]]:
+    """The job and the task of each of the agent's unread direct messages that has them."""
+    sql = f"""SELECT m.id, j.id, t.id FROM messages m INDEXED BY unread_mail {_JOB_AND_TASK}
+        WHERE m.recipient = ? AND read_at IS NULL AND m.recipient <> '*' AND m.sender <> m.recipient"""
+    return {message_id: (job, task) for message_id, job, task in db.execute(sql, (agent,))}
 
 
 def copies(db: Database, message_id: str) -> list[str]:

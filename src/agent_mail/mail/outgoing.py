@@ -54,6 +54,13 @@ class Draft:
         draft.sender, draft.via = message["sender"], message.get("via")
         return draft
 
+    def _task(self) -> str | None:
+        """Mail belongs to the task of its thread, or else to that of the turn which sends it."""
+        if self.reply_to and (task := messages.task_of(self.session.db, self.reply_to)):
+            return task
+        turn = conversations.turn_in(self.session.db, self.session.caller["conversations"])
+        return (turn["task"] or turn["job"]) if turn else None
+
     def post(self, recipient: str, **more: Unpack[messages.Extras]) -> str:
         head: Receipt = {
             "id": names.new_id(),
@@ -67,7 +74,7 @@ class Draft:
         refs = None if self.refs is None else json.dumps(self.refs)
         parent = first if more.get("role") == "copy" else self.reply_to
         messages.insert(self.session.db, head, self.body, refs, parent)
-        more["first"], more["via"] = first, self.via
+        more["first"], more["via"], more["task"] = first, self.via, self._task()
         if given := {name: value for name, value in more.items() if value}:
             messages.set_extras(self.session.db, head["id"], **given)  # type: ignore[arg-type]
         if not more.get("quiet"):

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from agent_mail.base.db import Database
     from agent_mail.base.records import Envelope
     from agent_mail.base.session import Session
+    from agent_mail.work.focus import Desk, Focus
     from agent_mail.work.today import Knock, Obligations
 
     Kind = Literal["unread", "unacked", "all"]
@@ -188,7 +189,8 @@ def knock_envelope(knock: Knock) -> Envelope:
 class Inbox:
     """A snapshot at `now`. What is being handed over elsewhere is left out, and so is mail that is set `aside`.
 
-    `changes_at` is when time alone may next bring something. A paused agent has no knocks.
+    `changes_at` is when time alone may next bring something. A paused agent has no knocks. A turn of `run` sees
+    only what its `desk` admits to its `focus`.
     """
 
     def __init__(
@@ -199,6 +201,8 @@ class Inbox:
         sender: str | None = None,
         with_knocks: bool = True,
         aside: Sequence[str] = (),
+        desk: Desk | None = None,
+        focus: Focus | None = None,
     ) -> None:
         self.session = session
         self.agent = agent
@@ -207,6 +211,11 @@ class Inbox:
         self._obligations: Obligations | None = None
         self.changes_at: int | None = None
         self._hidden = self._being_handed_over().union(aside)
+        turn = conversations.turn_in(session.db, session.caller["conversations"])
+        if turn and turn["agent"] == agent and leases.any_obligation(session.db):
+            desk, focus = self.obligations.desk(agent), (turn["job"], turn["task"])
+        if desk:
+            self._hidden.update(each for each in desk.unread if not desk.admits(each, focus))
         self.mail = Mail(session.db, agent, self._hidden, sender)
         self.is_paused = Pauses(session.db).since(agent) is not None
         self.knocks: list[Knock] = []
@@ -214,6 +223,8 @@ class Inbox:
         if with_knocks and not self.is_paused and leases.may_have_knocks(session.db, agent):
             due, coming, self._interval = self.obligations.knocks(agent)
             free = [knock for knock in due if knock.item not in self._hidden]
+            if desk:
+                free = [knock for knock in free if desk.admits(knock.obligation.id, focus)]
             self.knocks = [knock for knock in free if sender in (None, knock.obligation.author)]
             self.may_change(coming)
 

@@ -11,7 +11,7 @@ import os
 import sqlite3
 from typing import cast
 
-from agent_mail.base import arguments, limits, times
+from agent_mail.base import arguments, limits, names, times
 from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError, is_busy
 from agent_mail.base.operation import Arg, command, operation
@@ -24,7 +24,7 @@ from agent_mail.person import needs
 from agent_mail.system import commands, process
 from agent_mail.team import events
 from agent_mail.work import questions
-from agent_mail.work.obligations import Task
+from agent_mail.work.obligations import Obligation, Task
 from agent_mail.work.today import LOOK_AGAIN, Obligations
 
 TYPE_CHECKING = False
@@ -48,6 +48,11 @@ def _halted_interval(session: Session) -> int:
         return 5 * times.MINUTE  # A bad setting must not end the watch that asks.
 
 
+def _is_finished(work: Obligation) -> bool:
+    """Only a person's review is left, so no agent need be running for it."""
+    return isinstance(work, Task) and work.state == "done" and names.is_person(work.sender)
+
+
 class Reached:
     """What is with a person now, worst first. `more_at` is when time alone may next add to it."""
 
@@ -56,14 +61,14 @@ class Reached:
         self.now = now
         self.obligations = Obligations(session, now)
         work = self.obligations.open("both")
-        self.has_work = any(not climb.is_paused for climb in work)
+        self.has_work = any(not (climb.is_paused or _is_finished(climb.obligation)) for climb in work)
         self.all: list[Climb] = []
         self.more_at: int | None = None
         for climb in work:
             at, task = climb.reaches_person, climb.obligation
             if at is not None and at <= now:
                 self.all.append(climb)
-            elif isinstance(task, Task) and task.state == "working":
+            elif isinstance(task, Task) and task.state in ("working", "checking"):
                 self._may_change(times.earliest(at, now + 5 * LOOK_AGAIN))  # Nothing rings when a worker is killed.
             else:
                 self._may_change(at)

@@ -1,9 +1,11 @@
 """The questions that `run` puts to a person when it cannot go on. A question is what reaches a phone.
 
-They block nothing, so reminders go on. They never quote a turn, whose words may hold a secret.
+They block nothing, so reminders go on. They never quote a model, whose words may hold a secret.
 """
 
 from __future__ import annotations
+
+from collections.abc import Collection
 
 from agent_mail.base import limits, times
 from agent_mail.base.session import Session, Step
@@ -13,9 +15,9 @@ from agent_mail.mail.leases import mark_read
 from agent_mail.mail.outgoing import Draft
 from agent_mail.mail.waiting import Mail
 from agent_mail.run import brakes, rows, words
-from agent_mail.run.records import Terms
+from agent_mail.run.records import Obstacle, Terms
 from agent_mail.run.rows import Asked, Member, Turn
-from agent_mail.team import agents
+from agent_mail.team import agents, conversations
 from agent_mail.team.events import Act
 from agent_mail.work import asking, changes, ladder, store
 
@@ -25,6 +27,16 @@ _YES = "1"
 _LASTING_FAILURES = ("bill", "login", "open_elsewhere", "not_started")
 # In halted intervals. With the usual ones that is an hour.
 _PATIENCE = 12
+_MENDED = ["Try again now"]
+_CHOICES: dict[str, list[str]] = {
+    "checked_out": ["Move the branch, and the files there", "I have switched to another branch"],
+    "unsaved": _MENDED,
+    "base_unsaved": ["Try again now", "Leave it unmerged"],
+    "unwanted": ["Merge it all the same", "Leave it unmerged"],
+    "broken": _MENDED,
+    "no_worktree": _MENDED,
+}
+WORKTREE = "worktree"  # What the obstacle of a turn is about.
 
 
 def purse_of(limit: str, member: Member) -> str:
@@ -109,6 +121,42 @@ def about_failure(session: Session, member: Member, turn: Turn, now: int) -> Non
         _ask(act, Asked(agent, "failing", "", now, ""), f"No turn of {agent} ends well.", lines)
 
 
+def _awaits_answer(session: Session, asked: Asked, now: int) -> bool:
+    question = store.get(session.db, asked.id, now)
+    return question is not None and question.is_open and not rows.choices_made(session.db, asked.id)
+
+
+def about_obstacle(act: Act, obstacle: Obstacle, about: str, subject: str, why: str) -> None:
+    """A try that meets the same obstacle again asks nothing new, unless the person has answered since."""
+    cause = f"{obstacle} {about}"
+    earlier = rows.question(act.db, act.agent, cause)
+    if earlier and not earlier.is_settled and _awaits_answer(act.session, earlier, act.now):
+        rows.save(act.db, earlier._replace(asked_at=act.now))
+        return
+    if earlier:
+        resolve(act, earlier.id, "It was tried again.")
+    _ask(act, Asked(act.agent, cause, "", act.now, about), subject, [why], _CHOICES[obstacle])
+
+
+def waits_until(session: Session, obstacles: list[Asked], now: int) -> int | None:
+    """The next try comes with an answer or a restart, and else by itself, since the cause may have passed."""
+    last = max(obstacles, key=lambda asked: asked.asked_at, default=None)
+    holder = conversations.holder(session.db, last.agent) if last else None
+    if not (last and holder and holder["started"] < last.asked_at <= now and _awaits_answer(session, last, now)):
+        return None
+    until = last.asked_at + limits.intervals(session.caller["intervals"])["halted"]
+    return until if until > now else None
+
+
+def answers(session: Session, obstacles: list[Asked]) -> dict[str, str]:
+    return {each.cause.split()[0]: choice for each in obstacles for _, choice in rows.choices_made(session.db, each.id)}
+
+
+def settle_worktree(session: Session, agent: str, now: int) -> None:
+    for asked in rows.obstacles(session.db, agent, WORKTREE):
+        _settle(session, asked, "The worktree is ready.", now)
+
+
 def resolve(act: Act, question_id: str, note: str) -> None:
     question = store.get(act.db, question_id, act.now)
     if question and question.is_open and question.sender == act.agent:
@@ -127,18 +175,26 @@ def take_answers(session: Session, run: str, now: int) -> None:
         for reply_id, _ in choices:
             if Mail(session.db, asked.agent, ()).is_unread(reply_id):
                 mark_read(session, asked.agent, messages.find(session.db, reply_id), now)
-        if choices and choices[-1][1] == _YES:
+        if choices and choices[-1][1] == _YES and asked.cause in _LIMITS:
             rows.grant(session.db, asked.about, asked.id, now, asked.amount)
             _settle(session, asked, "As much again was granted.", now)
 
 
-def settle_passed(session: Session, run: str, members: list[Member], now: int) -> None:
+def _why_passed(session: Session, asked: Asked, members: list[Member], claim_ids: Collection[str]) -> str | None:
+    if asked.cause == "mail":
+        return None if Mail(session.db, asked.agent, ()).is_unread(asked.about) else "That mail no longer waits."
+    if asked.cause == "failing":
+        return None if rows.failing(session.db, asked.agent)[0] else "A turn has ended well."
+    if asked.about == WORKTREE:
+        lasts = any(each.agent == asked.agent and each.state != "idle" for each in members)
+    elif asked.cause in _LIMITS:
+        lasts = any(each.state == asked.cause and purse_of(each.state, each) == asked.about for each in members)
+    else:
+        lasts = asked.about in claim_ids
+    return None if lasts else "It holds nothing back any more."
+
+
+def settle_passed(session: Session, run: str, members: list[Member], claim_ids: Collection[str], now: int) -> None:
     for asked in rows.questions(session.db, run):
-        if asked.cause == "mail":
-            if not Mail(session.db, asked.agent, ()).is_unread(asked.about):
-                _settle(session, asked, "That mail no longer waits.", now)
-        elif asked.cause == "failing":
-            if not rows.failing(session.db, asked.agent)[0]:
-                _settle(session, asked, "A turn has ended well.", now)
-        elif not any(each.state == asked.cause and purse_of(each.state, each) == asked.about for each in members):
-            _settle(session, asked, "The limit holds nothing back any more.", now)
+        if why := _why_passed(session, asked, members, claim_ids):
+            _settle(session, asked, why, now)

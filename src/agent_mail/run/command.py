@@ -48,8 +48,12 @@ def _check(args: Options) -> None:
         problems.add("usage", "Say what to run: --harness NAME, or a program after --.")
     if people := [agent for agent in args.agents if names.is_person(agent)]:
         problems.add("invalid_identity", f"{people[0]} is a person, and only agents can be run.")
-    if args.task is not None and not args.task.strip():
-        problems.add("invalid_value", "--task is blank. Say what is to be done, or leave it out.")
+    for flag, text in (("--task", args.task), ("--check", args.check), ("--prepare", args.prepare)):
+        if text is not None and not text.strip():
+            problems.add("invalid_value", f"{flag} is blank. Say what is to be done, or leave it out.")
+    for flag, value in (("--prepare", args.prepare), ("--base", args.base), ("--land", args.land)):
+        if value and not args.worktrees:
+            problems.add("conflict", f"{flag} needs --worktrees. Add that, or leave it out.")
     if args.budget not in (None, "none") and not (args.harness and harness.load(args.harness).reports_cost):
         able = ", ".join(name for name in environment.HARNESSES if harness.load(name).reports_cost)
         message = f"{args.harness or 'A program'} reports no cost, so --budget could not be kept. These do: {able}."
@@ -82,13 +86,27 @@ def _leave_the_project(name: str) -> None:
         f"One of {', '.join(_HEADLESS)}. Without it, the words after `--` are a program.",
         dest="harness_name",
     ),
-    Arg("--worktrees", limits.switch, "one each", "Gives each further agent a git worktree and a branch."),
+    Arg(
+        "--worktrees",
+        limits.switch,
+        "one each",
+        "Gives each agent a git worktree and each job a branch, on which `run` lands a task that is reported done.",
+    ),
+    Arg(
+        "--check",
+        limits.line,
+        "COMMAND",
+        "A line of the shell that must pass before a task is done. Without --worktrees it checks only whole jobs.",
+    ),
+    Arg("--prepare", limits.line, "COMMAND", "Runs in a worktree before a task or a check begins there, as `npm ci`."),
+    Arg("--base", limits.word, "BRANCH", "Where jobs start. By default the branch that is checked out."),
+    Arg("--land", limits.switch, "merge a green job", "Fast-forwards the base to each job that is done."),
     Arg(
         "--task",
         limits.body,
         "TEXT",
-        "Assigns this from human:operator to the first agent, once. `run` ends when it is reported done, or "
-        "with status 1 if it is declined.",
+        "Assigns this from human:operator to the first agent, once. `run` ends when it is done, and leaves it to "
+        "you to accept, or with status 1 if it is declined.",
     ),
     Arg("--max-turns", limits.count, "N", "The most turns of each agent in an hour.", read=arguments.whole_number),
     Arg("--max-parallel", limits.count, "N", "The most turns that run at once.", read=arguments.whole_number),
@@ -113,7 +131,8 @@ def _leave_the_project(name: str) -> None:
         "run of its harness, which continues the same conversation.",
         "",
         (
-            "run web:lead web:api --harness claude --worktrees --task 'Add refunds' -- --permission-mode acceptEdits",
+            "run web:lead web:api --harness claude --worktrees --check 'make test' --task 'Add refunds' "
+            "-- --permission-mode acceptEdits",
             "run ci:tests -- ./run-tests.sh",
         ),
         mutating=True,
@@ -125,6 +144,10 @@ def run(
     *agents: str,
     harness_name: str | None = None,
     worktrees: bool = False,
+    check: str | None = None,
+    prepare: str | None = None,
+    base: str | None = None,
+    land: bool = False,
     task: str | None = None,
     max_turns: int = 60,
     max_parallel: int = 8,
@@ -137,6 +160,10 @@ def run(
         harness=harness_name,
         words=list(words),
         worktrees=worktrees,
+        check=check,
+        prepare=prepare,
+        base=base,
+        land=land,
         task=task,
         max_turns=max_turns,
         max_parallel=max_parallel,

@@ -20,6 +20,7 @@ from agent_mail.inbox.brief import brief
 from agent_mail.run import brakes
 from agent_mail.run.program import Launch, Program, Role, locate
 from agent_mail.run.records import Handout, History, Progress
+from agent_mail.run.words import storable
 from agent_mail.system import commands
 
 # So many turns in a row that could not continue the conversation make the next try a new one.
@@ -53,8 +54,9 @@ def _own_part(own: float | None, so_far: float | None, before: float | None) -> 
 class Conversation(Program):
     delivery_bytes = 30_000
 
-    def __init__(self, role: Role, mailbox: str | None) -> None:
+    def __init__(self, role: Role, mailbox: str | None, check: str | None = None) -> None:
         super().__init__(role)
+        self._check = check
         self._plan = Plan(role.harness or "", role.folder, mailbox)
         self._adapter = self._plan.adapter
         self._turn: Headless | None = None
@@ -95,6 +97,7 @@ class Conversation(Program):
         self._resumed = stored if stored and is_id(stored["id"]) and not is_suspect else None
         resumed = self._resumed["id"] if self._resumed else None
         turn = Headless(self._plan, self.role.words, resumed, names.new_id(), self.role.files.folder)
+        turn.check = self._check
         turn.cap, turn.cost_so_far = handout["cap"], self._resumed["cost"] if self._resumed else 0
         self.reading = Reading(resumed or turn.new_id)
         command = [locate(self._adapter.programs[0]), *self._adapter.headless(turn)]
@@ -167,7 +170,7 @@ class Conversation(Program):
             "prompted": self._opened() if reading.has_prompt else None,
             "has_answer": reading.has_answer,
             "good_results": reading.good_results,
-            "final_text": said.replace("\0", "").encode(errors="replace").decode(),
+            "final_text": storable(said),
             "tokens": None if tokens is None else int(tokens),
             "cost": cost,
             "is_notional": reading.is_notional,

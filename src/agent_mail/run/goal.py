@@ -1,18 +1,23 @@
-"""`--task`: assigning it once, and ending `run` with its report."""
+"""`--task`: assigning it once, and ending `run` with its result. Accepting it is left to the person."""
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
+import sys
 
-from agent_mail.base import names
+from agent_mail.base import environment, names
 from agent_mail.base.connection import Connection
+from agent_mail.base.errors import MailError
 from agent_mail.base.session import Step
 from agent_mail.base.text import counted, one_line
 from agent_mail.inbox.ack import ack
+from agent_mail.run import git, members
 from agent_mail.run.records import Goal
 from agent_mail.run.screen import Screen, command
+from agent_mail.system.commands import shell_line
 from agent_mail.work.assign import assign
-from agent_mail.work.resolve import resolve
+from agent_mail.work.obligations import result_in_words
 from agent_mail.work.tasks import tasks
 
 _MOST_TASKS = 1000
@@ -23,6 +28,22 @@ def key(agent: str, text: str) -> str:
     return "run-" + hashlib.sha256(f"{agent}\n{text}".encode()).hexdigest()[:32]
 
 
+def _same_line(text: str, other: str) -> str:
+    swaps = {("--task", text): other}
+    words = [swaps.get(pair, pair[1]) for pair in zip(sys.argv, sys.argv[1:], strict=False)]
+    words = [f"--task={other}" if word == f"--task={text}" else word for word in words]
+    return environment.command(shell_line(words))
+
+
+def refuse_beside_unfinished(box: Connection, agent: str, text: str) -> None:
+    """Whoever has changed the words of a task does not want both carried out."""
+    if earlier := box.call(members.run_unfinished, agent=agent, goal_key=key(agent, text)):
+        cancel = command(Step("retract", names.OPERATOR, earlier["id"][:8]))
+        message = f"{agent} has not finished an earlier --task: {earlier['id'][:8]} {earlier['subject']}."
+        lines = [f"{message} To cancel it: {cancel}", f"To continue it: {_same_line(text, earlier['body'])}"]
+        raise MailError("conflict", lines[0], problems=lines)
+
+
 def give(box: Connection, screen: Screen, agent: str, text: str) -> str:
     subject = one_line(text.strip().splitlines()[0], 100)
     receipt = box.call(assign, sender=names.OPERATOR, to=agent, subject=subject, body=text, key=key(agent, text))
@@ -31,26 +52,35 @@ def give(box: Connection, screen: Screen, agent: str, text: str) -> str:
     return receipt["id"]
 
 
-def conclude(box: Connection, screen: Screen, task_id: str, goal: Goal) -> int:
-    """`run` assigned the task for the operator, so it closes it too. A declined one is left for the person."""
-    if goal["is_done"]:
-        screen.say("run", "ends, since the task is done.", "green", goal["report"])
-        if goal["state"] == "done":
-            box.call(resolve, names.OPERATOR, task_id)
-            if goal["report_id"]:  # It has been printed, and would otherwise ring a phone as unread mail.
-                box.call(ack, names.OPERATOR, goal["report_id"])
-        return 0
+def _git_commands(repo: git.Repository | None, task_id: str) -> list[tuple[str, str]]:
+    with contextlib.suppress(MailError):  # The job may have been done in another repository, or in none.
+        if repo and (found := git.commands(repo, task_id)):
+            merge = ("To merge it: ", found.merge) if found.merge else ("It is merged into ", found.base)
+            return [("To see it: ", found.show), merge]
+    return []
+
+
+def conclude(box: Connection, screen: Screen, repo: git.Repository | None, task_id: str, goal: Goal) -> int:
     commands = []
-    if goal["state"] == "declined":
+    if goal["state"] in ("done", "declined"):
         again = Step("assign", sender=names.OPERATOR, reopen=task_id[:8], body="TEXT")
-        commands = [("To send it back: ", command(again))]
-        commands.append(("To close it: ", command(Step("resolve", names.OPERATOR, task_id[:8]))))
-    screen.say("run", f"ends, since the task was {goal['state']} and is not done.", "red", goal["report"], commands)
-    return 1
+        closing = "To accept it: " if goal["is_done"] else "To close it: "
+        commands = [(closing, command(Step("resolve", names.OPERATOR, task_id[:8])))]
+        commands.append(("To send it back: ", command(again)))
+    if not goal["is_done"]:
+        screen.say("run", f"ends, since the task was {goal['state']} and is not done.", "red", goal["report"], commands)
+        return 1
+    result = [("Result: ", result_in_words(goal["result"] or {"check": "none"}))]
+    commands = result + _git_commands(repo, task_id) + commands
+    screen.say("run", "ends, since the task is done.", "green", goal["report"], commands)
+    if goal["report_id"]:  # It has been printed, and would otherwise ring a phone as unread mail.
+        box.call(ack, names.OPERATOR, goal["report_id"])
+    return 0
 
 
 def name_leftovers(box: Connection, screen: Screen, agents: list[str], task_id: str) -> None:
-    left = {task["id"] for agent in agents for task in box.call(tasks, agent, limit=_MOST_TASKS)["tasks"]} - {task_id}
-    if left:
+    found = [task for agent in agents for task in box.call(tasks, agent, limit=_MOST_TASKS)["tasks"]]
+    left = {task["id"] for task in found if task["state"] != "done" or not names.is_person(task["assigner"])}
+    if left := left - {task_id}:
         sentence = f"leaves {counted(len(left), 'other task')} open. Start it without --task to go on with that work."
         screen.say("run", sentence, "yellow", commands=[("To list it: ", f"{command(Step('tasks'))} --text")])

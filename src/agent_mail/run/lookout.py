@@ -17,10 +17,10 @@ from agent_mail.base.session import Session
 from agent_mail.harness import activity
 from agent_mail.inbox.watch import HEARTBEAT, file_state, mailbox_gone, sleep
 from agent_mail.person import alerts
-from agent_mail.run import ask_person, news, records, rows, schedule, turns
+from agent_mail.run import ask_person, jobs, news, records, rows, schedule, turns
 from agent_mail.run.brakes import Need
-from agent_mail.run.records import ForPerson, News, Terms
-from agent_mail.run.rows import Member
+from agent_mail.run.records import ForPerson, News, Order, Terms
+from agent_mail.run.rows import Member, Turn
 from agent_mail.system.doorbell import Doorbell
 from agent_mail.team import conversations, events
 
@@ -38,6 +38,11 @@ def let_go(session: Session, member: Member, now: int) -> None:
     if own["waiter"]:
         watches.release(session.db, own["waiter"], "timeout", now)
     activity.end(session, member.conversation, now)
+
+
+def _order(session: Session, terms: Terms, turn: Turn, now: int) -> Order:
+    job = jobs.job_for(session, turn.job, now) if turn.job and terms["checks"] else None
+    return {"id": turn.id, "agent": turn.agent, "stop": turn.stop, "job": job, "task": turn.task}
 
 
 class Lookout:
@@ -142,14 +147,17 @@ class Lookout:
         ended = self._running - {turn.agent for turn in rows.open_turns(db, self.run)}
         needs = {agent: need for agent, need in self._needs.items() if agent not in ended}
         staying = [each for each in everyone if each.state not in GONE]
-        members = schedule.Round(session, terms, staying, now).play(needs, is_closed=goal is not None)
-        ask_person.settle_passed(session, self.run, members, now)
+        claimed = jobs.claims_of(session, staying, now)
+        claims, next_try = jobs.due_claims(session, claimed, now)
+        members = schedule.Round(session, terms, staying, now).play(needs, claims, is_closed=goal is not None)
+        ask_person.settle_passed(session, self.run, members, claimed, now)
         open_turns = rows.open_turns(db, self.run)
         self._running |= {turn.agent for turn in open_turns}
-        self._look_due = min((each.until for each in members if each.until), default=None)
+        self._look_due = times.earliest(next_try, *(each.until for each in members))
         return {
             "members": {each.agent: {"state": each.state, "until": each.until} for each in members + gone},
-            "turns": [{"id": turn.id, "agent": turn.agent, "stop": turn.stop} for turn in open_turns],
+            "turns": [_order(session, terms, turn, now) for turn in open_turns],
+            "claims": {each.agent: claims[each.agent] for each in members if each.state == "checking"},
             "for_people": self._for_people,
             "goal": goal,
             "happened": [],
@@ -199,7 +207,7 @@ class Lookout:
         while True:
             found = self.look(session, terms, since)
             since = found["since"]
-            standing = [found["members"], found["turns"], found["for_people"], found["goal"]]
+            standing = [found["members"], found["turns"], found["claims"], found["for_people"], found["goal"]]
             if standing != self._told or found["happened"] or time.monotonic() >= deadline:
                 self._told = standing
                 return found

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import time
+from collections.abc import Callable
+from typing import Any
 
 from agent_mail import harness
 from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError
 from agent_mail.run import lookout, members
-from agent_mail.run.player import RETRY_SECONDS, Player, Stage
+from agent_mail.run.errand import RETRY_SECONDS, Errand, Stage
+from agent_mail.run.lander import Lander
+from agent_mail.run.player import Player
 from agent_mail.run.program import Role
-from agent_mail.run.records import Enrolment, News
+from agent_mail.run.records import Claim, Enrolment, News, Order
 from agent_mail.system import process
 
 _LONGEST_WAIT = 300
@@ -47,7 +51,7 @@ class Loop:
     def __init__(self, box: Connection, stage: Stage, roles: list[Role]) -> None:
         self._box = box
         self._stage = stage
-        self._players: dict[str, Player] = {}
+        self._errands: dict[str, Errand] = {}
         self._since: int | None = None
         self.roles = {role.agent: role for role in roles}
 
@@ -58,24 +62,31 @@ class Loop:
             _await_old_turn(agent, self.roles[agent].files.old_process())
 
     def _stop_turns(self) -> None:
-        for player in self._players.values():
-            player.stop_for_good()
-        for player in self._players.values():
-            player.join()
+        for errand in self._errands.values():
+            errand.stop_for_good()
+        for errand in self._errands.values():
+            errand.join()
+
+    def _keep_going(
+        self, agent: str, key: str, make: Callable[[Stage, Role, Any, Errand | None], Errand], order: Order | Claim
+    ) -> None:
+        last = self._errands.get(agent)
+        if last is None or last.key != key or not last.is_alive():
+            self._errands[agent] = make(self._stage, self.roles[agent], order, last)
+            self._errands[agent].start()
+            if last:
+                last.stop("the mailbox has no record of it")
 
     def _obey(self, news: News) -> None:
         for order in news["turns"]:
-            agent, last = order["agent"], self._players.get(order["agent"])
-            if last is None or last.turn_id != order["id"] or not last.is_alive():
-                self._players[agent] = Player(self._stage, self.roles[agent], order["id"], last)
-                self._players[agent].start()
-                if last:
-                    last.stop("the mailbox has no record of it")
+            self._keep_going(order["agent"], order["id"], Player, order)
             if order["stop"]:
-                self._players[agent].stop(order["stop"])
-        ordered = {order["agent"] for order in news["turns"]}
-        for agent in self._players.keys() - ordered:
-            self._players[agent].stop("the mailbox has no record of it")
+                self._errands[order["agent"]].stop(order["stop"])
+        for agent, claim in news["claims"].items():
+            self._keep_going(agent, claim["attempt"], Lander, claim)
+        ordered = {order["agent"] for order in news["turns"]} | news["claims"].keys()
+        for agent in self._errands.keys() - ordered:
+            self._errands[agent].stop("the mailbox has no record of it")
         staying = {agent for agent, member in news["members"].items() if member["state"] not in lookout.GONE}
         self.roles = {agent: role for agent, role in self.roles.items() if agent in staying | ordered}
 
@@ -91,7 +102,7 @@ class Loop:
         self._since = news["since"]
         self._obey(news)
         self._stage.screen.show(news, but=terms["goal"] if news["goal"] else None)
-        is_over = not news["turns"] and (news["goal"] or not self.roles)
+        is_over = not (news["turns"] or news["claims"]) and (news["goal"] or not self.roles)
         return news if is_over else None
 
     def work(self) -> News:

@@ -10,14 +10,15 @@ from agent_mail.base import names
 from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError
 from agent_mail.harness.hook.main import use_runnable_commands
-from agent_mail.run import brakes, goal, members, worktrees
+from agent_mail.run import brakes, git, goal, members
 from agent_mail.run.conversation import is_id, way_to_open
+from agent_mail.run.errand import Stage
 from agent_mail.run.files import Files
 from agent_mail.run.loop import Loop
-from agent_mail.run.player import Stage
 from agent_mail.run.program import Role, locate
 from agent_mail.run.records import History, News, Terms
 from agent_mail.run.screen import Screen
+from agent_mail.run.workshop import Workshop
 from agent_mail.system import process
 
 
@@ -26,6 +27,10 @@ class Options(NamedTuple):
     harness: str | None
     words: list[str]
     worktrees: bool
+    check: str | None
+    prepare: str | None
+    base: str | None
+    land: bool
     task: str | None
     max_turns: int
     max_parallel: int
@@ -50,6 +55,8 @@ def _terms(options: Options) -> Terms:
         "is_daily": options.budget is None,
         "purse": purse,
         "goal": None,
+        "checks": "jobs" if options.check else None,
+        "repository": None,
     }
 
 
@@ -61,7 +68,16 @@ def _roles(box: Connection, options: Options) -> list[Role]:
         path = locate(words[0])
         words = [path if os.path.dirname(words[0]) else words[0], *words[1:]]
     mailbox = box.remote or os.path.realpath(box.link.path)
-    return [Role(agent, options.harness, words, os.getcwd(), Files(mailbox, agent), []) for agent in options.agents]
+    team = {agent: [other for other in options.agents if other != agent] for agent in options.agents}
+    return [Role(agent, options.harness, words, os.getcwd(), Files(mailbox, agent), team[agent]) for agent in team]
+
+
+def _workshop(box: Connection, screen: Screen, options: Options, terms: Terms) -> Workshop:
+    repo = git.open_repository(
+        os.getcwd(), options.base, options.check, options.prepare, options.turn_timeout, lands=options.land
+    )
+    terms["checks"], terms["repository"] = "tasks", box.located(str(repo.common))
+    return Workshop(repo, terms, screen, options.agents[0], options.land)
 
 
 def _take_over_old_state(box: Connection, terms: Terms, role: Role) -> None:
@@ -90,6 +106,15 @@ def _take_over_old_state(box: Connection, terms: Terms, role: Role) -> None:
     role.files.delete_old_state()
 
 
+def _settle_in(box: Connection, stage: Stage, role: Role) -> Role:
+    role.files.make_folder()
+    _take_over_old_state(box, stage.terms, role)
+    task = box.call(members.run_adopt_tasks, terms=stage.terms, agent=role.agent)
+    if stage.workshop:
+        role = role._replace(folder=git.provide(stage.workshop.repo, role.agent, task))
+    return role
+
+
 def _introduce(box: Connection, screen: Screen, terms: Terms, roles: list[Role]) -> None:
     agents, places = [role.agent for role in roles], [role.place(box) for role in roles]
     opening = box.call(members.run_opening, terms=terms, agents=agents, places=places)
@@ -102,9 +127,12 @@ def _introduce(box: Connection, screen: Screen, terms: Terms, roles: list[Role])
         screen.say(role.agent, f"waits for mail in {role.folder}", commands=commands)
 
 
-def _exit_status(box: Connection, screen: Screen, options: Options, terms: Terms, news: News) -> int:
+def _exit_status(box: Connection, stage: Stage, options: Options, news: News) -> int:
+    screen, terms, workshop = stage.screen, stage.terms, stage.workshop
+    if workshop:
+        workshop.clear_up(box, tidies=True)
     if terms["goal"] and news["goal"]:
-        status = goal.conclude(box, screen, terms["goal"], news["goal"])
+        status = goal.conclude(box, screen, workshop.repo if workshop else None, terms["goal"], news["goal"])
         goal.name_leftovers(box, screen, options.agents, terms["goal"])
         return status
     # A service starts `run` again after a failure, which would bring a retired name back.
@@ -117,19 +145,19 @@ def run_team(box: Connection, screen: Screen, options: Options) -> int:
     """Returns the exit status."""
     terms = _terms(options)
     use_runnable_commands(box)
-    stage = Stage(terms, None if box.remote else box.link.path, options.turn_timeout, screen)
+    workshop = _workshop(box, screen, options, terms) if options.worktrees else None
+    stage = Stage(terms, None if box.remote else box.link.path, options.turn_timeout, screen, options.check, workshop)
     loop = Loop(box, stage, _roles(box, options))
     try:
         loop.take_names()
-        if options.worktrees:
-            loop.roles = worktrees.spread(loop.roles)
         if options.task:
+            goal.refuse_beside_unfinished(box, options.agents[0], options.task)
             terms["goal"] = goal.give(box, screen, options.agents[0], options.task)
-        for role in loop.roles.values():
-            role.files.make_folder()
-            _take_over_old_state(box, terms, role)
+        loop.roles = {agent: _settle_in(box, stage, role) for agent, role in loop.roles.items()}
+        if workshop:
+            workshop.clear_up(box, tidies=True)
         _introduce(box, screen, terms, list(loop.roles.values()))
-        return _exit_status(box, screen, options, terms, loop.work())
+        return _exit_status(box, stage, options, loop.work())
     except OSError as error:  # The mailbox's own failures are MailErrors by now.
         message = f"`run` cannot use a file of its own ({error}). Set XDG_STATE_HOME to another folder."
         raise MailError("invalid_setting", message) from None

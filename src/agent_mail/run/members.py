@@ -8,10 +8,13 @@ from agent_mail.base.operation import Arg, operation
 from agent_mail.base.session import Session
 from agent_mail.harness import activity
 from agent_mail.inbox import naming
+from agent_mail.mail import messages
 from agent_mail.run import ask_person, lookout, records, rows, schedule, turns
 from agent_mail.run.records import Enrolment, History, Terms
 from agent_mail.team import agents, conversations
 from agent_mail.team.events import Act
+from agent_mail.work import store, task_mail
+from agent_mail.work.obligations import Task
 
 
 def _require_own(session: Session, agent: str) -> None:
@@ -71,6 +74,7 @@ def _enrol(session: Session, terms: Terms, enrolment: Enrolment, now: int) -> No
         state="idle",
         since=now,
         until=None,
+        checks=terms["checks"],
     )
     _take_name(session, member, terms["process"], now)
     rows.save(db, member)
@@ -99,6 +103,33 @@ def run_start(session: Session, *, terms: Terms, team: list[Enrolment]) -> dict[
             _enrol(session, terms, enrolment, now)
         lookout.post(session, terms, now)
         return {agent: rows.last_process(session.db, agent) for agent in agents}
+
+
+def _adopted(act: Act, terms: Terms, task: Task, team: list[str]) -> Task:
+    """What the team has assigned since its `--task` is a part of that, and if it is done it has yet to land."""
+    job, adopted = store.task(act.db, terms["goal"] or "", act.now), task.copy()
+    if job and job.state != "done" and task.sender in team and task.created > job.created:
+        adopted.job = job.id
+    if adopted.job and task.state == "done" and terms["checks"] == "tasks":
+        adopted.enter("checking", act.now)
+    if task.id == terms["goal"] and task.state == "offered" and task_mail.who_has(act, task):
+        adopted.enter("working", act.now)  # A turn of that release did not take its task.
+    return adopted
+
+
+@operation(records.TERMS, Arg("agent", limits.identity), retry="safe", callers=("key",))
+def run_adopt_tasks(session: Session, *, terms: Terms, agent: str) -> str | None:
+    """For an agent that only 0.8.0 has run. Returns the task whose work a worktree of that release would hold."""
+    db = session.db
+    with session.writing() as now:
+        team = [member.agent for member in rows.members(db, turns.run_id(session, terms))]
+        if any(rows.has_had_turn(db, each) for each in team):
+            return None
+        own = store.open_tasks(db, now, agent)
+        for task in own:
+            store.update(db, task, _adopted(Act(session, now, agent), terms, task, team))
+    likeliest_first = ("working", "blocked", "checking", "done", "offered")
+    return next((task.id for state in likeliest_first for task in own if task.state == state), None)
 
 
 @operation(
@@ -149,6 +180,15 @@ def run_opening(session: Session, *, terms: Terms, agents: list[str], places: li
                 found[agent] = history["id"]
         purse = schedule.purse(session, terms, now)
         return {"conversations": found, "spent": purse.spent if purse else 0}
+
+
+@operation(Arg("agent", limits.identity), Arg("goal_key", limits.word), retry="safe", callers=("key",))
+def run_unfinished(session: Session, *, agent: str, goal_key: str) -> records.Unfinished | None:
+    """An earlier `--task` of the agent's that stands in the way of the one with this key."""
+    with session.reading():
+        found = rows.unfinished_goals(session.db, agent)
+        message = messages.by_id(session.db, "", min(found.values())) if found and goal_key not in found else None
+    return message and {"id": message["id"], "subject": message["subject"], "body": str(message["body"])}
 
 
 @operation(records.TERMS, retry="safe", callers=("key",))

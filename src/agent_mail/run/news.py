@@ -12,7 +12,7 @@ from agent_mail.run import rows
 from agent_mail.run.records import ForPerson, Goal, Happening
 from agent_mail.team import events
 from agent_mail.work import questions, store
-from agent_mail.work.obligations import Question
+from agent_mail.work.obligations import Question, Task
 
 _MOST_EVENTS = 1000
 
@@ -26,38 +26,41 @@ def happenings(found: list[events.Event], agents: Collection[str]) -> list[Happe
     return [
         {
             "agent": event["agent"],
-            "what": event["details"].get("state", "asked"),
+            "what": "refused" if event["kind"] == "refused" else event["details"].get("state", "asked"),
             "to": event["other"] or "",
             "id": event["about"] or "",
             "subject": event["subject"] or "",
             "note": event["note"] or "",
+            "result": event["details"].get("result"),
         }
         for event in found
-        if event["agent"] in agents and event["kind"] in ("reported", "asked")
+        if event["agent"] in agents and event["kind"] in ("reported", "refused", "asked")
     ]
 
 
 def calls_for_person(event: events.Event) -> bool:
-    return event["kind"] == "escalated" or (event["kind"] == "asked" and names.is_person(event["other"] or ""))
+    is_to_person = names.is_person(event["other"] or "")
+    return event["kind"] == "escalated" or (is_to_person and event["kind"] in ("asked", "reported", "refused"))
 
 
 def for_people(session: Session, run: str, agents: Collection[str], now: int) -> tuple[list[ForPerson], int | None]:
     """What has reached a person from these agents, or past them; and when time alone may add to it."""
     reached, own = Reached(session, now), {asked.id for asked in rows.questions(session.db, run)}
     found: list[ForPerson] = []
-    for standing in reached.all:
-        is_ours = any(party in agents for party in (standing.asker, standing.obligation.whose_turn, *standing.ladder))
-        if not (is_ours and visibility.sees_obligation(session, standing)):
+    for climb in reached.all:
+        work = climb.obligation
+        parties = [climb.asker, work.assignee if isinstance(work, Task) else work.recipient, *climb.ladder]
+        if not (any(party in agents for party in parties) and visibility.sees_obligation(session, climb)):
             continue
-        work = standing.obligation
-        message = messages.by_id(session.db, standing.person, work.id) if isinstance(work, Question) else None
+        message = messages.by_id(session.db, climb.person, work.id) if isinstance(work, Question) else None
         found.append(
             {
                 "id": work.id,
-                "person": standing.person,
+                "person": climb.person,
                 "subject": work.subject,
-                "why": questions.headline(reached.obligations, standing),
+                "why": questions.headline(reached.obligations, climb),
                 "is_question": isinstance(work, Question),
+                "is_done": isinstance(work, Task) and work.state == "done",
                 "is_runs_own": work.id in own,
                 "body": str(message["body"]) if message else "",
                 "choices": list(work.choices) if isinstance(work, Question) else [],
@@ -73,7 +76,13 @@ def goal(session: Session, task_id: str, now: int) -> Goal | None:
         return None
     history = events.latest(session.db, 0, events.LATEST, _MOST_EVENTS, about=task.id)
     report_id = next((event["message"] for event in history if event["kind"] == "reported"), None)
-    ended: Goal = {"state": task.shown_state, "is_done": task.state == "done", "report": "", "report_id": None}
+    ended: Goal = {
+        "state": task.shown_state,
+        "is_done": task.state == "done" and not task.retracted,
+        "report": "",
+        "report_id": None,
+        "result": task.result,
+    }
     if rowid := messages.rowid_of(session.db, report_id or ""):
         ended["report_id"] = report_id
         ended["report"] = str(visibility.load(session, task.sender, rowid, now)["body"])

@@ -6,26 +6,22 @@ import contextlib
 import os
 import re
 import tempfile
-import threading
 import time
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
 
 from agent_mail.base import environment, limits, names, times
-from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError
+from agent_mail.base.records import Notice
 from agent_mail.base.text import one_line
-from agent_mail.run import schedule, turns
+from agent_mail.run import briefing, git, schedule, turns
 from agent_mail.run.conversation import Conversation
+from agent_mail.run.errand import RETRY_SECONDS, Errand, Stage
 from agent_mail.run.program import Launch, Program, Role
-from agent_mail.run.records import Ending, Handout, Outcome, Progress, Terms
-from agent_mail.run.screen import Screen
+from agent_mail.run.records import Ending, Handout, Order, Outcome, Progress
+from agent_mail.run.words import storable
+from agent_mail.run.workshop import Workshop
 from agent_mail.system import commands, process, streams
 from agent_mail.system.family import Family
 
-Result = TypeVar("Result")
-
-RETRY_SECONDS = 2
 _GLANCE_SECONDS = 0.1
 _LONGEST_PULSE = 60
 # A changed figure is stored this soon, so that it outlasts a kill.
@@ -41,15 +37,6 @@ _MOST_DENIALS = 20
 _LATEST_TIME = 1 << 36
 
 
-class Stage(NamedTuple):
-    """What is the same for every turn of a `run`."""
-
-    terms: Terms
-    mailbox: str | None  # The path of a local one.
-    timeout: float
-    screen: Screen
-
-
 def _printable(text: str, length: int) -> str:
     return "".join(filter(str.isprintable, one_line(_COLOUR.sub("", text), length)))
 
@@ -58,54 +45,24 @@ def _variables(stage: Stage, agent: str) -> dict[str, str]:
     """Ours, less the phone's token and what would make a turn seem to run inside whatever started `run`."""
     inherited = {name for shell in environment.HARNESSES.values() for name in (shell.variable, shell.marker)}
     inherited |= {"AGENT_MAIL_TURN_IN", "AGENT_MAIL_NTFY_TOKEN"}
-    variables = {name: value for name, value in commands.environment().items() if name not in inherited}
+    ours = git.environment() if stage.workshop else commands.environment()
+    variables = {name: value for name, value in ours.items() if name not in inherited}
     variables |= {"AGENT_MAIL_ID": agent, "AGENT_MAIL_TURN": names.seat(stage.terms["id"], agent)}
     if stage.mailbox:
         variables["AGENT_MAIL_DB"] = stage.mailbox
     return variables
 
 
-class Player(threading.Thread):
-    """It has its own thread and connection, so whatever is slow before, in or after a turn holds up no other agent."""
-
-    def __init__(self, stage: Stage, role: Role, turn_id: str, previous: Player | None) -> None:
-        super().__init__(daemon=True)
-        self.turn_id = turn_id
-        self._stage = stage
-        self._role = role
-        self._previous = previous
-        self._program = Conversation(role, stage.mailbox) if role.harness else Program(role)
-        self._why_stopped: str | None = None
-        self._is_last = threading.Event()
+class Player(Errand):
+    def __init__(self, stage: Stage, role: Role, order: Order, previous: Errand | None) -> None:
+        super().__init__(stage, role, order["id"], previous)
+        self._order = order
+        self._base_failure = ""
         self._began = self._pulsed = self._result_at = time.monotonic()
         self._told: Progress = {}
         self._process: str | None = None
         self._cap: float | None = None
         self._line = bytearray()
-
-    def stop(self, why: str) -> None:
-        self._why_stopped = self._why_stopped or why
-
-    def stop_for_good(self) -> None:
-        """`run` ends, and waits for no mailbox."""
-        self.stop("`run` was ended")
-        self._is_last.set()
-
-    def _insist(self, call: Callable[[], Result]) -> Result:
-        """A mailbox that cannot be reached now must still hear of it, or the mail would be worked on twice."""
-        trouble = None
-        while True:
-            is_last_try = self._is_last.is_set()
-            try:
-                self._box.require_file()
-                return call()
-            except MailError as error:
-                if is_last_try:
-                    raise
-                if error.code != trouble:
-                    self._stage.screen.say(self._role.agent, f"has a turn that waits. {error.message}", "yellow")
-                trouble = error.code
-            self._is_last.wait(RETRY_SECONDS)
 
     def _progress(self) -> Progress:
         return {**self._program.progress(), "process": self._process}
@@ -114,7 +71,7 @@ class Player(threading.Thread):
         progress = self._progress()
         self._pulsed = time.monotonic()
         self._box.require_file()
-        self._cap = self._box.call(turns.run_pulse, terms=self._stage.terms, turn_id=self.turn_id, progress=progress)
+        self._cap = self._box.call(turns.run_pulse, terms=self._stage.terms, turn_id=self.key, progress=progress)
         self._told = progress
 
     def _is_over_cap(self, progress: Progress) -> bool:
@@ -233,33 +190,60 @@ class Player(threading.Thread):
             note = _printable(error.message if isinstance(error, MailError) else str(error), 400)
             return {"outcome": "failed", "failure": "error" if family else "not_started", "note": note}
 
-    def _play_turn(self) -> None:
+    def _ready_worktree(self, workshop: Workshop) -> list[Notice] | None:
+        """Returns what the agent must know of it, or None if there will be no turn."""
+        try:
+            place, failure = workshop.begin(self._box, self._order, self._stopped)
+        except git.Stopped:
+            trouble = ""
+        except Exception as error:  # Whatever it is, the mailbox must hear of it.
+            trouble = storable(error.message if isinstance(error, MailError) else repr(error))
+        else:
+            self._role = self._role._replace(folder=place.folder)
+            self._base_failure = failure
+            return briefing.of_place(place)
+        self._insist(lambda: self._box.call(turns.run_drop, terms=self._stage.terms, turn_id=self.key, trouble=trouble))
+        return None
+
+    def _briefing(self, handout: Handout) -> list[Notice]:
+        """With each task, and in each new conversation."""
+        stage, job, task = self._stage, self._order["job"], self._order["task"]
+        is_new = handout["history"] is None or any(item.get("offered") for item in handout["delivery"]["mail"])
+        if not (job and task and is_new):
+            return []
+        found = briefing.of_role(stage.workshop is not None, stage.check, task == job["id"], self._role.team)
+        if self._base_failure and task == job["id"]:
+            found.append(briefing.of_red_base(self._base_failure))
+        return found
+
+    def _play_turn(self, notices: list[Notice]) -> None:
         box, terms, role, screen = self._box, self._stage.terms, self._role, self._stage.screen
+        self._program = Conversation(role, self._stage.mailbox, self._stage.check) if role.harness else Program(role)
         size, place = self._program.delivery_bytes, role.place(box)
-        handout = self._insist(
-            lambda: box.call(turns.run_take, terms=terms, turn_id=self.turn_id, size=size, place=place)
-        )
+        handout = self._insist(lambda: box.call(turns.run_take, terms=terms, turn_id=self.key, size=size, place=place))
         if handout is None:
             return
-        if role.notices:
-            handout["delivery"]["notices"] = role.notices
+        if notices := self._briefing(handout) + notices:
+            handout["delivery"]["notices"] = notices
         screen.turn_begins(role.agent, handout["delivery"])
         self._began = time.monotonic()
         ending, seconds, progress = self._play(handout), time.monotonic() - self._began, self._progress()
+        if self._stage.workshop:
+            with contextlib.suppress(MailError, OSError):  # The next use of the worktree saves it, or says why not.
+                git.save(self._stage.workshop.repo, role.agent)
         try:
             self._insist(
-                lambda: box.call(turns.run_finish, terms=terms, turn_id=self.turn_id, progress=progress, ending=ending)
+                lambda: box.call(turns.run_finish, terms=terms, turn_id=self.key, progress=progress, ending=ending)
             )
         finally:
             screen.note_once(role.agent, self._program.reading.cost_gap)
             screen.turn_ended(role.agent, ending, progress, seconds, self._program.remarks())
 
-    def run(self) -> None:
-        if self._previous:
-            self._previous.join()
-            self._previous = None
-        with contextlib.suppress(MailError), Connection(self._stage.mailbox) as self._box:
-            self._box.link.patience = RETRY_SECONDS
-            halted = limits.intervals(self._box.caller["intervals"])["halted"]
-            self._pulse_seconds = min(halted / times.SECOND / 2, _LONGEST_PULSE)
-            self._play_turn()
+    def _work(self) -> None:
+        halted, workshop = limits.intervals(self._box.caller["intervals"])["halted"], self._stage.workshop
+        self._pulse_seconds = min(halted / times.SECOND / 2, _LONGEST_PULSE)
+        if workshop is None:
+            self._play_turn([])
+        elif (notices := self._ready_worktree(workshop)) is not None:
+            self._play_turn(notices)
+            workshop.clear_up(self._box)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from agent_mail.base import limits
 from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError
-from agent_mail.base.records import Notice
 from agent_mail.base.text import render, shown
 from agent_mail.harness.adapters.headless import Reading
 from agent_mail.run.files import Files
@@ -24,7 +23,7 @@ class Role(NamedTuple):
     words: list[str]
     folder: str
     files: Files
-    notices: list[Notice]  # What it must know of this `run`.
+    team: list[str]  # The other agents of this `run`.
 
     def place(self, box: Connection) -> str:
         """A harness keeps its conversations by folder."""

@@ -8,18 +8,20 @@ from typing import Annotated, Any, Literal, TypedDict, get_args, get_origin, get
 from agent_mail.base import limits
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg
-from agent_mail.base.records import Delivery, TaskState
+from agent_mail.base.records import Delivery, Result, TaskState
 
 # `brakes.hold` says what keeps a member from a turn.
 MemberState = Literal[
-    "idle", "working", "lingering",
-    "retrying", "slowed", "queued", "limited", "at_max_turns", "at_cap", "over_budget",
+    "idle", "working", "lingering", "checking",
+    "unprepared", "retrying", "slowed", "queued", "limited", "at_max_turns", "at_cap", "over_budget",
     "left", "taken_over",
 ]  # fmt: skip
 # A turn is `lost` if `run` was killed. One that was `stopped`, or `capped` at its share of a budget, has not failed.
 Outcome = Literal["ok", "failed", "timeout", "lost", "stopped", "capped"]
 # Those that an adapter can tell, and two that `run` sees for itself.
 Failure = Literal["limit", "bill", "login", "open_elsewhere", "cap", "own_cap", "error", "no_result", "not_started"]
+# What only a person can get out of the way: of a claim, and for `no_worktree`, of a turn.
+Obstacle = Literal["checked_out", "unsaved", "base_unsaved", "unwanted", "broken", "no_worktree"]
 
 _AMOUNT = limits.between(0, 1 << 60)
 _PLAIN_CHECKS: dict[type, limits.Check] = {str: limits.line, bool: limits.switch, int: _AMOUNT, float: _AMOUNT}
@@ -36,6 +38,8 @@ class Terms(TypedDict):
     is_daily: bool  # The budget is the default one, for any 24 hours.
     purse: str  # The name under which the spending is counted.
     goal: str | None  # The task of `--task`.
+    checks: Literal["tasks", "jobs"] | None  # Whose `done` is a claim: all with `--worktrees`, and jobs with `--check`.
+    repository: str | None  # With `--worktrees`.
 
 
 class Enrolment(TypedDict):
@@ -61,12 +65,58 @@ class History(TypedDict):
     cost: float | None
 
 
+class Job(TypedDict):
+    id: str
+    title: str
+    after: list[str]  # The jobs from whose results it starts.
+    has_branch: bool
+    failure: str  # The output of the check at its start, if that failed.
+
+
+class Claim(TypedDict):
+    """A `done` report that is to be checked now."""
+
+    id: str
+    attempt: str  # It changes when a claim that has waited for a person is to be tried again.
+    task: str
+    job: Job
+    message: str  # For its commit.
+    answers: dict[str, str]  # What a person has chosen, by the obstacle.
+
+
+class Verdict(TypedDict, total=False):
+    """A claim has a `result`, or waits for an `obstacle`, or else is refused."""
+
+    result: Result
+    patch: Annotated[str, limits.body]
+    is_cut: bool
+    obstacle: Obstacle
+    why: Annotated[str, limits.body]
+    counts: bool  # The refusal is its author's fault.
+
+
+class Leftovers(TypedDict):
+    dropped: list[str]  # Tasks that were closed without being done.
+    finished: list[str]  # Jobs that are done or closed.
+    unwanted: list[str]  # Jobs that are cancelled or not done.
+
+
+class Unfinished(TypedDict):
+    """An earlier `--task`."""
+
+    id: str
+    subject: str
+    body: str
+
+
 class Order(TypedDict):
     """A turn that has been counted and has not ended."""
 
     id: str
     agent: str
     stop: str | None  # Why it must end now.
+    job: Job | None
+    task: str
 
 
 class Handout(TypedDict):
@@ -104,11 +154,12 @@ class Ending(TypedDict, total=False):
 
 class Happening(TypedDict):
     agent: str
-    what: TaskState | Literal["asked"]
+    what: TaskState | Literal["asked", "refused"]
     to: str
     id: str
     subject: str
     note: str
+    result: Result | None
 
 
 class ForPerson(TypedDict):
@@ -119,6 +170,7 @@ class ForPerson(TypedDict):
     subject: str
     why: str
     is_question: bool
+    is_done: bool
     is_runs_own: bool
     body: str
     choices: list[str]
@@ -131,6 +183,7 @@ class Goal(TypedDict):
     is_done: bool
     report: str
     report_id: str | None
+    result: Result | None
 
 
 class MemberNews(TypedDict):
@@ -143,6 +196,7 @@ class News(TypedDict):
 
     members: dict[str, MemberNews]
     turns: list[Order]
+    claims: dict[str, Claim]  # By agent.
     for_people: list[ForPerson]
     goal: Goal | None
     happened: list[Happening]
@@ -164,7 +218,8 @@ def _check_value(hint: Any, label: str, value: object) -> object:
     if not isinstance(value, dict):
         raise MailError("invalid_value", f"{label} must be an object.")
     fields = _fields(hint).items()
-    return {key: _check_value(each, key, value.get(key)) for key, each in fields if hint.__total__ or key in value}
+    given = {*hint.__required_keys__, *value}
+    return {key: _check_value(each, key, value.get(key)) for key, each in fields if key in given}
 
 
 @functools.cache

@@ -27,6 +27,7 @@ class Member(NamedTuple):
     state: MemberState
     since: int  # When it last began to wait for a turn.
     until: int | None
+    checks: str | None
 
 
 class Turn(NamedTuple):
@@ -38,6 +39,7 @@ class Turn(NamedTuple):
     began: int
     seen: int
     job: str = ""
+    task: str = ""
     alone: str | None = None
     hops: int = 0
     hops_since: int | None = None
@@ -79,7 +81,7 @@ class Asked(NamedTuple):
     cause: str
     id: str
     asked_at: int
-    about: str  # The purse that a yes adds `amount` to, or the message that fails.
+    about: str  # The purse that a yes adds `amount` to, the message that fails, or the claim that waits.
     amount: float = 0
     is_settled: bool = False
 
@@ -130,6 +132,11 @@ def open_turns(db: Database, run: str) -> list[Turn]:
 
 def last_turn(db: Database, agent: str, before: int = 1 << 62) -> Turn | None:
     return next(iter(_select(db, Turn, "agent = ? AND +began <= ? ORDER BY rowid DESC LIMIT 1", agent, before)), None)
+
+
+def has_had_turn(db: Database, agent: str) -> bool:
+    """Those that an upgrade has taken over do not count."""
+    return bool(db.value("SELECT 1 FROM turns WHERE agent = ? AND run <> '' LIMIT 1", (agent,)))
 
 
 def last_process(db: Database, agent: str) -> str | None:
@@ -235,6 +242,35 @@ def questions(db: Database, run: str) -> list[Asked]:
 
 def question(db: Database, agent: str, cause: str) -> Asked | None:
     return next(iter(_select(db, Asked, "agent = ? AND cause = ?", agent, cause)), None)
+
+
+def obstacles(db: Database, agent: str, about: str) -> list[Asked]:
+    return _select(db, Asked, "agent = ? AND about = ? AND NOT is_settled", agent, about)
+
+
+def add_branch(db: Database, job: str, name: str, repository: str, failure: str) -> None:
+    db.execute("INSERT OR IGNORE INTO branches VALUES (?, ?, ?, ?)", (job, name, repository, failure))
+
+
+class Standing(NamedTuple):
+    id: str
+    is_job: bool
+    is_done: bool
+    is_closed: bool
+
+
+def tasks_on_branches(db: Database, repository: str) -> list[Standing]:
+    sql = """SELECT o.id, o.job IS NULL, state = 'done' AND NOT retracted, resolved_at IS NOT NULL
+        FROM branches b CROSS JOIN obligations o ON o.id = b.job OR o.job = b.job WHERE b.repository = ?"""
+    return [Standing(*row) for row in db.execute(sql, (repository,))]
+
+
+def unfinished_goals(db: Database, agent: str) -> dict[str, str]:
+    """The agent's tasks from `--task` that are neither done nor declined, by their keys."""
+    sql = """SELECT key, o.id FROM send_keys k CROSS JOIN obligations o ON o.id = message_id
+        WHERE k.sender = 'human:operator' AND key GLOB 'run-*' AND length(key) = 36
+        AND assignee = ? AND resolved_at IS NULL AND state NOT IN ('done', 'declined')"""
+    return dict(db.execute(sql, (agent,)).fetchall())
 
 
 def choices_made(db: Database, question_id: str) -> list[tuple[str, str]]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+from typing import Literal
+
 from agent_mail.base import names, times
 from agent_mail.base.session import Session
 from agent_mail.harness import activity
-from agent_mail.mail import leases
+from agent_mail.mail import leases, messages
 from agent_mail.mail.waiting import EVERYTHING, EXCHANGE_WINDOW, LONG_EXCHANGE, LONGEST_HOLD, Inbox, Mail
 from agent_mail.run import ask_person, brakes, rows
 from agent_mail.run.brakes import Hold, Need, Purse
@@ -13,9 +16,11 @@ from agent_mail.run.records import Terms
 from agent_mail.run.rows import Member, Tries, Turn
 from agent_mail.team import conversations
 from agent_mail.team.agents import Pauses
+from agent_mail.work.focus import Desk
 
 # So much of the newest mail decides how pressing a turn is.
 _SAMPLE = 20
+_AT_WORK = ("working", "lingering", "checking")
 LINGERED = "it lingered after its result"
 
 
@@ -40,10 +45,25 @@ def _from_before_pause(session: Session, agent: str) -> list[str]:
     return [each.id for each in rows.mail(db, waiting) if (times.parse(each.created) or 0) < since]
 
 
-def inbox_for_turn(session: Session, agent: str, now: int, with_knocks: bool = True) -> Inbox:
+def inbox_for_turn(session: Session, agent: str, now: int, with_knocks: bool = True, turn: Turn | None = None) -> Inbox:
+    """What this turn may have, or else what any turn could."""
     aside = [each.message for each in set_aside(session, agent)]
     hidden = [*aside, *(leases.KNOCK + each for each in aside), *_from_before_pause(session, agent)]
-    return Inbox(session, agent, now, with_knocks=with_knocks, aside=hidden)
+    desk, focus = Desk(session, agent, now), (turn.job, turn.task) if turn else None
+    return Inbox(session, agent, now, with_knocks=with_knocks, aside=hidden, desk=desk, focus=focus)
+
+
+def _focus(session: Session, agent: str, need: Need, now: int) -> tuple[str, str]:
+    """The job and task of the oldest mail, or else of the knock that was taken longest ago."""
+    db, desk = session.db, Desk(session, agent, now)
+    if need.alone:
+        return desk.focus_for([need.alone])
+    mail = inbox_for_turn(session, agent, now, with_knocks=False).mail
+    kind: Literal["people", "unread"] = "unread" if Pauses(db).since(agent) is None else "people"
+    if loud := mail.ends(_SAMPLE, False, kind, now, LONGEST_HOLD):
+        return desk.focus_for([each["id"] for each in messages.envelopes(db, loud)])
+    knocks = [knock.obligation.id for knock in inbox_for_turn(session, agent, now).merged_knocks()]
+    return desk.focus_for(sorted(knocks, key=lambda each: (leases.knock_taken(db, agent, each) or [0])[0]))
 
 
 def _rank(message: rows.Waiting) -> int:
@@ -179,6 +199,7 @@ class Round:
 
     def _begin(self, member: Member, facts: brakes.Facts) -> None:
         caps = [self.share(member), facts.own_cap.share(1) if facts.own_cap else None]
+        job, task = _focus(self._session, member.agent, facts.need, self._now)
         turn = Turn(
             id=names.new_id(),
             agent=member.agent,
@@ -187,6 +208,8 @@ class Round:
             harness=member.harness,
             began=self._now,
             seen=self._now,
+            job=job,
+            task=task,
             alone=facts.need.alone,
             hops=facts.need.hops,
             hops_since=facts.need.hops_since,
@@ -200,12 +223,15 @@ class Round:
     def _move(self, member: Member, to: Hold) -> Member:
         if (member.state, member.until) == to:
             return member
-        has_waited = member.state not in ("idle", "working", "lingering")
+        has_waited = member.state not in ("idle", *_AT_WORK)
         moved = member._replace(state=to.state, until=to.until, since=member.since if has_waited else self._now)
         rows.save(self._session.db, moved)
         return moved
 
     def _admit(self, member: Member, need: Need) -> Hold:
+        obstacles = rows.obstacles(self._session.db, member.agent, ask_person.WORKTREE)
+        if until := ask_person.waits_until(self._session, obstacles, self._now):
+            return Hold("unprepared", until)
         facts = self._facts(member, need)
         hold = brakes.hold(facts, self._now)
         if hold is None:
@@ -217,14 +243,16 @@ class Round:
     def _place(self, member: Member, need: Need) -> int:
         return brakes.place_in_queue(need, self._now if member.state == "idle" else member.since)
 
-    def play(self, needs: dict[str, Need], is_closed: bool) -> list[Member]:
+    def play(self, needs: dict[str, Need], claimants: Collection[str], is_closed: bool) -> list[Member]:
         """Returns the members in their new states. Once it `is_closed`, no further turn begins."""
         in_turn, moved, waiting = {turn.agent: turn for turn in self._open}, [], []
         for member in self._members:
             if turn := in_turn.get(member.agent):
                 moved.append(self._move(member, Hold("lingering" if turn.good_results else "working")))
+            elif member.agent in claimants:
+                moved.append(self._move(member, Hold("checking")))
             elif member.agent in needs and not is_closed:
-                waiting.append(member._replace(since=self._now) if member.state in ("working", "lingering") else member)
+                waiting.append(member._replace(since=self._now) if member.state in _AT_WORK else member)
             else:
                 moved.append(self._move(member, Hold("idle")))
         waiting.sort(key=lambda member: self._place(member, needs[member.agent]))
@@ -232,6 +260,6 @@ class Round:
         is_room_needed = is_closed or any(member.state == "queued" for member in moved)
         for turn in in_turn.values():
             has_mail = turn.agent in needs and needs[turn.agent].not_before <= self._now
-            if turn.good_results and not turn.stop and (has_mail or is_room_needed):
+            if turn.good_results and not turn.stop and (has_mail or is_room_needed or turn.agent in claimants):
                 rows.save(self._session.db, turn._replace(stop=LINGERED))
         return moved

@@ -16,6 +16,7 @@ from agent_mail.base.session import Step
 from agent_mail.base.text import one_line, usage
 from agent_mail.run import words
 from agent_mail.run.records import Ending, ForPerson, Happening, MemberNews, MemberState, News, Progress
+from agent_mail.work.obligations import result_in_words
 
 Tone = Literal["", "dim", "red", "green", "yellow"]
 Commands = Sequence[tuple[str, str]]
@@ -114,9 +115,15 @@ class Screen:
     def _happening(self, happening: Happening) -> None:
         agent, what = happening["agent"], happening["what"]
         about = f"{happening['id'][:8]} {one_line(happening['subject'])}"
-        if what != "asked":
+        if what == "checking":
+            self.say(agent, f"claims to be done, which is checked: {about}")
+        elif what == "refused":
+            self.say(agent, f"has its claim refused: {about}", "yellow", happening["note"])
+        elif what != "asked":
             tones: dict[str, Tone] = {"done": "green", "blocked": "yellow", "declined": "yellow"}
-            self.say(agent, f"reports {what} to {happening['to']}: {about}", tones.get(what, ""), happening["note"])
+            sentence, result = f"reports {what} to {happening['to']}: {about}", happening["result"]
+            facts = [("Result: ", result_in_words(result))] if result else []
+            self.say(agent, sentence, tones.get(what, ""), happening["note"], facts)
         elif not names.is_person(happening["to"]):  # A question for a person is shown whole.
             self.say(agent, f"asks {happening['to']}: {about}")
 
@@ -133,7 +140,10 @@ class Screen:
             return
         if not item["is_question"]:
             commands.append(("To read it: ", f"{command(Step('read', person, thread=short_id))} --text"))
-        commands.append(("To answer: ", command(Step("reply", person, short_id, body="TEXT"))))
+        if item["is_done"]:
+            commands.append(("To accept it: ", command(Step("resolve", person, short_id))))
+        else:
+            commands.append(("To answer: ", command(Step("reply", person, short_id, body="TEXT"))))
         self.say(person, f"is needed. {item['why']}: {one_line(item['subject'])}", "yellow", item["body"], commands)
 
     def _member(self, agent: str, member: MemberNews) -> None:

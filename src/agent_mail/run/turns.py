@@ -49,7 +49,7 @@ def _messages_in(carried: list[leases.Lease]) -> list[str]:
 
 
 def _choose_mail(session: Session, turn: Turn, size: int, now: int) -> tuple[Delivery, str | None]:
-    inbox = schedule.inbox_for_turn(session, turn.agent, now, with_knocks=turn.alone is None)
+    inbox = schedule.inbox_for_turn(session, turn.agent, now, with_knocks=turn.alone is None, turn=turn)
     if turn.alone is None:
         if not (inbox.loud(braked=True) or inbox.merged_knocks()):
             return {"mail": [], "remaining": 0}, None
@@ -82,7 +82,7 @@ def _take_tasks(session: Session, turn: Turn, now: int) -> set[str]:
 
 def _hand_out(session: Session, turn: Turn, delivery: Delivery, now: int) -> Handout:
     db = session.db
-    history, taken = rows.history(db, turn.agent, turn.job, turn.place), _take_tasks(session, turn, now)
+    history, taken = rows.history(db, turn.agent, "", turn.place), _take_tasks(session, turn, now)
     tries = {messages.short_id(db, each.message): each for each in rows.tries(db, turn.agent).values()}
     known = []
     for item in delivery["mail"]:
@@ -114,6 +114,7 @@ def run_take(session: Session, *, terms: Terms, turn_id: str, size: int, place: 
         if _carried(session, turn):  # The answer to an earlier call was lost.
             activity.cut_short(session, key, now)
         session.wake(agent)
+        ask_person.settle_worktree(session, agent, now)
         may_begin = conversations.get(db, key)["holds"] and not turn.stop
         delivery, holder = _choose_mail(session, turn, size, now) if may_begin else (None, None)
         if delivery is None or holder is None:
@@ -129,6 +130,18 @@ def run_take(session: Session, *, terms: Terms, turn_id: str, size: int, place: 
         turn = turn._replace(place=place, mail=" ".join(whole), after_message=rows.newest_message(db))
         rows.save(db, turn)
         return _hand_out(session, turn, delivery, now)
+
+
+@operation(records.TERMS, _TURN, Arg("trouble", limits.body), retry="safe", callers=("key",))
+def run_drop(session: Session, *, terms: Terms, turn_id: str, trouble: str = "") -> None:
+    """The turn's worktree did not get ready, so it is not counted. With `trouble`, a person is asked to mend that."""
+    with session.writing() as now:
+        if turn := _open_turn(session, terms, turn_id):
+            rows.forget_turn(session.db, turn.id)
+            session.wake(turn.agent)
+            if trouble:
+                act, subject = Act(session, now, turn.agent), f"The worktree of {turn.agent} cannot be made ready."
+                ask_person.about_obstacle(act, "no_worktree", ask_person.WORKTREE, subject, trouble)
 
 
 def _pass_on_answer(session: Session, turn: Turn, text: str, now: int) -> None:
@@ -156,7 +169,7 @@ def _settle(session: Session, turn: Turn, final_text: str, now: int) -> None:
 def _note(session: Session, turn: Turn, progress: Progress, now: int) -> Turn:
     db = session.db
     if history := progress.get("history"):
-        rows.save_history(db, turn.agent, turn.job, turn.place, history)
+        rows.save_history(db, turn.agent, "", turn.place, history)
     account = rows.account(db, turn.run, turn.harness)
     if account and progress.get("has_answer") and turn.began >= account.since:
         rows.save_account(db, turn.run, turn.harness, None)

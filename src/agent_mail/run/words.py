@@ -28,3 +28,8 @@ def how_it_ended(outcome: Outcome | None, status: int | None, failure: Failure |
     if status:
         return f"failed with status {status}"
     return "gave no result" if failure == "no_result" else "failed"
+
+
+def storable(text: str) -> str:
+    """What a program has printed, as a body that the mailbox takes."""
+    return text.replace("\0", "").encode(errors="replace").decode()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from sqlite3 import Row
     from typing import Literal, TypedDict
 
     from typing_extensions import Unpack
@@ -144,6 +145,21 @@ def forget_worktrees(db: Database, agent: str, but: str = "") -> None:
 
 def has_turn(db: Database, agent: str) -> bool:
     return bool(db.value(f"SELECT 1 FROM {_OPEN} AND agent = ?", (agent,)))
+
+
+def turn_in(db: Database, keys: list[str]) -> Row | None:
+    """The `agent`, `job` and `task` of the turn that is under way in one of these conversations."""
+    sql = f"SELECT agent, job, task FROM {_OPEN} AND conversation = ?"
+    return next(filter(None, (db.execute(sql, (key,)).fetchone() for key in keys)), None)
+
+
+def tasks_in_turns(db: Database) -> dict[str, str]:
+    """The task that each turn is for, by its agent."""
+    return dict(db.execute(f"SELECT agent, task FROM {_OPEN} AND task <> ''").fetchall())
+
+
+def is_turn_elsewhere(db: Database, agent: str, task_id: str) -> bool:
+    return bool(db.value(f"SELECT 1 FROM {_OPEN} AND agent = ? AND job <> '' AND task <> ?", (agent, task_id)))
 
 
 def agents_in_turn(db: Database) -> list[str]:

@@ -72,6 +72,8 @@ STATES = {
     "failed": State("failing", "bad", "has turns that keep failing", needs_person=True, may_pass=True),
     # What holds back the work of an agent under `run`. Where a person is needed, `run` asks them itself.
     "queued": State("queued", "info", "waits for other agents' turns to end"),
+    "checking": State("being checked", "info", "waits for the check of its work"),
+    "unprepared": State("has no worktree", "bad", "has no worktree that is ready for work"),
     "slowed": State("slowed", "warn", "is slowed, since the agents only wake each other with plain mail"),
     "limited": State("at a limit", "bad", "waits for its harness's account"),
     "at_max_turns": State("at --max-turns", "warn", "has had as many turns as --max-turns allows"),

@@ -8,12 +8,13 @@ from agent_mail.base import environment, records
 from agent_mail.base.text import counted, usage
 from agent_mail.person.sheet import Cell, Row, Sheet, Style, toned
 from agent_mail.text import words
-from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS, facts_in_words
+from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS, facts_in_words, result_in_words
 
 _RESTARTS = {"started": "began a new conversation", "reopened": "sent back", "moved": "moved"}
 _EVENTS: dict[records.EventKind, Style] = {
     "resolved": "green",
     "escalated": "yellow",
+    "refused": "yellow",
     "stalled": "red",
     "failed": "red",
 }
@@ -44,7 +45,8 @@ def _told(event: records.Event) -> list[str | Cell]:
 
 def _finished(event: records.Event) -> list[str | Cell]:
     state = Cell("accepted", "green") if event.get("state") == "resolved" else Cell("to review", "yellow")
-    return [state, *_told(event)]
+    subject, note = _told(event)
+    return [state, f"{subject} ({result_in_words(event['result'])})" if "result" in event else subject, note]
 
 
 def _restarted(event: records.Event) -> list[str | Cell]:

@@ -9,7 +9,7 @@ from agent_mail.base.session import Step
 from agent_mail.mail import messages
 from agent_mail.mail.outgoing import Draft, once, titled
 from agent_mail.team.events import Act, excerpt
-from agent_mail.work import asking, changes, task_mail
+from agent_mail.work import asking, changes, jobs, task_mail
 from agent_mail.work.obligations import Task
 from agent_mail.work.report import find_task, note_link, refuse_ring
 from agent_mail.work.tasks import overlaps
@@ -85,9 +85,11 @@ def _new(act: Act, assignee: str, subject: str, content: Content, plan: _Plan) -
         draft.post(recipient, about=task_id)
     draft.copy_to(copied)
     task = changes.new(Task, draft, "degraded")
-    task.assignee = assignee
+    task.assignee, task.job = assignee, jobs.of_caller(act.session, act.now)
     plan.apply(act, task)
     changes.begin(act, task)
+    if task.job:  # Its job waits for it.
+        refuse_ring(act, task, task.prerequisites)
     _follow_delivery(act, task)
     return task, draft
 

@@ -8,9 +8,11 @@ A caller loads one, changes a copy, and hands both to `commit`.
 from __future__ import annotations
 
 from agent_mail.base import limits, names, times
+from agent_mail.base.errors import MailError
+from agent_mail.base.session import Step
 from agent_mail.mail import messages, outgoing, visibility
 from agent_mail.team import agents, conversations, events, states
-from agent_mail.work import store, task_mail
+from agent_mail.work import jobs, store, task_mail
 from agent_mail.work.obligations import Task
 
 TYPE_CHECKING = False
@@ -93,7 +95,7 @@ class News:
             self._tell(task.assignee, prefix, body, quiet, under=task.id)
 
     def _to_those_who_had_it(self, before: Task, after: Task, had_it: list[str]) -> None:
-        is_at_work = before.state in ("offered", "working", "blocked")
+        is_at_work = before.state in ("offered", "working", "checking", "blocked")
         for agent in had_it:
             if not after.is_open:
                 if is_at_work:
@@ -216,15 +218,43 @@ def commit(
         _end_turn(act, before, after)
         _free_queue(act, before, after)
         _review_followers(act, before, after)
+        _close_parts(act, after)
     else:
         act.record(kind, after, _other_side(act, after), note, message)
         word.of_question()
     _wake(act, after)
 
 
+def _close_parts(act: Act, job: Task) -> None:
+    """They end with their job. The last is closed first, so that none is released or held on the way."""
+    if job.job or (job.is_open and job.state != "done"):
+        return
+    note = None if job.is_open else f"Its job {job.id[:8]} was {job.shown_state}."
+    for each in reversed(jobs.parts(act.db, job.id, act.now)):
+        part = store.task(act.db, each.id, act.now)
+        if part and part.is_open:
+            is_done = part.state == "done"
+            _close(act, part, None if is_done else note, job.retracted or not is_done, has_heard=[part.sender])
+
+
+def _require_may_end(act: Act, task: Task, retracted: bool) -> None:
+    if retracted and task.job and task.has_landed:
+        back = act.session.word(Step("assign", sender=act.agent, reopen=task.id[:8], body="TEXT"))
+        message = f"{task.id[:8]} has landed on its job's branch, so it cannot be cancelled. To have it undone: {back}"
+        raise MailError("not_allowed", message)
+    if task.state == "checking" and not retracted:
+        raise MailError("not_allowed", f"{task.id[:8]} is being checked, and is not done yet. Its report will follow.")
+
+
 def close(
     act: Act, before: Obligation, note: str | None, retracted: bool = False, has_heard: Collection[str] = ()
 ) -> Obligation:
+    if isinstance(before, Task):
+        _require_may_end(act, before, retracted)
+    return _close(act, before, note, retracted, has_heard)
+
+
+def _close(act: Act, before: Obligation, note: str | None, retracted: bool, has_heard: Collection[str]) -> Obligation:
     after = before.copy()
     after.resolved_by, after.resolved_at = act.agent, times.iso(act.now)
     after.note, after.retracted = note, retracted
@@ -274,6 +304,8 @@ def _end_turn(act: Act, before: Task, after: Task) -> None:
     agent = before.assignee
     is_taken_away = not after.is_open or after.assignee != agent
     was_at_work = before.state == "working" and act.agent != agent
+    if conversations.is_turn_elsewhere(act.db, agent, before.id):
+        return
     if is_taken_away and was_at_work and states.has_turn(act.session, agent, act.now):
         how = "moved" if after.is_open else "closed"
         conversations.stop_turn(act.db, agent, f"its task {before.id[:8]} was {how}", act.now)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from agent_mail.base.arguments import TASK_FACTS
 from agent_mail.base.errors import MailError
+from agent_mail.base.text import counted
 from agent_mail.team.states import Look
 
 TYPE_CHECKING = False
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
     from typing_extensions import Self
 
-    from agent_mail.base.records import Blocks, OpenState, TaskFacts, TaskState
+    from agent_mail.base.records import Blocks, OpenState, Result, TaskFacts, TaskState
 
 # By what its question blocks.
 ASKER_LOOKS = {"halted": Look("halted", "bad"), "degraded": Look("degraded", "warn"), "none": Look("waiting", "plain")}
@@ -24,20 +25,41 @@ TASK_LOOKS = {
     "done": Look("done", "good"),
     "offered": Look("offered", "plain"),
     "working": Look("working", "info"),
+    "checking": Look("checking", "info"),
     "waiting": Look("waiting", "plain"),
     "resolved": Look("accepted", "good"),
     "retracted": Look("cancelled", "plain"),
 }
+_CHECKS = {"passed": "check passed", "failed before": "check failed, as it did before", "none": "not checked"}
+
+
+def result_in_words(result: Result, with_commit: bool = True) -> str:
+    parts = []
+    if "note" in result:
+        parts.append(result["note"].rstrip("."))
+    elif result.get("files"):
+        files = counted(result.get("files_total", len(result["files"])), "file")
+        parts.append(f"{files}, +{result.get('added')} -{result.get('removed')}")
+    elif "files" in result:
+        parts.append("No changes")
+    if "note" not in result:
+        parts.append(_CHECKS[result["check"]])
+    if with_commit and "commit" in result:
+        parts.append(f"{result['commit'][:7]} on {result.get('branch')}")
+    return "; ".join(parts)
+
+
+def _in_words(key: str, value: Any) -> str:
+    if key == "result":
+        return result_in_words(value)
+    if key == "job":
+        return str(value[:8])
+    return ", ".join(value) if isinstance(value, list) else str(value)
 
 
 def facts_in_words(shown: Mapping[str, Any]) -> list[str]:
     """Those of a task's facts that a row, a delivery, a message or an event holds."""
-    found = []
-    for key, label in TASK_FACTS.items():
-        if key in shown:
-            value = ", ".join(shown[key]) if isinstance(shown[key], list) else shown[key]
-            found.append(f"{label}: {value}")
-    return found
+    return [f"{label}: {_in_words(key, shown[key])}" for key, label in TASK_FACTS.items() if key in shown]
 
 
 class Escalation:
@@ -129,6 +151,10 @@ class Task(Obligation):
     reminders = 0  # How many its assignee has had.
     stall_from = 0  # A stall counts from this time at the earliest.
     key_names: Sequence[str] = ()  # The names of a limited key that has tied it to other work.
+    job: str | None = None  # Of a part.
+    refusals: int = 0  # Of its claims, since it was last given to someone.
+    result: Result | None = None  # While it is done.
+    has_landed = False  # Some of its work is on its job's branch.
 
     def facts(self, known: Task | None = None) -> TaskFacts:
         """Those that are set. With the task as it was `known` before, only those that have changed."""
@@ -141,12 +167,16 @@ class Task(Obligation):
         return facts
 
     @property
+    def job_id(self) -> str:
+        return self.job or self.id
+
+    @property
     def is_pool(self) -> bool:
         return self.assignee.endswith("*")
 
     @property
     def whose_turn(self) -> str:
-        return self.assignee if self.state == "working" else self.recipient
+        return self.assignee if self.state in ("working", "checking") else self.recipient
 
     @property
     def prerequisites(self) -> list[str]:
@@ -175,9 +205,10 @@ class Task(Obligation):
         self.state = state
         self.asked = now
         self.blocked_on = blocked_on
+        self.result = None
         is_assignees_turn = state == "offered" and not self.is_pool
         self.recipient = self.assignee if is_assignees_turn else self.sender
 
     def give_to(self, assignee: str) -> None:
         self.assignee = assignee
-        self.reminders = 0
+        self.reminders = self.refusals = 0

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from agent_mail.base import arguments, limits, names
+from agent_mail.base import arguments, limits, names, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.base.session import Step
-from agent_mail.mail import messages, visibility
+from agent_mail.mail import messages, notices, visibility
 from agent_mail.mail.leases import acted_on, mark_read
 from agent_mail.mail.outgoing import Draft, once, titled
-from agent_mail.team import states
+from agent_mail.team import conversations, states
 from agent_mail.team.events import Act, excerpt
-from agent_mail.work import changes, store, task_mail
+from agent_mail.work import changes, claims, jobs, store, task_mail
 from agent_mail.work.obligations import Task
 from agent_mail.work.store import behind
 
@@ -60,6 +60,31 @@ def _require_assignee(task: Task, agent: str, state: ReportState) -> None:
         raise MailError("not_allowed", f"{task.id} still waits for other tasks. It is delivered once they are done.")
 
 
+def _require_its_time(act: Act, task: Task, state: ReportState) -> None:
+    """A job ends after its parts. And work that is done in another task's turn would land with that task."""
+    if state == "done" and (why := claims.unfinished_parts(act.db, task, act.now)):
+        raise MailError("unfinished_parts", why)
+    turn = conversations.turn_in(act.db, act.session.caller["conversations"])
+    is_begun_now = task.state == "offered" and state in ("working", "done")
+    if is_begun_now and turn and turn["task"] != task.id and jobs.checker(act.session, task):
+        message = f"{task.id[:8]} gets a turn of its own. Do no work on it now: it is delivered when you are free."
+        raise MailError("not_allowed", message)
+
+
+def _claim(act: Act, before: Task, after: Task, content: Content) -> Receipt:
+    """The report is held back until `run` has checked it."""
+    after.enter("checking", act.now)
+    draft = Draft(act, titled("Checking: ", before.subject), content.get("body", ""), content.get("refs"), before.id)
+    _, copied = draft.address([before.sender], content.get("cc"))
+    claim_id = draft.post(before.sender, role="report", about=before.id, detail="checking", cc=" ".join(copied))
+    messages.withhold(act.db, claim_id, times.iso(act.now))
+    changes.commit(act, before, after, "reported", None, claim_id, has_heard=[before.sender])
+    task_mail.withhold(act, after)
+    message = "End your turn now. `run` then checks your work, and wakes you only if it refuses it."
+    draft.notices.append(notices.notice("end_turn", message))
+    return draft.finish({**draft.receipt(), "task": after.id, "state": "checking"})
+
+
 def _obstacle(act: Act, task: Task, given: str) -> str:
     from agent_mail.work.today import Obligations
 
@@ -76,6 +101,17 @@ def _report(act: Act, before: Task, state: ReportState, on: str | None, content:
     _require_assignee(before, act.agent, state)
     after = before.copy()
     after.assignee, after.was_pool = act.agent, before.was_pool or before.is_pool
+    _require_its_time(act, after, state)
+    for each in messages.copies(act.db, before.id):
+        acted_on(act.session, act.agent, each, act.now)
+    if state == "done" and claims.is_claim(act, after):
+        return _claim(act, before, after, content)
+    return _tell_assigner(act, before, after, state, on, content)
+
+
+def _tell_assigner(
+    act: Act, before: Task, after: Task, state: ReportState, on: str | None, content: Content
+) -> Receipt:
     # A turn has taken its task already. Saying so again must not restart the clock of work that keeps failing.
     is_from_turn = state == "working" and states.has_turn(act.session, act.agent, act.now)
     if not (is_from_turn and before.state == "working"):
@@ -92,8 +128,9 @@ def _report(act: Act, before: Task, state: ReportState, on: str | None, content:
     if is_from_turn and names.is_person(before.sender):
         mark_read(act.session, before.sender, messages.find(act.db, report_id), act.now)
     draft.copy_to(copied)
-    for each in messages.copies(act.db, before.id):
-        acted_on(act.session, act.agent, each, act.now)
+    if state == "done" and (result := claims.result_from_outside(act, before)):
+        after.result = result
+        jobs.store_result(act.db, report_id, result)
     if is_pass:
         act.record("reported", before, before.sender, excerpt(draft.body), report_id, state=state)
         return draft.finish({**draft.receipt(), "task": before.id, "state": before.state})
@@ -117,7 +154,8 @@ def _report(act: Act, before: Task, state: ReportState, on: str | None, content:
     callers=("key", "model", "page"),
     manual=Manual(
         "Say where your task stands.",
-        "Only the assignee can. `working` takes it, and is quiet; the other states wake the assigner.",
+        "Only the assignee can. `working` takes it, and is quiet; the other states wake the assigner. A job "
+        "cannot be done before its parts. Where `run` checks, `done` makes it `checking`, and your turn should end.",
         f"{arguments.RECEIPT} task state",
         ("report web:api ID --state done --body Merged",),
         sometimes=arguments.RECEIPT_SOMETIMES,

@@ -8,7 +8,7 @@ from __future__ import annotations
 from agent_mail.base import names, times
 from agent_mail.team import states
 from agent_mail.team.agents import Pauses
-from agent_mail.work import store
+from agent_mail.work import jobs, store
 from agent_mail.work.ladder import THE_PERSON, Start
 from agent_mail.work.obligations import Question, Task
 
@@ -96,6 +96,10 @@ class Stall:
 def _retry(verdict: Verdict) -> Reminder | None:
     """It is due at once. The hook that wakes the agent holds it for as long as it would hold mail."""
     return None if verdict.failed_at is None else Reminder(verdict.agent, verdict.failed_at, is_retry=True)
+
+
+def _in_words(ring: list[str]) -> str:
+    return " -> ".join(each[:8] for each in [*ring, ring[0]])
 
 
 def _why(verdict: Verdict) -> str:
@@ -191,8 +195,17 @@ class Stalls:
         if agent not in self._awaited:
             own = store.sent_by(self._db, self._now, agent)
             self.remember(own)
-            self._awaited[agent] = [each.id for each in own if each.blocks != "none"]
+            self._awaited[agent] = [each.id for each in own if each.blocks != "none" and not self.rests(each)]
         return self._awaited[agent]
+
+    def rests(self, obligation: Obligation) -> bool:
+        return isinstance(obligation, Task) and jobs.rests_with_job(self._db, obligation, self._now)
+
+    def _parts_of(self, task: Task) -> list[str]:
+        return [part.id for part in jobs.unfinished_parts(self._db, task.id, self._now)]
+
+    def _queued_behind(self, task: Task) -> list[Task]:
+        return jobs.ahead_of(self._db, task, self._in_working(task.assignee), self._now)
 
     def _obstacle(self, task: Task) -> Obligation | None:
         """What a blocked task is still blocked on."""
@@ -208,37 +221,56 @@ class Stalls:
             needed = (self.stored(each) for each in task.prerequisites)
             return [each.id for each in needed if isinstance(each, Task) and not task.is_free_of(each)]
         obstacle = self._obstacle(task)
-        return [obstacle.id] if obstacle else []
+        return ([obstacle.id] if obstacle else []) + self._parts_of(task)
 
     def _waits_on(self, task_id: str) -> list[str]:
         task = self.stored(task_id)
         if isinstance(task, Task) and task.is_open and task.state == "working":
-            return self._awaited_by(task.assignee)
+            return self._awaited_by(task.assignee) + self._parts_of(task)
         if isinstance(task, Task) and task.is_open and task.state == "offered":
-            return [each.id for each in self._in_working(task.assignee)]
+            return [each.id for each in self._queued_behind(task)]
         return self._cannot_move_before(task_id)
 
     def _waits_on_own(self, task: Task) -> bool:
-        awaited = self._awaited_by(task.assignee)
+        awaited = self._waits_on(task.id)
         if not (awaited and self._all_waits.lie_ahead_of(task.id)):
             return bool(awaited)
         return any(not self._all_waits.through(task.id, each) for each in awaited)
+
+    def _of_working(self, task: Task) -> Stall | None:
+        """No reminder can help in a ring of a job's tasks, since `run` gives an agent one at a time."""
+        verdict, waits_on_own = self.verdict(task.assignee), self._waits_on_own(task)
+        stall = of_task(task, verdict, waits_on_own)
+        is_in_job = task.job is not None or bool(self._parts_of(task))
+        if stall and is_in_job and verdict.name == "idle" and (ring := self._all_waits.around(task.id)):
+            return Stall(stall.at, Start(stall.at, True, f"is in a deadlock: {_in_words(ring)}"))
+        return stall
+
+    def _of_claim(self, task: Task) -> Stall | None:
+        """A check has a time limit, and `run` asks the person for all else that it waits for."""
+        if jobs.has_live_checker(self._session, task, self._now):
+            return None
+        verdict = self.verdict(task.assignee)
+        since = max(verdict.since if verdict.is_gone else 0, task.asked)
+        return Stall(since, Start(since, True, "was reported done, but no `run` is there to check it"))
 
     def _has_the_turn(self, obligation: Obligation) -> bool:
         """Whether its first rung is the one who must act next."""
         if not isinstance(obligation, Task):
             return isinstance(obligation, Question)
         if obligation.state == "offered":
-            return not (obligation.is_pool or self._in_working(obligation.assignee))
+            return not (obligation.is_pool or self._queued_behind(obligation))
         if obligation.state == "waiting":
             return obligation.blocked_on is not None
         return self._obstacle(obligation) is None
 
     def _find(self, obligation: Obligation) -> Stall | None:
-        if not obligation.is_open:
+        if not obligation.is_open or self.rests(obligation):
             return None
         if isinstance(obligation, Task) and obligation.state == "working":
-            return of_task(obligation, self.verdict(obligation.assignee), self._waits_on_own(obligation))
+            return self._of_working(obligation)
+        if isinstance(obligation, Task) and obligation.state == "checking":
+            return self._of_claim(obligation)
         is_reported = isinstance(obligation, Task) and obligation.state in ("blocked", "declined", "done")
         may_have_stopped = self.is_held_up(obligation.recipient) or (
             is_reported and not names.is_person(obligation.recipient)
@@ -259,7 +291,7 @@ class Stalls:
     def _work_ahead(self, task: Task) -> list[Task]:
         """The tasks in `working` that it is queued behind or blocked on."""
         if task.state == "offered":
-            return self._in_working(task.assignee)
+            return self._queued_behind(task)
         obstacle = self._obstacle(task)
         if not (isinstance(obstacle, Task) and obstacle.state == "working"):
             return []
@@ -295,22 +327,24 @@ class Stalls:
         return min(times.parse(other and other.resolved_at) or task.asked, self._now)
 
     def _waits_for_turn(self, task: Task) -> bool:
-        """Its assignee's next turn under `run` takes it, and the one that is running has a time limit."""
-        is_sound = not self.is_held_up(task.assignee)
-        return is_sound and states.has_turn(self._session, task.assignee, self._now)
+        """Its assignee's next turn under `run` takes it, and the running turn or check has a time limit."""
+        if self.is_held_up(task.assignee):
+            return False
+        is_checked = self.verdict(task.assignee).shown == "checking"
+        return is_checked or states.has_turn(self._session, task.assignee, self._now)
 
     def _by_state(self, task: Task) -> Start | None:
-        if task.state == "working":
+        if task.state in ("working", "checking") or self.rests(task):
             return None
         if task.state == "offered":
-            is_queued = not task.is_pool and (self._in_working(task.assignee) or self._waits_for_turn(task))
+            is_queued = not task.is_pool and (self._queued_behind(task) or self._waits_for_turn(task))
             return None if is_queued else Start(task.asked, why="has not been taken")
         if task.state == "waiting" and task.blocked_on:
             return Start(task.asked, True, f"cannot start: {task.blocked_on[:8]} fell through")
         if task.state != "waiting" and not task.blocked_on:
             return Start(task.asked)
         if ring := self.fixed_waits.around(task.id):
-            return Start(task.asked, True, f"waits for itself: {' -> '.join(each[:8] for each in [*ring, task.id])}")
+            return Start(task.asked, True, f"waits for itself: {_in_words(ring)}")
         if task.blocked_on and self._obstacle(task) is None:
             freed_at = max(self._freed_at(task, task.blocked_on), task.asked)
             return Start(freed_at, why=f"is still blocked, though {task.blocked_on[:8]} is settled")

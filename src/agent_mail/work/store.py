@@ -42,8 +42,11 @@ _RESTING = f"""(recipient = :agent AND state IS NULL AND delegate IS NOT :agent 
 # The fields of a question or task, by how each is stored. A column that is null leaves its field's default.
 _GIVEN = ("id", "sender", "recipient", "subject", "blocks", "default_action", "delegate", "created", "interval")
 _PLAIN = ("author", "via", "halted_interval", "resolved_by", "resolved_at", "note", "retracted")
-_PLAIN_OF_TASK = ("state", "assignee", "due", "blocked_on", "repository", "was_pool", "reminders", "stall_from")
-_AS_JSON = ("choices", "paths")
+_PLAIN_OF_TASK = (
+    "state", "assignee", "due", "blocked_on", "repository", "was_pool", "reminders", "stall_from",
+    "job", "refusals", "has_landed",
+)  # fmt: skip
+_AS_JSON = ("choices", "paths", "result")
 _AS_WORDS = {"after": "needs", "after_resolved": "needs_resolved", "key_names": "key_names"}
 
 
@@ -186,7 +189,7 @@ def escalate(db: Database, obligation_id: str, step: Escalation) -> None:
     )
 
 
-def _select(db: Database, source: str, now: int, **parameters: object) -> list[Task]:
+def tasks_where(db: Database, source: str, now: int, **parameters: object) -> list[Task]:
     return [each for each in select(db, source, now, **parameters) if isinstance(each, Task)]
 
 
@@ -197,12 +200,12 @@ def task(db: Database, task_id: str, now: int) -> Task | None:
 
 def open_tasks(db: Database, now: int, assignee: str | None = None) -> list[Task]:
     if assignee is None:
-        return _select(db, OPEN_TASKS, now)
-    return _select(db, f"{OPEN_TASKS} AND assignee = :assignee", now, assignee=assignee)
+        return tasks_where(db, OPEN_TASKS, now)
+    return tasks_where(db, f"{OPEN_TASKS} AND assignee = :assignee", now, assignee=assignee)
 
 
 def in_working(db: Database, now: int, assignee: str) -> list[Task]:
-    return _select(db, f"{OPEN_TASKS} AND assignee = :assignee AND state = 'working'", now, assignee=assignee)
+    return tasks_where(db, f"{OPEN_TASKS} AND assignee = :assignee AND state = 'working'", now, assignee=assignee)
 
 
 def closed_tasks(db: Database, now: int, agent: str | None, project: str | None, state: str | None) -> list[Task]:
@@ -211,7 +214,7 @@ def closed_tasks(db: Database, now: int, agent: str | None, project: str | None,
         AND (:agent IS NULL OR :agent IN (sender, assignee))
         AND (:names IS NULL OR sender GLOB :names OR assignee GLOB :names)
         AND (:state IS NULL OR retracted = (:state = 'retracted'))"""
-    return _select(db, source, now, agent=agent, names=project and f"{project}:*", state=state)[::-1]
+    return tasks_where(db, source, now, agent=agent, names=project and f"{project}:*", state=state)[::-1]
 
 
 def busy(db: Database) -> set[str]:
@@ -220,11 +223,11 @@ def busy(db: Database) -> set[str]:
 
 
 def coming_after(db: Database, task_id: str, now: int) -> list[Task]:
-    return _select(db, f"{OPEN_TASKS} AND (instr(needs, :id) OR instr(needs_resolved, :id))", now, id=task_id)
+    return tasks_where(db, f"{OPEN_TASKS} AND (instr(needs, :id) OR instr(needs_resolved, :id))", now, id=task_id)
 
 
 def blocked_on(db: Database, obligation_id: str, now: int) -> list[Task]:
-    return _select(db, f"{OPEN_TASKS} AND state = 'blocked' AND blocked_on = :id", now, id=obligation_id)
+    return tasks_where(db, f"{OPEN_TASKS} AND state = 'blocked' AND blocked_on = :id", now, id=obligation_id)
 
 
 def paths_in(db: Database, repository: str | None) -> dict[str, list[str]]:
@@ -238,4 +241,4 @@ def paths_in(db: Database, repository: str | None) -> dict[str, list[str]]:
 def tasks_involving(db: Database, now: int, agent: str) -> list[Task]:
     source = f"""obligations WHERE rowid IN (SELECT rowid FROM {OPEN_TASKS} AND assignee = :agent
         UNION ALL SELECT rowid FROM {OPEN} AND sender = :agent AND state IS NOT NULL)"""
-    return _select(db, source, now, agent=agent)
+    return tasks_where(db, source, now, agent=agent)

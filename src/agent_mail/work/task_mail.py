@@ -6,7 +6,7 @@ from agent_mail.base import names, times
 from agent_mail.mail import messages, visibility
 from agent_mail.mail.outgoing import Draft
 from agent_mail.team import agents
-from agent_mail.work import store
+from agent_mail.work import jobs, store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -89,7 +89,9 @@ def pass_report(act: Act, finished: Task, task: Task, quiet: bool) -> bool:
     draft = Draft.repeating(act, report, task.id)
     for taker in _takers(act, task):
         if taker not in (report["sender"], report["recipient"]):
-            draft.post(taker, role="report", about=finished.id, detail="done", quiet=quiet)
+            copy_id = draft.post(taker, role="report", about=finished.id, detail="done", quiet=quiet)
+            if finished.result:
+                jobs.store_result(act.db, copy_id, finished.result)
     return True
 
 

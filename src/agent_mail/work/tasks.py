@@ -221,6 +221,7 @@ def _locate_path(_box: Connection, given: Json) -> None:
         ("tasks web:lead",),
         notes={
             "tasks": "When they apply also due, trouble (why it lies still), after, after_resolved, on, paths, "
+            "job (that it is a part of), refusals, result (branch, commit, files, added, removed, check), "
             "author (who wrote it, if its assigner inherited it), "
             "via (the agent that assigned it under a person's name) and paused."
         },

@@ -9,6 +9,7 @@ from agent_mail.mail import leases, messages
 from agent_mail.team import agents
 from agent_mail.team.agents import Pauses
 from agent_mail.work import ladder, store
+from agent_mail.work.focus import Desk
 from agent_mail.work.ladder import Climb, Start, Taken
 from agent_mail.work.obligations import Question, Task
 from agent_mail.work.stalls import Rings, Stalls
@@ -80,6 +81,9 @@ class Obligations:
         self._open_above: dict[str, tuple[str, str | None] | None] = {}
         self._halted: Rings | None = None
 
+    def desk(self, agent: str) -> Desk:
+        return Desk(self._session, agent, self.now)
+
     def rungs(self, recipient: str) -> list[str]:
         return ladder.rungs(recipient, self.coordinators, self._left)
 
@@ -110,7 +114,7 @@ class Obligations:
     def paused_at(self, obligation: Obligation) -> int | None:
         """A question of an agent that is not paused goes on climbing, since that agent still waits."""
         if isinstance(obligation, Task):
-            is_assignees = obligation.state in ("waiting", "offered", "working")
+            is_assignees = obligation.state in ("waiting", "offered", "working", "checking")
             return self.pauses.since(obligation.assignee if is_assignees else obligation.sender)
         if names.is_person(obligation.sender) or self.pauses.since(self._asker(obligation)) is not None:
             return self.pauses.since(obligation.recipient)
@@ -273,7 +277,7 @@ class Obligations:
         coming = turn.coming
         if reminder and reminder.at > self.now:
             coming = times.earliest(coming, reminder.at)
-        if isinstance(obligation, Task) and obligation.state == "working" and agent == climb.ladder[0]:
+        if isinstance(obligation, Task) and obligation.state in ("working", "checking") and agent == climb.ladder[0]:
             coming = times.earliest(coming, self.now + LOOK_AGAIN)
         return Knock(climb, agent, turn.kind, turn.due, turn.is_news) if turn.kind else None, coming
 

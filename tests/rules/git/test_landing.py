@@ -13,7 +13,7 @@ from agent_mail.system import process
 GREEN = "test ! -e broken"
 
 
-@rule("jobs-git 6")
+@rule("jobs 6")
 def test_each_turn_has_what_has_landed_and_a_persons_commits_are_kept(shop):
     shop.open()
     shop.turn(LEAD, "job", "echo plan >plan")
@@ -23,7 +23,7 @@ def test_each_turn_has_what_has_landed_and_a_persons_commits_are_kept(shop):
     assert shop.do(LEAD, "job", "cat plan d").files == ["c", "d", "p", "plan"]
 
 
-@rule("jobs-git 6")
+@rule("jobs 6")
 def test_a_commit_that_a_person_makes_during_the_check_is_kept_and_checked(shop):
     commit = (
         "git switch -q $(git branch --list 'agent-mail/*'); touch p; git add p; git commit -qm p; git switch -q main"
@@ -34,7 +34,7 @@ def test_a_commit_that_a_person_makes_during_the_check_is_kept_and_checked(shop)
     assert shop.landed("p") == ""
 
 
-@rule("jobs-git 6")
+@rule("jobs 6")
 def test_a_branch_that_the_person_has_checked_out_moves_only_when_they_allow_it(shop):
     repo = shop.open(check="echo x >>~/runs")
     shop.sh(f"git switch -q {shop.branch}; echo unsaved >b")
@@ -49,7 +49,7 @@ def test_a_branch_that_the_person_has_checked_out_moves_only_when_they_allow_it(
     assert shop.sh("cat b ~/runs; git status --short") == "new\nx"
 
 
-@rule("jobs-git 6")
+@rule("jobs 6")
 def test_a_job_starts_from_the_results_of_those_that_it_comes_after(shop):
     repo = shop.open()
     for job, line in (("job", "echo 1 >b"), ("other", "echo d >d"), ("rival", "echo 2 >b")):
@@ -62,7 +62,7 @@ def test_a_job_starts_from_the_results_of_those_that_it_comes_after(shop):
     assert shop.do(LEAD, "last", "grep 3 b; echo f >f", "last").files == ["f"]
 
 
-@rule("jobs-git 7")
+@rule("jobs 7")
 def test_unfinished_work_follows_its_task_and_other_edits_are_saved(shop):
     repo = shop.open()
     shop.turn(API, "first", "echo c >c; rm b")
@@ -72,16 +72,16 @@ def test_unfinished_work_follows_its_task_and_other_edits_are_saved(shop):
     assert git.saved_branches(repo) == []
     sh(folder, "echo stray >e")
     shop.turn(API, "dropped", "test ! -e e; echo unfinished >e")
-    git.shelve(repo, "dropped")
+    git.shelve(repo, ["dropped"])
     assert shop.land(DB, "first").files == ["b", "c"]
-    git.shelve(repo, "first")
+    git.shelve(repo, ["first"])
     shop.turn(API, None, "echo chat >e")
     git.save(repo, API)
     git.save(repo, API)
     assert sorted(shop.saved("e")) == ["chat", "stray", "unfinished"]
 
 
-@rule("jobs-git 7")
+@rule("jobs 7")
 @pytest.mark.parametrize(
     ("line", "files"),
     [
@@ -103,7 +103,7 @@ def test_the_files_are_the_work_whatever_the_agent_has_done(shop, line, files):
     assert shop.land(API, "part").files == files
 
 
-@rule("jobs-git 7")
+@rule("jobs 7")
 def test_an_agent_on_the_jobs_branch_undoes_nothing_that_lands(shop):
     shop.open()
     shop.turn(API, "part", f"git switch -q {shop.branch}; echo c >c")
@@ -111,7 +111,7 @@ def test_an_agent_on_the_jobs_branch_undoes_nothing_that_lands(shop):
     assert shop.land(API, "part").files == ["c"]
 
 
-@rule("jobs-git 7", "jobs-git 9")
+@rule("jobs 7", "jobs 9")
 @pytest.mark.parametrize(("command", "reason"), [("merge", "markers"), ("rebase", "unfit")])
 def test_a_merge_or_rebase_that_is_left_half_done_is_refused(shop, command, reason):
     shop.open()
@@ -123,7 +123,7 @@ def test_a_merge_or_rebase_that_is_left_half_done_is_refused(shop, command, reas
     assert "b" in shop.do(API, "part", "echo both >b; git commit -qam both").files
 
 
-@rule("jobs-git 8")
+@rule("jobs 8")
 def test_the_check_sees_the_commit_and_nothing_else(shop):
     shop.open(check="git rev-parse HEAD >>~/checked; test ! -e c || test -e x.o || exit 1; touch wrote x.o; echo x >>a")
     landed = shop.do(API, "first", "echo d >d")
@@ -133,7 +133,7 @@ def test_the_check_sees_the_commit_and_nothing_else(shop):
     assert shop.do(API, "second", "touch c x.o").reason == "check"
 
 
-@rule("jobs-git 8")
+@rule("jobs 8")
 def test_what_the_check_writes_is_left_out_when_the_agent_has_run_it_too(shop):
     check = "touch report.txt; mkdir -p cache; for each in ?; do touch cache/$each.pyc; done"
     git.check_base(shop.open(check=check), LEAD, "job")
@@ -141,7 +141,7 @@ def test_what_the_check_writes_is_left_out_when_the_agent_has_run_it_too(shop):
     assert landed.files == ["c", "cache/tool.sh", "notes.txt"]
 
 
-@rule("jobs-git 8")
+@rule("jobs 8")
 @pytest.mark.parametrize(("rest", "passed"), [("true", True), ("sleep 600", False)])
 def test_a_check_has_a_time_limit_and_its_processes_end_with_it(shop, rest, passed):
     line = f"sleep 600 & echo $! >pid; seq 9999; {rest}"
@@ -151,7 +151,7 @@ def test_a_check_has_a_time_limit_and_its_processes_end_with_it(shop, rest, pass
     assert not process.is_alive(int(shop.sh("cat pid")))
 
 
-@rule("jobs-git 9")
+@rule("jobs 9")
 def test_a_conflict_is_left_marked_and_no_marker_lands(shop):
     shop.sh("printf '<<<<<<< sample\\n' >sample; git add .; git commit -qm sample")
     repo = shop.open()
@@ -167,7 +167,7 @@ def test_a_conflict_is_left_marked_and_no_marker_lands(shop):
     assert "=======" not in shop.sh(f"git log -p {shop.branch} -- b c")
 
 
-@rule("jobs-git 9", "jobs-git 14")
+@rule("jobs 9", "jobs 14")
 def test_a_repeated_claim_gets_the_same_answer_though_its_conflict_has_no_markers(shop):
     repo = shop.open()
     shop.turn(API, "part", "echo mine >b")
@@ -177,7 +177,7 @@ def test_a_repeated_claim_gets_the_same_answer_though_its_conflict_has_no_marker
         assert answers[0] == answers[1] and isinstance(answers[0], kind)
 
 
-@rule("jobs-git 10")
+@rule("jobs 10")
 def test_a_part_is_refused_only_for_its_own_failure_and_a_job_must_end_green(shop):
     repo = shop.open(check=f"echo Looking; {GREEN}")
     assert git.check_base(repo, LEAD, "job").passed
@@ -193,7 +193,7 @@ def test_a_part_is_refused_only_for_its_own_failure_and_a_job_must_end_green(sho
     assert shop.do(LEAD, "red", ":", "red").reason == "check"
 
 
-@rule("jobs-git 11")
+@rule("jobs 11")
 def test_the_facts_of_a_part_and_of_the_whole_job(shop):
     shop.open()
     part = shop.do(API, "part", "mv a é; echo new >b; printf '\\0' >image; printf 'caf\\351\\n' >latin")
@@ -208,7 +208,7 @@ def test_the_facts_of_a_part_and_of_the_whole_job(shop):
     assert shop.sh(f"{commands.merge} >/dev/null; cat b") == "new"
 
 
-@rule("jobs-git 12")
+@rule("jobs 12")
 @pytest.mark.parametrize(
     ("unsaved", "is_in_the_way"),
     [
@@ -232,7 +232,7 @@ def test_the_base_moves_unless_unsaved_work_is_in_the_way(shop, unsaved, is_in_t
         assert shop.sh("git rev-parse HEAD; git status --short").split("\n") == [landed.commit, "M  a", "?? d"]
 
 
-@rule("jobs-git 12")
+@rule("jobs 12")
 def test_only_checked_and_wanted_commits_reach_the_base_and_only_those_are_tidied(shop):
     shop.sh("git clone -q --bare . ../origin; git remote add origin ../origin")
     repo = shop.open(check=GREEN, lands=True)

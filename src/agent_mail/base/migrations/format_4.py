@@ -27,14 +27,15 @@ DROP TABLE old_conversations;
 CREATE INDEX holders ON conversations (agent) WHERE holds;
 CREATE TABLE members (
     agent TEXT PRIMARY KEY, run TEXT NOT NULL, conversation TEXT NOT NULL, harness TEXT, purse TEXT, own_cap REAL,
-    log TEXT NOT NULL, state TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER
+    log TEXT NOT NULL, state TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER, checks TEXT
 );
 CREATE TABLE turns (
     id TEXT NOT NULL UNIQUE, agent TEXT NOT NULL, run TEXT DEFAULT '', conversation TEXT DEFAULT '', harness TEXT,
     began INTEGER NOT NULL, seen INTEGER, job TEXT DEFAULT '', alone TEXT, hops INTEGER DEFAULT 0, hops_since INTEGER,
     purse TEXT, cap REAL, place TEXT DEFAULT '', mail TEXT DEFAULT '', after_message INTEGER DEFAULT 0,
     process TEXT, prompted TEXT, good_results INTEGER DEFAULT 0, tokens INTEGER, cost REAL,
-    is_notional INTEGER DEFAULT 0, stop TEXT, stop_at INTEGER, ended INTEGER, outcome TEXT, status INTEGER, failure TEXT
+    is_notional INTEGER DEFAULT 0, stop TEXT, stop_at INTEGER, ended INTEGER, outcome TEXT, status INTEGER,
+    failure TEXT, task TEXT DEFAULT ''
 );
 CREATE INDEX turns_by_agent ON turns (agent);
 CREATE INDEX turns_by_time ON turns (agent, began);
@@ -55,6 +56,14 @@ CREATE TABLE accounts (
     PRIMARY KEY (run, harness)
 ) WITHOUT ROWID;
 CREATE TABLE grants (purse TEXT, source TEXT, at INTEGER, amount REAL, PRIMARY KEY (purse, source)) WITHOUT ROWID;
+ALTER TABLE obligations ADD COLUMN job TEXT;
+ALTER TABLE obligations ADD COLUMN refusals INTEGER DEFAULT 0;
+ALTER TABLE obligations ADD COLUMN result TEXT;
+ALTER TABLE obligations ADD COLUMN has_landed INTEGER DEFAULT 0;
+CREATE INDEX parts_of_jobs ON obligations (job) WHERE job IS NOT NULL;
+ALTER TABLE extras ADD COLUMN task TEXT;
+CREATE TABLE branches (job TEXT PRIMARY KEY, name TEXT NOT NULL, repository TEXT NOT NULL, failure TEXT) WITHOUT ROWID;
+CREATE TABLE results (id TEXT PRIMARY KEY, result TEXT NOT NULL, patch TEXT, is_cut INTEGER DEFAULT 0);
 CREATE TABLE run_questions (
     agent TEXT, cause TEXT, id TEXT NOT NULL, asked_at INTEGER NOT NULL, about TEXT NOT NULL, amount REAL NOT NULL,
     is_settled INTEGER NOT NULL, PRIMARY KEY (agent, cause)

@@ -95,6 +95,8 @@ def hook_event(session: Session, *, event: HookEvent) -> Told:
     makes_name = event.get("may_name") and not event.get("only_if_used")
     if not (event.get("agent") or makes_name or has_mailbox(session)):
         return {}
+    if event.get("in_run"):  # So that it brings only the mail of the turn's job.
+        session.caller["conversations"] = [event["key"]]
     with session.reading() as now:
         if not _is_news(session, event, now):
             return {}

@@ -26,7 +26,8 @@ class Ask(NamedTuple):
 
 class Commands(NamedTuple):
     show: str
-    merge: str
+    merge: str | None  # None if the base has the job already.
+    base: str
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Job:
     earlier: list[str]  # The results of the jobs that it comes after.
     landed: str  # Where `run` last put the branch, in case it is deleted.
     result: str = ""  # The commit at which its own task last landed.
+    before: str = ""  # What the base was then.
 
     @property
     def ref(self) -> str:
@@ -223,10 +225,12 @@ def tidy(repo: Repository, jobs: Iterable[str]) -> list[str]:
 def commands(repo: Repository, job: str) -> Commands:
     record = get(repo, job)
     base = short(record.base)
+    if record.result and repo.home.contains(repo.base_commit(record.base), record.tip(repo)):
+        return Commands(shell_line(["git", "diff", record.before[:12], record.result[:12]]), None, base)
     merge = shell_line(["git", "merge", record.branch])
     is_elsewhere = repo.home.ask("symbolic-ref", "--quiet", "HEAD") != record.base
     if is_elsewhere and record.base.startswith("refs/heads/"):
         there = folders_on(repo, record.base)
         go = ["cd", str(there[0].folder)] if there else ["git", "switch", base]
         merge = f"{shell_line(go)} && {merge}"
-    return Commands(shell_line(["git", "diff", f"{base}...{record.branch}"]), merge)
+    return Commands(shell_line(["git", "diff", f"{base}...{record.branch}"]), merge, base)

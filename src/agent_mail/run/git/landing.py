@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -34,6 +35,7 @@ class Landed(NamedTuple):
     check: Check
     patch: str
     is_patch_cut: bool
+    before: str  # The commit with which it was compared.
 
 
 class Refused(NamedTuple):
@@ -143,7 +145,7 @@ def _facts(repo: Repository, record: Job, before: str, commit: str, check: Check
     is_cut = patch != whole
     if is_cut:
         patch = patch[: patch.rfind("\n") + 1]
-    return Landed(record.branch, commit, paths, added, removed, check, patch, is_cut)
+    return Landed(record.branch, commit, paths, added, removed, check, patch, is_cut, before)
 
 
 def _judge(repo: Repository, claim: _Claim, commit: str, tip: str) -> Check | Refused:
@@ -206,7 +208,8 @@ def _conclude(repo: Repository, claim: _Claim, notes: Notes) -> Landed | Refused
         if not is_refusal:
             notes.conflicts = []
             record.landed = record.tip(repo)
-            record.result = notes.commit if claim.is_whole_job else record.result
+            if claim.is_whole_job:
+                record.result, record.before = notes.commit, notes.answer["before"]
             record.store(repo, claim.job)
         notes.is_concluded = True
         notes.store(repo, claim.task)
@@ -219,7 +222,7 @@ def _ask_before_moving(repo: Repository, record: Job) -> Ask | None:
     return None
 
 
-def _attempt(repo: Repository, claim: _Claim, notes: Notes, may_move: bool) -> Ask | None:
+def _attempt(repo: Repository, claim: _Claim, notes: Notes, may_move: bool, confirm: Callable[[], None]) -> Ask | None:
     record, tip = jobs.get(repo, claim.job), jobs.tip_of(repo, claim.job)
     is_checked_already = notes.claim == claim.id and repo.home.commit_of(f"{notes.commit}^") == tip
     if not is_checked_already:
@@ -232,16 +235,25 @@ def _attempt(repo: Repository, claim: _Claim, notes: Notes, may_move: bool) -> A
             return None
     if not may_move and (ask := _ask_before_moving(repo, record)):
         return ask
+    confirm()
     moved = jobs.move(repo, record.ref, tip, notes.commit)
     return moved if isinstance(moved, Ask) else None
 
 
 def land(
-    repo: Repository, agent: str, job: str, task: str, claim: str, message: str, may_move: bool = False
+    repo: Repository,
+    agent: str,
+    job: str,
+    task: str,
+    claim: str,
+    message: str,
+    may_move: bool = False,
+    confirm: Callable[[], None] = lambda: None,
 ) -> Landed | Refused | Ask:
     """Land the task's work as one commit. The same `claim` gets the same `Landed` or `Refused` again.
 
-    `may_move` says that the person lets the branch move although they have it checked out.
+    `may_move` says that the person lets the branch move although they have it checked out. `confirm` is called
+    just before it moves, and may raise `Stopped`.
     """
     claimed = _Claim(agent, job, task, claim, message)
     with repo.lock("job", job), repo.lock("task", task):
@@ -250,5 +262,5 @@ def land(
             if notes.claim == claim and (answer := _conclude(repo, claimed, notes)):
                 return answer
             tasks.take_back(repo, task)
-            if ask := _attempt(repo, claimed, Notes.of(repo, task), may_move):
+            if ask := _attempt(repo, claimed, Notes.of(repo, task), may_move, confirm):
                 return ask

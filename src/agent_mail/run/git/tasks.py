@@ -6,6 +6,7 @@ It is a commit at refs/agent-mail/tasks/ID, whose history says what it has been 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -167,9 +168,13 @@ def _switch(worktree: Worktree, commit: str, task: str | None, is_fresh: bool = 
     return "" if verdict.passed else verdict.output
 
 
-def provide(repo: Repository, agent: str) -> str:
-    """Make or mend the agent's worktree. Returns the folder for its turns."""
+def provide(repo: Repository, agent: str, task: str | None = None) -> str:
+    """Make or mend the agent's worktree, and return the folder for its turns. One of 0.8.0 holds the `task`'s work."""
+    is_new_to_us = all(each.state.name != agent for each in worktrees.all_ours(repo))
     with worktrees.using(repo, agent) as worktree:
+        if task and is_new_to_us and worktree.state.kept:
+            worktree.state.task = task
+            _save(worktree)
         if not worktree.state.kept:
             _save(worktree)
             _switch(worktree, repo.base_commit(repo.base), None)
@@ -219,10 +224,14 @@ def save(repo: Repository, agent: str) -> None:
         _save(worktree)
 
 
-def shelve(repo: Repository, task: str) -> None:
-    """Put the unfinished work of a task that will not go on where the person can find it."""
-    with repo.lock("task", task):
-        take_back(repo, task)
-        work = repo.home.commit_of(ref_of(task))
-        if work and repo.home.run("rev-list", "-1", work, "--not", "--branches"):
-            repo.save_on_branch(task[:8], repo.home.tree_of(work), [work], f"The unfinished edits of task {task[:8]}")
+def shelve(repo: Repository, tasks: Iterable[str]) -> None:
+    """Put the unfinished work of tasks that will not go on where the person can find it."""
+    git = repo.home
+    refs = set(git.run("for-each-ref", "--format=%(refname)", ref_of("")).split())
+    for task in (each for each in tasks if ref_of(each) in refs):
+        with repo.lock("task", task):
+            take_back(repo, task)
+            work = git.commit_of(ref_of(task))
+            if work and git.run("rev-list", "-1", work, "--not", "--branches"):
+                repo.save_on_branch(task[:8], git.tree_of(work), [work], f"The unfinished edits of task {task[:8]}")
+            git.run("update-ref", "-d", ref_of(task))

@@ -1,0 +1,43 @@
+"""What an agent is told of its part in a job: where it works, who merges, and what `done` sets off."""
+
+from __future__ import annotations
+
+from agent_mail.base.records import Notice
+from agent_mail.mail.notices import notice, some
+from agent_mail.run import git
+
+
+def of_role(has_worktree: bool, check: str | None, is_job: bool, team: list[str]) -> list[Notice]:
+    lines = []
+    if has_worktree:
+        checks = f" if `{check}` passes" if check else ""
+        lines += [
+            "You work in a git worktree of your own, which holds all that has landed in this job.",
+            "Edit files there, and run no git command that writes.",
+            f"When you report done and end your turn, `run` commits your edits to the job's branch{checks}.",
+            "A conflict or a failure comes back to you.",
+        ]
+    elif check and is_job:
+        lines.append(f"When you report done and end your turn, `run` runs `{check}`. A failure comes back to you.")
+    if lines and is_job and team:
+        lines += [
+            f"Your team is {', '.join(team)}. A task that you assign is a part of this job.",
+            "End your turn to wait for the reports, and report the job done after its parts, which accepts them.",
+        ]
+        if has_worktree:
+            lines.append("A part starts from what has landed, without your own edits. Use --after if it needs another.")
+    return [notice("your_part", " ".join(lines))] if lines else []
+
+
+def of_red_base(output: str) -> Notice:
+    return notice("red_base", f"The check fails already where this job begins, and the job must end green: {output}")
+
+
+def of_place(place: git.Place) -> list[Notice]:
+    found = []
+    if place.conflicts:
+        files = some(place.conflicts)
+        found.append(notice("conflicts", f"Your edits conflict with work that has landed. Resolve them in: {files}"))
+    if place.unprepared:
+        found.append(notice("unprepared", f"With your edits, the worktree cannot be prepared: {place.unprepared}"))
+    return found
