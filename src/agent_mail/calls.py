@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from agent_mail.base import environment, limits, operation, output
+from agent_mail.base import arguments, environment, limits, operation, output
 from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError, Problems
 
@@ -109,9 +109,7 @@ def _values(command: Command, typed: Typed, own_name: Callable[[], str | None]) 
         command.require_compatible([arg.dest for arg in used])
     problems.raise_any()  # A call that has failed already must not wait on stdin.
     if stdin:
-        from agent_mail.base import body
-
-        values["body"] = body.read(stdin)
+        values["body"] = arguments.read_body(stdin)
     return values
 
 

@@ -219,6 +219,7 @@ def test_cleanup_clears_dead_fifos_away(mail, tmp_path):
 @pytest.mark.parametrize("spelled", ["~/team.db", ".mail/team.db"])
 def test_a_path_that_depends_on_the_folder_is_named_where_it_really_is(mail, tmp_path, monkeypatch, spelled):
     monkeypatch.setenv("AGENT_MAIL_DB", spelled)
+    Mailbox().status()  # Whichever command makes the file, its first mail says so.
     first, second = send(Mailbox()), send(Mailbox())
     assert (str(tmp_path / spelled) in first["notices"][0]["message"], "notices" in second) == (True, False)
     assert found(Mailbox()) == column(Mailbox().brief("a:dev")["notices"], "code") == ["mailbox_path"]

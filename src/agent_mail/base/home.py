@@ -149,8 +149,8 @@ class Home:
             return MailError.with_fix("mailbox_emptied", cause, fix, path=self.path)
         return None
 
-    def prepare(self, trust_locks: bool) -> bool:
-        """Refuse what is unsafe, and make the file if it is missing. True if it was."""
+    def prepare(self, trust_locks: bool) -> None:
+        """Refuse what is unsafe, and make the file if it is missing."""
         is_missing = not os.path.isfile(self.path)
         if is_missing and os.path.exists(self.path) and not os.path.isfile(self.path):  # A rival may just have made it.
             fix = f"Point AGENT_MAIL_DB at a file, such as {self.path}/mail.db."
@@ -161,10 +161,10 @@ class Home:
             raise self.unsafe(other)
         if not _size(self.real) and (loss := self.loss()):
             raise loss
-        return is_missing and self._create()
+        if is_missing:
+            self._create()
 
-    def _create(self) -> bool:
-        """False if a rival was first."""
+    def _create(self) -> None:
         try:
             os.unlink(self._used)
         except OSError:
@@ -173,8 +173,7 @@ class Home:
             # SQLite gives its side files this mode. Exclusive, since a close would drop another thread's locks.
             os.close(os.open(self.real, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         except FileExistsError:
-            return False
-        return True
+            pass  # A rival was first.
 
     def was_used(self) -> bool:
         return _size(self._used) is not None

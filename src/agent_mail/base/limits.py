@@ -30,7 +30,6 @@ DELIVERY_BYTES = 8000
 WAIT_SECONDS = 100
 BLOCKS: tuple[Blocks, ...] = ("halted", "degraded", "none")
 REPORTED = ("working", "blocked", "done", "declined")
-TASK_STATES = ("waiting", "offered", *REPORTED, "checking", "resolved", "retracted")
 DEFAULT_INTERVALS = "300,900,3600"
 USE_A_REF = "Put the content in a file and send its path with --ref."
 _CONTROLS = [chr(code) for code in range(0x20) if chr(code) not in "\t\n\r"]
@@ -238,8 +237,6 @@ def intervals(setting: str) -> dict[Blocks, int]:
 
 
 _EVENT_KINDS = ("start", "prompt", "tool", "batch", "asking", "stop", "failure", "compact", "end", "spawn")
-
-
 _EVENT_TEXTS = ("key", "process", "repository", "worktree")
 
 
@@ -275,25 +272,6 @@ refs = Each(body, MAX_REFS, USE_A_REF)
 paths = Each(word, 100, or_one=True)
 FREE_TEXT = (line, body, word, choice_text)
 seconds = between(0, _YEAR)
-
-
-def require_question_terms(blocks: object, quiet: object, **terms: object) -> None:
-    if blocks is None and (stray := [name for name, value in terms.items() if value]):
-        flag = stray[0].replace("_", "-").replace("choices", "choice")
-        raise MailError("invalid_question", f"--{flag} belongs to a question. Add --blocks halted|degraded|none.")
-    if blocks and quiet:
-        raise MailError("invalid_question", "A question cannot be quiet. Drop --quiet or --blocks.")
-    if isinstance(choices := terms.get("choices"), list) and len(choices) == 1:
-        raise MailError("invalid_question", "One --choice is no choice. Give 2 to 6.")
-
-
-def require_parties(sender: str, to: list[str], delegate: str | None) -> None:
-    if len(set(to)) != 1 or to[0].endswith("*") or to[0] == sender:
-        message = "--blocks needs exactly one recipient, other than you. Name who must answer."
-        raise MailError("invalid_question", message)
-    if delegate == to[0]:
-        message = "--delegate cannot be the recipient, who could then close what it owes. Name someone else."
-        raise MailError("invalid_question", message)
 
 
 def require_audience(to: list[str]) -> None:

@@ -631,20 +631,6 @@ class Terms(Content, total=False):
     quiet: bool
 
 
-class ReadOptions(TypedDict, total=False):
-    """The flags of `read`. A `budget` in bytes ends it at the last whole message that fits."""
-
-    all: bool
-    unacked: bool
-    newest: bool
-    sender: str | None
-    thread: str | None
-    limit: int | None
-    mark_read: bool
-    ack: bool
-    budget: int | None
-
-
 class Handover(TypedDict):
     """What a delivery shows, and the lease that keeps it from other readers until it is confirmed."""
 

@@ -91,7 +91,6 @@ class Session:
         self.request: tuple[Operation, Json] | None = None  # The operation that is running, with its values.
         self.wakes: list[str] = []
         self.writes = 0  # Since the log was last moved into the file.
-        self.made_file = False
         self._db: Database | None = None
 
     def run(self, work: Callable[[], Result]) -> Result:
@@ -110,7 +109,7 @@ class Session:
     @property
     def db(self) -> Database:
         if self._db is None:
-            self.made_file |= self.home.prepare(self.trust_locks)
+            self.home.prepare(self.trust_locks)
             self._db = db = database.open_file(self.path, self.patience)
             if db.version() != database.VERSION:
                 from agent_mail.care import copies

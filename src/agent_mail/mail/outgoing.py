@@ -135,9 +135,9 @@ class Draft:
             receipt["copies"] = [{"id": head["id"], "recipient": head["recipient"]} for head in self.stored]
         if self.via:
             receipt["via"] = self.via
-        if self.session.made_file:
-            self.notices += notices.about_path(self.session)
-            self.session.made_file = False
+        doubt = notices.about_path(self.session)
+        if doubt and self.session.db.value("SELECT messages FROM totals") == len(self.stored):  # The file's first mail.
+            self.notices += doubt
         return receipt
 
     def finish(self, receipt: Receipt) -> Receipt:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from agent_mail.base import arguments, limits, names, times
+from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.base.session import Session
 from agent_mail.mail import leases, messages, notices, visibility
@@ -20,14 +21,27 @@ if TYPE_CHECKING:
     from agent_mail.base.records import Receipt, Terms
 
 
+_QUESTION_FLAGS = {"default_action": "--default-action", "delegate": "--delegate", "choices": "--choice"}
+
+
 def _check(terms: Terms) -> None:
-    limits.require_question_terms(
-        terms.get("blocks"),
-        terms.get("quiet"),
-        default_action=terms.get("default_action"),
-        delegate=terms.get("delegate"),
-        choices=terms.get("choices"),
-    )
+    if not terms.get("blocks"):
+        for name, flag in _QUESTION_FLAGS.items():
+            if terms.get(name):
+                raise MailError("invalid_question", f"{flag} belongs to a question. Add --blocks halted|degraded|none.")
+    elif terms.get("quiet"):
+        raise MailError("invalid_question", "A question cannot be quiet. Drop --quiet or --blocks.")
+    elif len(terms.get("choices") or ()) == 1:
+        raise MailError("invalid_question", "One --choice is no choice. Give 2 to 6.")
+
+
+def _require_parties(sender: str, to: list[str], delegate: str | None) -> None:
+    if len(set(to)) != 1 or to[0].endswith("*") or to[0] == sender:
+        message = "--blocks needs exactly one recipient, other than you. Name who must answer."
+        raise MailError("invalid_question", message)
+    if delegate == to[0]:
+        message = "--delegate cannot be the recipient, who could then close what it owes. Name someone else."
+        raise MailError("invalid_question", message)
 
 
 def _turns_taken(draft: Draft, recipient: str) -> int:
@@ -58,7 +72,7 @@ def _brake(draft: Draft, recipient: str, always_wakes: bool) -> None:
 def _store(draft: Draft, to: list[str], terms: Terms, **more: Unpack[messages.Extras]) -> Receipt:
     db, blocks = draft.session.db, terms.get("blocks")
     if blocks:
-        limits.require_parties(draft.sender, to, terms.get("delegate"))
+        _require_parties(draft.sender, to, terms.get("delegate"))
     recipients, copied = draft.address(to, terms.get("cc"))
     if draft.reply_to and messages.header(db, draft.reply_to) is None:
         draft.notices.append(notices.notice("unknown_parent", f"No stored message has the id {draft.reply_to}."))

@@ -23,7 +23,7 @@ _DIGEST_ROWS = 5
 _FIRST_START = times.MINUTE
 
 
-def shown(event: events.Event) -> Event:
+def shown(event: events.EventRow) -> Event:
     """An event as `log` prints it."""
     row: Event = {"at": times.iso(event["at"]), "kind": event["kind"], "agent": event["agent"]}
     if event["other"]:
@@ -48,9 +48,9 @@ def _parties(session: Session, agent: str | None, project: str | None) -> list[s
     return [name for name in dict.fromkeys(found) if project in (None, names.project_of(name))]
 
 
-def _unrecorded_stalls(today: Obligations) -> list[events.Event]:
+def _unrecorded_stalls(today: Obligations) -> list[events.EventRow]:
     """Each has the time that it would be stored under, since paging goes by time."""
-    found: dict[int, events.Event] = {}
+    found: dict[int, events.EventRow] = {}
     for climb in today.open("both"):
         if event := events.stall_event(today, climb):
             at = events.free_time(today.db, event["at"], found)
@@ -74,7 +74,7 @@ class _Query:
         is_theirs = self.parties is None or any(party in self.parties for party in parties)
         return is_theirs and self.about in (None, about)
 
-    def events(self, since: int, limit: int) -> list[events.Event]:
+    def events(self, since: int, limit: int) -> list[events.EventRow]:
         """The newest, with the stalls that nobody has recorded yet."""
         found = {}
         for event in _unrecorded_stalls(self.today):
@@ -89,7 +89,7 @@ class _Query:
         return sorted(found.values(), key=lambda event: event["at"], reverse=True)
 
 
-def _visible(session: Session, found: list[events.Event]) -> list[events.Event]:
+def _visible(session: Session, found: list[events.EventRow]) -> list[events.EventRow]:
     return [event for event in found if session.is_party(event["agent"], event["other"])]
 
 
@@ -136,18 +136,18 @@ def _need_row(session: Session, today: Obligations, need: Need) -> records.Need:
     return row
 
 
-def _last_of_each(found: list[events.Event]) -> list[events.Event]:
+def _last_of_each(found: list[events.EventRow]) -> list[events.EventRow]:
     """One event for each question, task or agent: its newest."""
-    last: dict[str, events.Event] = {}
+    last: dict[str, events.EventRow] = {}
     for event in found:
         last.setdefault(event["about"] or event["agent"], event)
     return list(last.values())
 
 
-def _finished(today: Obligations, found: list[events.Event]) -> list[events.Event]:
+def _finished(today: Obligations, found: list[events.EventRow]) -> list[events.EventRow]:
     """The report on each task that is still done, with `state` saying whether it has been accepted."""
     reports = [event for event in found if event["kind"] == "reported" and event["details"].get("state") == "done"]
-    finished: list[events.Event] = []
+    finished: list[events.EventRow] = []
     for report in _last_of_each(reports):
         task = today.stalls.stored(report["about"] or "")
         if isinstance(task, Task) and task.state == "done" and not task.retracted:
@@ -155,10 +155,10 @@ def _finished(today: Obligations, found: list[events.Event]) -> list[events.Even
     return finished
 
 
-def _decided(found: list[events.Event]) -> list[events.Event]:
+def _decided(found: list[events.EventRow]) -> list[events.EventRow]:
     """Answers, and the closing of a question where a note gives the decision."""
 
-    def is_decision(event: events.Event) -> bool:
+    def is_decision(event: events.EventRow) -> bool:
         closes_question = event["kind"] == "resolved" and "state" not in event["details"]
         return event["kind"] == "answered" or (closes_question and event["note"] is not None)
 
@@ -174,19 +174,19 @@ def _still_stalled(today: Obligations, climb: Climb) -> bool:
     return trouble is not None and trouble.is_stall
 
 
-def _stalled(today: Obligations, found: list[events.Event]) -> list[events.Event]:
+def _stalled(today: Obligations, found: list[events.EventRow]) -> list[events.EventRow]:
     """A stall that has ended says so, or it would pass for today's trouble."""
-    stalled: list[events.Event] = []
+    stalled: list[events.EventRow] = []
     for event in _last_of_each([event for event in found if event["kind"] == "stalled"]):
         climb = today.get(event["about"] or "")
         stalled.append({**event, "details": {"over": not (climb and _still_stalled(today, climb))}})
     return stalled
 
 
-def _restarted(session: Session, found: list[events.Event]) -> list[events.Event]:
+def _restarted(session: Session, found: list[events.EventRow]) -> list[events.EventRow]:
     """Agents that began a new conversation, and tasks that were sent back or given to another."""
 
-    def is_restart(event: events.Event) -> bool:
+    def is_restart(event: events.EventRow) -> bool:
         if event["kind"] != "started":
             return event["kind"] in ("reopened", "moved") and "state" in event["details"]
         joined = times.parse(agents.get(session.db, event["agent"]).get("joined_at")) or 0
@@ -195,7 +195,7 @@ def _restarted(session: Session, found: list[events.Event]) -> list[events.Event
     return _last_of_each(list(filter(is_restart, found)))
 
 
-def _spent(found: list[events.Event], limit: int) -> Spent | None:
+def _spent(found: list[events.EventRow], limit: int) -> Spent | None:
     recorded = [event for event in found if event["kind"] == "turn"]
     if not recorded:
         return None

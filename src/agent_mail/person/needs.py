@@ -6,7 +6,7 @@ from agent_mail.base import names, times
 from agent_mail.base.text import one_line
 from agent_mail.mail import notices
 from agent_mail.person import queries
-from agent_mail.team import agents, states
+from agent_mail.team import agents, conversations
 from agent_mail.team.states import Look
 from agent_mail.work import questions
 from agent_mail.work.obligations import ASKER_LOOKS, Task
@@ -158,7 +158,7 @@ def _of_agents(session: Session, today: Obligations, listed: list[Need], project
     """Those whose state needs a person, with or without open work."""
     stalled = {today.stalled_agent(need.climb): need.id for need in listed if need.climb}
     found = []
-    for agent in sorted(states.held_up(session)):
+    for agent in sorted(conversations.held_up(session.db)):
         verdict = today.stalls.verdict(agent)
         if verdict.state.needs_person and is_in(project, agent) and session.may_be(agent):
             need = agent_row(verdict)

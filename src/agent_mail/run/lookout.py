@@ -91,7 +91,7 @@ class Lookout:
     def _sweep_at(self) -> int | None:
         return None if self._sweep_due is None else max(self._sweep_due, self._swept_at + self._rest)
 
-    def _unsettled(self, session: Session, happened: list[events.Event], running: set[str]) -> set[str]:
+    def _unsettled(self, session: Session, happened: list[events.EventRow], running: set[str]) -> set[str]:
         """The agents whose needs may have changed, with `*` for all."""
         found = {*rows.woken_since(session.db, self._newest_message), *(self._running - running)}
         self._newest_message = rows.newest_message(session.db)
@@ -102,7 +102,7 @@ class Lookout:
                 found |= {event["agent"], event["other"] or ""}
         return found
 
-    def _find_needs(self, session: Session, happened: list[events.Event], now: int) -> bool:
+    def _find_needs(self, session: Session, happened: list[events.EventRow], now: int) -> bool:
         """Returns whether it has swept."""
         open_turns = rows.open_turns(session.db, self.run)
         working = {turn.agent for turn in open_turns if not turn.good_results}

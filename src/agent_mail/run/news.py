@@ -17,11 +17,11 @@ from agent_mail.work.obligations import Question, Task
 _MOST_EVENTS = 1000
 
 
-def events_since(session: Session, since: int) -> list[events.Event]:
+def events_since(session: Session, since: int) -> list[events.EventRow]:
     return events.latest(session.db, since, events.LATEST, _MOST_EVENTS)[::-1]
 
 
-def happenings(found: list[events.Event], agents: Collection[str]) -> list[Happening]:
+def happenings(found: list[events.EventRow], agents: Collection[str]) -> list[Happening]:
     """The reports and questions of these agents."""
     return [
         {
@@ -38,7 +38,7 @@ def happenings(found: list[events.Event], agents: Collection[str]) -> list[Happe
     ]
 
 
-def calls_for_person(event: events.Event) -> bool:
+def calls_for_person(event: events.EventRow) -> bool:
     is_to_person = names.is_person(event["other"] or "")
     return event["kind"] == "escalated" or (is_to_person and event["kind"] in ("asked", "reported", "refused"))
 

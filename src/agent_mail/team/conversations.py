@@ -51,48 +51,26 @@ if TYPE_CHECKING:
 
 
 STOPPED_BY_PAUSE = "it was paused"
-# The turn of a `run` that was killed stays open until the next start, so ask `liveness` too.
+# The turn of a `run` that was killed stays open until the next start, so ask `states.has_turn` too.
 _OPEN = "turns INDEXED BY open_turns WHERE ended IS NULL"
 
 
 def _select(db: Database, where: str, *parameters: object) -> list[Conversation]:
-    rows = db.execute(f"SELECT * FROM conversations WHERE {where} ORDER BY started DESC", parameters)
-    return [dict(row) for row in rows]  # type: ignore[misc]
+    return db.rows(f"SELECT * FROM conversations WHERE {where} ORDER BY started DESC", parameters)
 
 
 def get(db: Database, key: str) -> Conversation:
+    """One that is not stored has the table's defaults."""
     for stored in _select(db, "id = ?", key):
         return stored
-    return {
-        "id": key,
-        "agent": None,
-        "holds": 0,
-        "made": 0,
-        "wanted": None,
-        "activity": None,
-        "process": None,
-        "worktree": None,
-        "started": 0,
-        "seen": 0,
-        "told": "",
-        "blocks": 0,
-        "compacted": 0,
-        "waiter": None,
-        "watched_for": None,
-        "failures": 0,
-        "retry_at": 0,
-        "subagents": 0,
-        "active_at": 0,
-        "woken": 0,
-        "background": 0,
-        "interrupted": 0,
-        "failing_since": None,
-        "failure": None,
-    }
+    columns = db.rows("PRAGMA table_info(conversations)")
+    defaults = ", ".join(f"{column['dflt_value'] or 'NULL'} AS {column['name']}" for column in columns)
+    blank: Conversation = db.rows(f"SELECT {defaults}")[0]
+    return {**blank, "id": key}
 
 
 def held_up(db: Database) -> set[str]:
-    """The agents whose conversation last showed a prompt or a failure."""
+    """The agents whose conversation last showed a prompt or a failure: a cheap first look for who needs a person."""
     return set(
         db.column(
             """SELECT agent FROM conversations INDEXED BY holders
@@ -113,8 +91,7 @@ def last_in(db: Database, process: str, other_than: str = "") -> Conversation | 
 
 def update(db: Database, key: str, now: int, **values: Unpack[Conversation]) -> None:
     db.execute("INSERT OR IGNORE INTO conversations (id) VALUES (?)", (key,))
-    assignments = "".join(f", {name} = :{name}" for name in values)
-    db.execute(f"UPDATE conversations SET seen = :now{assignments} WHERE id = :key", {"key": key, "now": now, **values})
+    db.update("conversations", {"seen": now, **values}, id=key)
 
 
 def worktree_name(db: Database, worktree: str) -> str | None:
@@ -131,7 +108,7 @@ def repository_of(db: Database, worktree: str) -> str:
 
 
 def worktrees(db: Database) -> list[Worktree]:
-    return [dict(row) for row in db.execute("SELECT * FROM worktrees")]  # type: ignore[misc]
+    return db.rows("SELECT * FROM worktrees")
 
 
 def worktrees_of(db: Database, agent: str) -> list[str | None]:

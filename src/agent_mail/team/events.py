@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from agent_mail.work.obligations import Obligation
     from agent_mail.work.today import Obligations
 
-    class Event(TypedDict):
+    class EventRow(TypedDict):
         at: int
         kind: EventKind
         agent: str  # Who acted, or whose work it befell.
@@ -45,7 +45,7 @@ def free_time(db: Database, at: int, taken: Collection[int] = ()) -> int:
     return at
 
 
-def add(db: Database, event: Event) -> None:
+def add(db: Database, event: EventRow) -> None:
     at = free_time(db, event["at"])
     db.execute(
         "INSERT INTO events VALUES (:at, :kind, :agent, :other, :about, :subject, :note, :message, :details)",
@@ -61,14 +61,14 @@ def has(db: Database, kind: EventKind, about: str, since: int, before: int = LAT
 
 def latest(
     db: Database, since: int, before: int, limit: int, about: str | None = None, party: str | None = None
-) -> list[Event]:
+) -> list[EventRow]:
     """The newest first. With `party`, those by or to that agent."""
     source = "SELECT * FROM events WHERE at >= :since AND at < :before"
     if about:
         source += " AND about = :about"
     selections = [f"{source} AND agent = :party", f"{source} AND other = :party"] if party else [source]
     parameters = {"since": since, "before": before, "limit": limit, "about": about, "party": party}
-    found: dict[int, Event] = {}
+    found: dict[int, EventRow] = {}
     for selection in selections:
         for row in db.execute(f"{selection} ORDER BY at DESC LIMIT :limit", parameters):
             found[row["at"]] = {**row, "details": json.loads(row["details"] or "{}")}  # type: ignore[typeddict-item]
@@ -103,7 +103,7 @@ class Act:
     ) -> None:
         if via := states.true_author(self.session, self.agent):
             details["via"] = via
-        event: Event = {
+        event: EventRow = {
             "at": self.now,
             "kind": kind,
             "agent": self.agent,
@@ -138,7 +138,7 @@ class Act:
         agents.update(self.db, self.agent, seen=self.now)
 
 
-def stall_event(obligations: Obligations, climb: Climb) -> Event | None:
+def stall_event(obligations: Obligations, climb: Climb) -> EventRow | None:
     """Nothing runs when work stalls, so this is worked out later. None if there is no stall, or it is on record."""
     obligation, trouble = climb.obligation, obligations.trouble(climb)
     if not (trouble and obligations.stalled_agent(climb)):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from agent_mail.base import names, times
-from agent_mail.base.names import is_person
 from agent_mail.base.session import Step
 from agent_mail.team import agents, conversations
 
@@ -208,11 +207,6 @@ def verdict(session: Session, agent: str, now: int, watches: Watches | None = No
     return Verdict(agent, how, gone_at)
 
 
-def held_up(session: Session) -> set[str]:
-    """All who may be in a state that needs a person. It is a cheap first look, which spares a verdict on the rest."""
-    return conversations.held_up(session.db)
-
-
 def has_turn(session: Session, agent: str, now: int) -> bool:
     """Whether a `run` that lives has a turn of the agent under way."""
     holder = conversations.holder(session.db, agent) if conversations.has_turn(session.db, agent) else None
@@ -240,10 +234,10 @@ def calling_conversation(session: Session) -> Conversation | None:
 
 def true_author(session: Session, sender: str) -> str | None:
     """The agent that is calling, if it signs as a person."""
-    if not is_person(sender):
+    if not names.is_person(sender):
         return None
     known = [conversations.get(session.db, key)["agent"] for key in own_conversations(session)]
-    return next((name for name in (*known, session.caller["identity"]) if name and not is_person(name)), None)
+    return next((name for name in (*known, session.caller["identity"]) if name and not names.is_person(name)), None)
 
 
 def hook_watches(session: Session, agent: str) -> bool:

@@ -6,7 +6,7 @@ Whatever waits has something open to wait for. If such waits form a ring, nobody
 from __future__ import annotations
 
 from agent_mail.base import names, times
-from agent_mail.team import states
+from agent_mail.team import conversations, states
 from agent_mail.team.agents import Pauses
 from agent_mail.work import jobs, store
 from agent_mail.work.ladder import THE_PERSON, Start
@@ -181,7 +181,7 @@ class Stalls:
 
     def is_held_up(self, agent: str) -> bool:
         if self._held_up is None:
-            self._held_up = states.held_up(self._session)
+            self._held_up = conversations.held_up(self._session.db)
         return agent in self._held_up
 
     def _in_working(self, agent: str) -> list[Task]:

@@ -207,7 +207,7 @@ def _locate_path(_box: Connection, given: Json) -> None:
 @operation(
     Arg("agent", limits.identity, "optional", "Only those that this agent gave or was given."),
     arguments.PROJECT,
-    Arg("--state", limits.one_of(*limits.TASK_STATES), "STATE", f"One of {', '.join(limits.TASK_STATES)}."),
+    Arg("--state", limits.one_of(*TASK_LOOKS), "STATE", f"One of {', '.join(TASK_LOOKS)}."),
     Arg("--path", limits.word, "FILE", "Only those that touch this file."),
     Arg("--all", limits.switch, "closed ones too"),
     arguments.limit(20),
