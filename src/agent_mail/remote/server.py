@@ -43,7 +43,7 @@ def _parse(line: bytes) -> Json:
     return request
 
 
-def _require_allowed(session: Session, declared: operation.Operation, arguments: Json) -> None:
+def require_allowed(session: Session, declared: operation.Operation, arguments: Json) -> None:
     """What a key that `--allow` limits may run."""
     if session.allowed is None:
         return
@@ -113,7 +113,7 @@ class Server:
         declared = operation.find_operation(name)
         if declared is None:
             raise MailError("bad_request", f"There is no operation {name[:80]!r}.")
-        _require_allowed(session, declared, arguments)
+        require_allowed(session, declared, arguments)
         self._adopt(request.get("caller", {}))
         session.patience = limits.between(0, SILENCE_SECONDS)("patience", request.get("patience", SILENCE_SECONDS))
         if self._scope and "event" in arguments:
