@@ -21,6 +21,12 @@ if sys.platform == "win32":
 _KEEP_SECONDS = 300
 
 
+def _host_name() -> str:
+    if sys.platform == "win32":
+        return os.environ.get("COMPUTERNAME", "0")
+    return os.uname().nodename if hasattr(os, "uname") else "0"
+
+
 def kernel() -> str:
     """Names the running kernel. A FIFO on a shared folder says nothing about another kernel's processes."""
     try:
@@ -33,14 +39,15 @@ def kernel() -> str:
                 return file.read(8).hex()
     except OSError:
         pass
-    host = os.environ.get("COMPUTERNAME", "0") if sys.platform == "win32" else os.uname().nodename
-    return os.fsencode(host)[:32].hex()
+    return os.fsencode(_host_name())[:32].hex()
 
 
 def _hold(path: str) -> int | None:
     """Make the file and hold it; None where that cannot be done."""
     if sys.platform == "win32":
         return windows.hold(path)
+    if not hasattr(os, "mkfifo"):
+        return None
     os.mkfifo(path, 0o600)
     try:
         # Opened for writing too, or every writer that leaves would read as an end of file.

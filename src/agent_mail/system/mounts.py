@@ -63,7 +63,7 @@ def host() -> str:
 
         if name := macos.host():
             return name
-    if sys.platform == "win32":
+    if sys.platform == "win32" or not hasattr(os, "uname"):
         import socket
 
         return socket.gethostname()
