@@ -27,7 +27,7 @@ slow = pytest.mark.slow
 rule = pytest.mark.rule
 _KEPT = ("SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "WINEPREFIX", "WINEDEBUG")
 # Root ignores modes, so the command gives root up once its code is loaded.
-AS_NOBODY = """import os, locale, pkgutil, agent_mail
+AS_NOBODY = """import argparse, os, locale, pkgutil, agent_mail
 for module in pkgutil.walk_packages(agent_mail.__path__, "agent_mail."):
     module.name.endswith(("__main__", "windows")) or __import__(module.name)
 os.geteuid() or os.setuid(65534)"""
