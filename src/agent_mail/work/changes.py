@@ -166,7 +166,7 @@ def _record_stall(act: Act, obligation: Obligation) -> None:
 
 
 def new(kind: type[Kind], draft: Draft, blocks: Blocks) -> Kind:
-    """The question or task for a letter's first copy, not yet stored."""
+    """The question or task for a message's first copy, not yet stored."""
     from agent_mail.work.ladder import default_delegate
 
     head, intervals = draft.stored[0], limits.intervals(draft.session.caller["intervals"])

@@ -93,9 +93,11 @@ def _hand_on_own(act: Act, successor: str) -> None:
 
 
 def _leave_behind(act: Act, obligation: Obligation) -> None:
-    fate = "The task needs another assignee." if isinstance(obligation, Task) else "The question goes to the next rung."
+    outcome = (
+        "The task needs another assignee." if isinstance(obligation, Task) else "The question goes to the next rung."
+    )
     asker = agents.heir(act.db, obligation.sender)
-    outgoing.tell(act, asker, f"{act.agent} has left: {obligation.subject}", fate, obligation.id)
+    outgoing.tell(act, asker, f"{act.agent} has left: {obligation.subject}", outcome, obligation.id)
 
 
 def retire(act: Act, successor: str | None, is_renamed: bool = False) -> Left:
