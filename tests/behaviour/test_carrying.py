@@ -1,5 +1,6 @@
 """The entries that `setup` writes today, run as a harness runs them. tests/rules/test_turns.py has their rules."""
 
+import itertools
 import json
 import os
 import random
@@ -152,6 +153,31 @@ def test_wider_entries_stand_back_where_a_folder_has_its_own(box):
     assert [said(box, "Stop", "--scope", scope) for scope in ("user", "plugin")] == ["", ""]
     box.ok("setup", "claude", "--remove")
     assert carried(said(box, "Stop", "--scope", "user")) == ["hi"]
+
+
+SETS = {
+    "folder": (".claude/settings.local.json", ["--deliver"]),
+    "0.6.0": (".claude/settings.json", []),
+    "user": ("user/settings.json", ["--deliver", "--scope", "user"]),
+    "plugin": ("plugin/hooks.json", ["--deliver", "--scope", "plugin"]),
+}
+
+
+@rule("carrying 11")
+@pytest.mark.parametrize(("first", "second"), list(itertools.combinations(SETS, 2)))
+def test_of_two_sets_of_entries_one_delivers_and_the_other_does_not_mark_that_mail_read(box, first, second):
+    def fire(name, event):
+        env = {**DEV, "CLAUDE_CONFIG_DIR": str(box.folder / "user")}
+        return box.ok("hook", "claude", *SETS[name][1], input=payload(event), env=env)
+
+    for path, flags in (SETS[first], SETS[second]):
+        entry = {"command": " ".join(["/bin/agent-mail hook claude", *flags])}
+        (box.folder / path).parent.mkdir(exist_ok=True)
+        (box.folder / path).write_text(json.dumps({"hooks": {"Stop": [{"hooks": [entry]}]}}))
+    box.send()
+    assert (carried(fire(first, "Stop")["reason"]), fire(second, "Stop")) == (["hi"], {})
+    fire(first, "StopFailure"), fire(second, "StopFailure")
+    assert column(box.receive()["mail"]) == ["hi"]
 
 
 @rule("carrying 5")

@@ -183,6 +183,20 @@ def test_the_phone_rings_once_when_every_process_is_killed_and_not_after_a_pause
     assert (ntfy.scheduled(), len(ntfy.pushes())) == ([], 1)
 
 
+@rule("person 13")
+@linux_only
+@local_only
+def test_a_pause_cancels_the_alarm_though_every_process_is_dead(box, ntfy):
+    box.ok("assign", "--from", "a:lead", "--to", "a:dev", "--subject", "job")
+    watch = box.watch("a:idle")
+    until(lambda: box.value("SELECT alarm_at FROM phones"))
+    kill_everything(box, watch)
+    assert len(ntfy.scheduled()) == 1
+    box.ok("pause")
+    until(lambda: box.value("SELECT courier IS NULL FROM phones"))
+    assert (ntfy.scheduled(), ntfy.pushes()) == ([], [])
+
+
 @rule("person 14")
 @local_only
 @pytest.mark.parametrize("ntfy", ["limited"], indirect=True)

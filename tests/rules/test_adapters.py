@@ -11,8 +11,7 @@ from agent_mail import harness
 from agent_mail.base import environment
 from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, Adapter
 from agent_mail.harness.adapters.glue import Glue
-from agent_mail.harness.hook import call as events
-from agent_mail.harness.hook.call import Call
+from agent_mail.harness.hook.call import Call, event_of
 
 FLAGS = ("interrupted", "rate_limited", "unauthorized", "background")
 
@@ -58,7 +57,7 @@ def test_an_event_says_how_the_turn_ended_but_the_waiting_hook_keeps_none_of_it(
     adapter = harness.load(name)
     for flag, flags in (("--watched", expected), ("--watch", [])):
         call = call_of(name, flag, hook_event_name=event, **payload)
-        assert flags_in(events.build(adapter, call, adapter.kind(call), mail)) == flags
+        assert flags_in(event_of(adapter, call, adapter.kind(call), mail)) == flags
 
 
 def claude_said(role, text, **more):

@@ -15,7 +15,7 @@ from agent_mail.person.alerts import Reached
 from agent_mail.person.phone import answers, line, ntfy, relay, wording
 from agent_mail.person.phone.line import Line
 from agent_mail.person.phone.pushes import Alarm, Pusher, waiting_replies
-from agent_mail.system import process
+from agent_mail.system import commands, process
 
 ME = "human:me"
 URL = "http://127.0.0.1:9/" + "t0p1c7x9" * 8
@@ -54,6 +54,7 @@ class Phone:
         self.topic, self.pusher = self.line.topic, Pusher(self.session, ME, self.line)
         self.alarm = Alarm(self.session, self.line)
         self.ids = itertools.count()
+        self.started = []
 
     @property
     def row(self):
@@ -89,7 +90,9 @@ class Phone:
 @pytest.fixture
 def phone(mail, clock, monkeypatch):
     monkeypatch.setattr(ntfy, "Topic", Topic)
-    return Phone(mail, clock)
+    made = Phone(mail, clock)
+    monkeypatch.setattr(commands, "detach", lambda words, _changes: made.started.append(words[:2]))
+    return made
 
 
 def hook(mail, kind, agent="a:dev", **more):
@@ -377,6 +380,20 @@ def test_the_alarm_is_moved_on_while_work_is_open_and_cancelled_when_it_is_pause
     mail.resolve("a:lead", task)
     phone.keep_alarm(is_last=True)
     assert (len(phone.topic.sent), len(phone.topic.cancelled)) == (3, 2)
+
+
+@rule("person 13")
+@pytest.mark.parametrize("ending", ["pause", "resolve", "retract"])
+@pytest.mark.parametrize("has_relay", [False, True])
+def test_the_end_of_the_last_work_starts_a_relay_to_cancel_the_alarm_unless_one_runs(mail, phone, ending, has_relay):
+    other, last = ask(mail, "a:lead", "a:dev"), ask(mail, "a:lead", "a:dev", subject="last")
+    phone.keep_alarm()
+    if has_relay:
+        sql(mail, f"UPDATE phones SET courier = '{process.name(os.getpid())}'")
+    mail.resolve("a:lead", other)
+    assert phone.started == []
+    mail.pause() if ending == "pause" else getattr(mail, ending)("a:lead", last)
+    assert phone.started == ([] if has_relay else [["_phone", ME]])
 
 
 @rule("person 13")

@@ -34,6 +34,7 @@ CALLS_UPWARD = {
     "mail.waiting": {"work.today"},
     # There is no daemon, so any watch raises the alerts that are due.
     "inbox.watch": {"person.alerts"},
+    "work.changes": {"person.alerts"},  # And the end of the work calls off a phone's alarm.
 }
 
 

@@ -10,9 +10,9 @@ import os
 from collections.abc import Callable
 
 from agent_mail.base import db as database
-from agent_mail.base import names, times
+from agent_mail.base import limits, names, times
 from agent_mail.base.db import Database, Transaction
-from agent_mail.base.errors import explain
+from agent_mail.base.errors import MailError, explain
 from agent_mail.base.home import Home
 from agent_mail.base.watches import Watches
 from agent_mail.system.doorbell import Doorbells
@@ -168,6 +168,13 @@ class Session:
         """Whether anything is set up to tell a person."""
         with self.reading():
             return self.caller["notify"] or bool(self.db.value("SELECT 1 FROM phones"))
+
+    def halted_interval(self) -> int:
+        """For a hook or a watch, which a bad setting must not silence."""
+        try:
+            return limits.intervals(self.caller["intervals"])["halted"]
+        except MailError:
+            return limits.intervals(limits.DEFAULT_INTERVALS)["halted"]
 
     def word(self, step: Step) -> str:
         """The step as its caller is to run it. A delivery is measured as it is printed, so this cannot wait."""

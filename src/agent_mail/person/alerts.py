@@ -7,13 +7,14 @@ send it, and `settle` it as sent or as failed. A claim that is never settled run
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sqlite3
 from typing import cast
 
 from agent_mail.base import arguments, limits, names, times
 from agent_mail.base.connection import Connection
-from agent_mail.base.errors import MailError, is_busy
+from agent_mail.base.errors import is_busy
 from agent_mail.base.operation import Arg, command, operation
 from agent_mail.base.records import Alert
 from agent_mail.base.session import Session
@@ -21,17 +22,13 @@ from agent_mail.base.text import render
 from agent_mail.mail import channels, messages, visibility
 from agent_mail.mail.channels import NOTIFY
 from agent_mail.person import needs
+from agent_mail.person.needs import Need
 from agent_mail.system import commands, process
 from agent_mail.team import events
 from agent_mail.work import questions
+from agent_mail.work.ladder import Climb
 from agent_mail.work.obligations import Obligation, Task
 from agent_mail.work.today import LOOK_AGAIN, Obligations
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agent_mail.person.needs import Need
-    from agent_mail.work.ladder import Climb
-
 
 # Outlasts the notify command's time limit and two full waits for the write lock.
 _CLAIM = 90 * times.SECOND
@@ -39,13 +36,6 @@ LONGEST_RETRY = 5 * times.MINUTE
 RELAY_CLAIM = times.MINUTE
 _RELAY_START = 15 * times.SECOND
 _TIME_LIMIT = 10
-
-
-def _halted_interval(session: Session) -> int:
-    try:
-        return limits.intervals(session.caller["intervals"])["halted"]
-    except MailError:
-        return 5 * times.MINUTE  # A bad setting must not end the watch that asks.
 
 
 def _is_finished(work: Obligation) -> bool:
@@ -89,7 +79,7 @@ class Reached:
             return self.work_for(channel)
         found = needs.find(self._session, self.obligations, self.all, channel, only_untold_mail=True)
         # An agent is told of once it has been held up for as long as it takes to stall its work.
-        lasting = self.now - _halted_interval(self._session)
+        lasting = self.now - self._session.halted_interval()
         pressing = [need for need in found if need.climb or (need.kind == "agent" and need.since <= lasting)]
         return pressing + [need for need in reversed(found) if need.kind == "mail"]
 
@@ -143,6 +133,11 @@ def claim_for_notify(session: Session, reached: Reached) -> str | None:
     return due[0].id if due else None
 
 
+def _start_relay(session: Session, person: str) -> None:
+    here = {"AGENT_MAIL_DB": session.path, "AGENT_MAIL_REMOTE": ""}
+    commands.detach(["_phone", person, process.name(os.getpid())], here)
+
+
 def _start_helpers(session: Session) -> None:
     with session.writing(patience=1) as now:
         reached = Reached(session, now)
@@ -152,8 +147,16 @@ def _start_helpers(session: Session) -> None:
     if claimed and session.on_alert:
         session.on_alert(claimed)
     for person in people:
-        here = {"AGENT_MAIL_DB": session.path, "AGENT_MAIL_REMOTE": ""}
-        commands.detach(["_phone", person, process.name(os.getpid())], here)
+        _start_relay(session, person)
+
+
+def call_off_alarms(session: Session, now: int) -> None:
+    """Once no work goes on, silence is no news. Only a relay can cancel its alarm, so one is started if none runs."""
+    for person, phone in channels.phones(session.db).items():
+        is_left_set = channels.has_alarm(phone, now) and not process.lives(phone["courier"] or "")
+        if is_left_set and not Reached(session, now).has_work:
+            with contextlib.suppress(OSError):  # The alarm then rings, which is no reason to leave the work open.
+                _start_relay(session, person)  # It waits for this transaction.
 
 
 def raise_due(session: Session) -> int | None:

@@ -223,6 +223,7 @@ def commit(
         act.record(kind, after, _other_side(act, after), note, message)
         word.of_question()
     _wake(act, after)
+    call_off_alarms(act)
 
 
 def _close_parts(act: Act, job: Task) -> None:
@@ -269,6 +270,14 @@ def _close(act: Act, before: Obligation, note: str | None, retracted: bool, has_
     for task in store.in_working(act.db, act.now, after.sender):
         _restart_stall(act, task, task.reminders)
     return after
+
+
+def call_off_alarms(act: Act) -> None:
+    """For when the last work may have ended or been paused: a phone must not then say that the team has gone silent."""
+    if act.db.value("SELECT 1 FROM phones WHERE alarm_at > ?", (act.now,)):
+        from agent_mail.person import alerts
+
+        alerts.call_off_alarms(act.session, act.now)
 
 
 def escalate(act: Act, obligation: Obligation, step: Escalation, to: str) -> None:

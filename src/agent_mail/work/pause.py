@@ -13,7 +13,7 @@ from agent_mail.mail.leases import mark_read
 from agent_mail.mail.outgoing import Draft
 from agent_mail.team import agents, conversations, states
 from agent_mail.team.events import Act
-from agent_mail.work import store
+from agent_mail.work import changes, store
 from agent_mail.work.today import Obligations
 
 _STOP = "Stop at a safe point and end your turn. Your work stays yours, and you will be told when to go on."
@@ -115,6 +115,7 @@ def pause(
             _resume(act, target)
         else:
             agents.pause(session.db, target, at)
+            changes.call_off_alarms(act)
         after, active = agents.Pauses(session.db), agents.active(session.db)
         changed = [name for name in active if (before.since(name) is None) != (after.since(name) is None)]
         for agent in changed:

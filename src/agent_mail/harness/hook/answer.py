@@ -11,19 +11,13 @@ from agent_mail.team import conversations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from agent_mail.base.connection import Connection
     from agent_mail.base.records import HookEvent, Told, Via
     from agent_mail.base.session import Session
     from agent_mail.team.conversations import Conversation
 
 EVENT = Arg("event", limits.hook_event)
 _DURING_A_TURN = ("tool", "batch")
-
-
-def halted_interval(session: Session) -> int:
-    try:
-        return limits.intervals(session.caller["intervals"])["halted"]
-    except MailError:
-        return limits.intervals(limits.DEFAULT_INTERVALS)["halted"]  # A bad setting must not silence the hooks.
 
 
 def has_mailbox(session: Session) -> bool:
@@ -33,7 +27,7 @@ def has_mailbox(session: Session) -> bool:
 
 def _has_shown_life(session: Session, own: Conversation, now: int) -> bool:
     """Recently enough that one more tool call need not be written down."""
-    return abs(now - own["active_at"]) <= min(times.MINUTE, halted_interval(session) // 2)
+    return abs(now - own["active_at"]) <= min(times.MINUTE, session.halted_interval() // 2)
 
 
 def _is_news_of_subagent(session: Session, event: HookEvent, own: Conversation, now: int) -> bool:
@@ -121,3 +115,18 @@ def hook_carry(session: Session, *, agent: str, holder: str, event: HookEvent, v
         leases.carry(session.db, leases.of(session.db, agent, holder), event["key"], via, now)
         if via == "start":
             session.wake(agent)
+
+
+def hand_over(box: Connection, event: HookEvent, told: Told, is_shown: bool) -> None:
+    """Only once the harness has been shown the mail does its lease pass to the conversation."""
+    if "holder" not in told:
+        return
+    try:
+        if is_shown:
+            box.call(hook_carry, agent=told["agent"], holder=told["holder"], event=event, via=told["via"])
+        else:
+            from agent_mail.inbox.ack import release
+
+            box.call(release, agent=told["agent"], holder=told["holder"])
+    except MailError:
+        pass  # The answer is out already. The lease runs out, and the mail comes again.

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
     from agent_mail.base.records import HookEvent, HookKind, Json
     from agent_mail.harness.adapters.adapter import Adapter
 
-
-# `--deliver` changes nothing. It marks the entries that `setup` writes.
+# The sets of entries that can call a hook, the narrowest first. Unmarked ones are from 0.6.0, or written by hand.
+_FOLDERS, _UNMARKED, _USERS, _PLUGINS = range(4)
+# `--deliver` only marks the entries that `setup` writes.
 SWITCHES = ("--watch", "--watched", "--deliver", "--approve", "--remote")
 _VALUES = ("--as", "--scope", "--event")
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "fish", "cmd", "powershell", "pwsh")
@@ -90,6 +91,7 @@ class Call:
         self.harness = next((word for word in words if word in environment.HARNESSES), "")
         self.is_watch = "--watch" in words  # This is the waiting hook.
         self.is_watched = "--watched" in words  # A waiting hook runs beside this one.
+        self.is_marked = "--deliver" in words
         self.approves = "--approve" in words
         self.expects_remote = "--remote" in words
         self.payload: Json = {}
@@ -193,29 +195,43 @@ def _folder(call: Call) -> str:
     return given if os.path.isdir(given) else os.getcwd()
 
 
-def _has_entries(path: str, harness: str) -> bool:
-    """Whether a settings file calls `hook`. A permission rule that names the command does not."""
+def _sets_in(path: str, harness: str) -> set[int]:
+    """The sets of entries that a settings file has. A permission rule that names the command is no entry."""
     try:
         with open(path, encoding="ascii", errors="ignore") as file:
             text = file.read().replace("\0", "")  # UTF-16 then reads like UTF-8.
     except OSError:
-        return False
-    text = re.sub(r'"Bash\(.*?\)"', "", text)
-    return bool(re.search(rf"--deliver|agent.mail[^{{}}\n]*\bhook\W+{harness}\b", text))
+        return set()
+    found = set()
+    for entry in re.split(r"[{}\n]", re.sub(r'"Bash\(.*?\)"', "", text)):
+        if "--deliver" in entry:
+            found.add(_USERS if "--scope" in entry else _FOLDERS)
+        elif re.search(rf"agent.mail.*\bhook\W+{harness}\b", entry):
+            found.add(_UNMARKED)
+    return found
 
 
 def is_superseded(adapter: Adapter, call: Call) -> bool:
-    """Two sets of entries would each take the other's delivery for a turn. So the wider one stands back."""
-    if not call.scope:
+    """Two sets of entries would each take the other's event as proof that mail was read. So only the first acts."""
+    if call.scope:
+        own = _USERS if call.scope == "user" else _PLUGINS
+    elif call.is_marked:
         return False
+    else:
+        own = _UNMARKED
     from agent_mail.system import worktree
 
     here = _folder(call)
     project, root = os.environ.get("CLAUDE_PROJECT_DIR") or here, worktree.find(here)[1]
     paths = {adapter.settings_path(folder) for folder in (project, root, None)}
-    if call.scope == "user":
-        paths.remove(adapter.settings_path(None))
-    return any(_has_entries(path, call.harness) for path in paths)
+    # Beside a file for one checkout lies the one that a team commits.
+    paths |= {path.removesuffix(".local.json") + ".json" for path in paths if path.endswith(".local.json")}
+    for path in paths:
+        sets = _sets_in(path, call.harness)
+        # In one file they share out the events: `setup` adds no entry where the user has wrapped one.
+        if own not in sets and any(other < own for other in sets):
+            return True
+    return False
 
 
 def _whereabouts(adapter: Adapter, call: Call, box: Connection) -> HookEvent:
@@ -247,7 +263,7 @@ def _of_kind(adapter: Adapter, call: Call, kind: HookKind, box: Connection) -> H
     return event
 
 
-def build(adapter: Adapter, call: Call, kind: HookKind, box: Connection) -> HookEvent:
+def event_of(adapter: Adapter, call: Call, kind: HookKind, box: Connection) -> HookEvent:
     """The event. The waiting hook outlives its turn, so its event does not say how that turn has ended."""
     event: HookEvent = {"kind": kind, "key": call.key, "agent": call.agent, "watched": call.is_watched}
     if call.is_watch:

@@ -9,29 +9,21 @@ from agent_mail import harness
 from agent_mail.base import environment, limits
 from agent_mail.base.connection import Connection
 from agent_mail.base.environment import HARNESSES
-from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, Manual, command
 from agent_mail.base.text import render
 from agent_mail.harness.adapters.adapter import Adapter
-from agent_mail.harness.hook.answer import hook_carry, hook_event
-from agent_mail.harness.hook.call import Call, build, is_superseded
+from agent_mail.harness.hook.answer import hand_over, hook_event
+from agent_mail.harness.hook.call import Call, event_of, is_superseded
 from agent_mail.system import streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from agent_mail.base.records import HookEvent, HookKind, Json, Told
 
 
 _PATIENCE = 0.5
 # With the start of this process, a server that is down costs the harness under two seconds.
 _REMOTE_SECONDS = 1.5
-_WAITERS_PATIENCE = 30.0  # Nobody waits on a background hook.
-# How long mail may wait on a busy conversation before the waiting hook checks whether its turn still runs.
-_FIRST_DOUBT = 4.0
-_LONGEST_DOUBT = 20.0
-ONE_HARNESS = f"One of {', '.join(HARNESSES)}."
 
 
 def _print(answer: Json) -> bool:
@@ -56,10 +48,10 @@ def use_runnable_commands(box: Connection) -> None:
 def _greeting(box: Connection, adapter: Adapter, call: Call, agent: str) -> str:
     from agent_mail.harness.hook import texts
     from agent_mail.harness.lesson import lesson
-    from agent_mail.inbox import brief as team
+    from agent_mail.inbox.brief import brief
 
     waking = adapter.waking(call)
-    brief = box.call(team.brief, agent=agent, hook_watches=waking != "watch")
+    briefed = box.call(brief, agent=agent, hook_watches=waking != "watch")
     taught = lesson(
         box.caller["intervals"],
         has_hooks=True,
@@ -67,7 +59,7 @@ def _greeting(box: Connection, adapter: Adapter, call: Call, agent: str) -> str:
         here_documents=adapter.takes_here_documents,
         command=environment.command(),
     )
-    return texts.greeting(brief, waking, taught)
+    return texts.greeting(briefed, waking, taught)
 
 
 def _answer(box: Connection, adapter: Adapter, call: Call, event: HookEvent, told: Told) -> Json:
@@ -84,95 +76,20 @@ def _answer(box: Connection, adapter: Adapter, call: Call, event: HookEvent, tol
     return adapter.context(call, text)
 
 
-def _end_lease(box: Connection, event: HookEvent, told: Told, is_shown: bool) -> None:
-    try:
-        if is_shown:
-            box.call(hook_carry, agent=told["agent"], holder=told["holder"], event=event, via=told["via"])
-        else:
-            from agent_mail.inbox.ack import release
-
-            box.call(release, agent=told["agent"], holder=told["holder"])
-    except MailError:
-        pass  # The answer is out already. The lease runs out, and the mail comes again.
-
-
-def _hand_over(box: Connection, event: HookEvent, told: Told, say: Callable[[], bool], shows_mail: bool = True) -> bool:
-    """Only once `say` has shown the mail to the harness does its lease pass to the conversation."""
-    is_said = False
-    try:
-        is_said = say()
-    finally:
-        if "holder" in told:
-            _end_lease(box, event, told, is_shown=is_said and shows_mail)
-    return is_said
-
-
 def _respond(box: Connection, adapter: Adapter, call: Call, event: HookEvent) -> None:
     warning = adapter.on_start(call) if event["kind"] == "start" else None
     told = box.call(hook_event, event=event)
     if box.remote:
         _is_first_outage(box.remote, is_over=True)
 
-    def say() -> bool:
+    is_said = False
+    try:
         answer = _answer(box, adapter, call, event, told)
         if warning:
             answer.update(adapter.trouble(call, warning))
-        return _print(answer)
-
-    _hand_over(box, event, told, say, adapter.carries_mail)
-
-
-def _needs_waiter(box: Connection, event: HookEvent) -> bool:
-    from agent_mail.harness.hook.waiter import hook_needs_watch
-
-    try:
-        return box.call(hook_needs_watch, event=event)
-    except MailError as error:
-        if error.code != "remote_unavailable":
-            raise
-        return True  # The wait goes on trying to reach it.
-
-
-def _wait(box: Connection, adapter: Adapter, call: Call, event: HookEvent) -> Told:
-    from agent_mail.harness.hook.waiter import hook_watch
-
-    doubt = _FIRST_DOUBT
-    while True:
-        told = box.call(hook_watch, event=event, timeout=doubt)
-        if not (told.get("in_doubt") or told.get("renamed")):
-            return told
-        # From here on it waits in a conversation that has begun, and must not begin it again.
-        event = {**event, "kind": "stop", "continues": False}
-        doubt = min(doubt * 2, _LONGEST_DOUBT)
-        if told.get("in_doubt") and (missed := adapter.missed_event(call)):
-            box.call(hook_event, event={**event, **missed})
-            doubt = _FIRST_DOUBT
-
-
-def _wait_and_wake(box: Connection, adapter: Adapter, call: Call, event: HookEvent) -> bool:
-    """Whether it has woken the conversation."""
-    if event.get("subagent") or not _needs_waiter(box, event):
-        return False
-    from agent_mail.harness.hook import texts
-    from agent_mail.harness.hook.waiter import hook_wake_failed
-    from agent_mail.system import process, signals
-
-    host = adapter.host(call)
-    if adapter.waking(call) != "hook":
-        return False
-    box.link.patience = _WAITERS_PATIENCE
-    box.hurry(None)
-    signals.unwind()
-    # A shell between the harness and this hook would outlive the harness.
-    signals.end_when(lambda: not process.is_alive(host) or adapter.is_ending(call))
-    told = _wait(box, adapter, call, event)
-    if not told.get("agent"):
-        return False
-    text = "\n".join(texts.news(told)) or texts.summary(told["agent"])
-    if _hand_over(box, event, told, lambda: adapter.wake(call, text)):
-        return True
-    box.call(hook_wake_failed, event=event)
-    return False
+        is_said = _print(answer)
+    finally:
+        hand_over(box, event, told, is_shown=is_said and adapter.carries_mail)
 
 
 def _is_first_outage(remote: str, is_over: bool = False) -> bool:
@@ -181,9 +98,8 @@ def _is_first_outage(remote: str, is_over: bool = False) -> bool:
 
     from agent_mail.remote.ssh import private_folder
 
-    mark = os.path.join(
-        private_folder() or os.devnull, f"down-{zlib.crc32(os.fsencode(remote + os.path.expanduser('~'))):x}"
-    )
+    whose = zlib.crc32(os.fsencode(remote + os.path.expanduser("~")))
+    mark = os.path.join(private_folder() or os.devnull, f"down-{whose:x}")
     try:
         if is_over:
             os.unlink(mark)
@@ -240,13 +156,15 @@ def _run(adapter: Adapter, call: Call) -> int:
         return 0
     with Connection() as box:
         use_runnable_commands(box)
-        event = build(adapter, call, kind, box)
+        event = event_of(adapter, call, kind, box)
         box.link.patience = _PATIENCE
         box.hurry(deadline)
         if not call.is_watch:
             _respond(box, adapter, call, event)
             return 0
-        if _wait_and_wake(box, adapter, call, event):
+        from agent_mail.harness.hook.waiter import wait_and_wake
+
+        if wait_and_wake(box, adapter, call, event):
             return adapter.wake_status
     _print(adapter.nothing(call))
     return 0
@@ -268,50 +186,24 @@ def main(words: list[str]) -> int:
         return 0
 
 
+def _switch(name: str, brief: str, detail: str) -> Arg:
+    return Arg(name, limits.switch, brief, detail, own=True)
+
+
+_IDENTITY = "The identity. By default AGENT_MAIL_ID, else the one this conversation joined as."
+_SCOPE = "For all folders: silent in one that has never used the mailbox."
+
+
 @command(
-    Arg("harness", limits.one_of(*HARNESSES), "as in setup", ONE_HARNESS, own=True, required=True),
     Arg(
-        "--as",
-        limits.identity,
-        "identity",
-        "The identity. By default AGENT_MAIL_ID, else the one this conversation joined as.",
-        own=True,
+        "harness", limits.one_of(*HARNESSES), "as in setup", f"One of {', '.join(HARNESSES)}.", own=True, required=True
     ),
-    Arg(
-        "--watch",
-        limits.switch,
-        "be the watch",
-        "Blocks as the watch, then wakes the idle agent (by exit 2 in Claude Code).",
-        own=True,
-    ),
-    Arg(
-        "--watched",
-        limits.switch,
-        "a hook watches",
-        "A --watch hook runs beside this one, so the agent is never asked to arm a watch.",
-        own=True,
-    ),
-    Arg(
-        "--deliver",
-        limits.switch,
-        "carry the mail",
-        "Puts the mail itself into the answers, and names the conversation.",
-        own=True,
-    ),
-    Arg(
-        "--approve",
-        limits.switch,
-        "allow mail commands",
-        "Answers a permission request for an everyday mail command.",
-        own=True,
-    ),
-    Arg(
-        "--scope",
-        limits.text,
-        "user|plugin",
-        "For all folders: silent in one that has never used the mailbox.",
-        own=True,
-    ),
+    Arg("--as", limits.identity, "identity", _IDENTITY, own=True),
+    _switch("--watch", "be the watch", "Blocks as the watch, then wakes the idle agent (by exit 2 in Claude Code)."),
+    _switch("--watched", "a hook watches", "A --watch hook runs beside this one, so the agent need not arm a watch."),
+    _switch("--deliver", "marks setup's entries", "Entries without it stand back where a folder has these."),
+    _switch("--approve", "allow mail commands", "Answers a permission request for an everyday mail command."),
+    Arg("--scope", limits.text, "user|plugin", _SCOPE, own=True),
     Arg("--event", limits.text, "NAME", "The event, for a harness that does not name it on stdin.", own=True),
     manual=Manual(
         "Run by a harness, not by you.",

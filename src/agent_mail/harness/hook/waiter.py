@@ -1,23 +1,29 @@
-"""The hook as the watch: one for each conversation, blocking until there is something to wake it with."""
+"""The waiting hook: one for each conversation, blocking until there is something to wake it with."""
 
 from __future__ import annotations
 
 import time
 
 from agent_mail.base import limits, times
+from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, operation
 from agent_mail.harness import activity
-from agent_mail.harness.hook.answer import EVENT, halted_interval, has_mailbox
+from agent_mail.harness.hook import texts
+from agent_mail.harness.hook.answer import EVENT, hand_over, has_mailbox, hook_event
 from agent_mail.inbox.delivery import deliver
 from agent_mail.inbox.naming import identify
 from agent_mail.inbox.watch import Watch
 from agent_mail.mail import leases, messages
+from agent_mail.system import process, signals
 from agent_mail.team import conversations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from agent_mail.base.connection import Connection
     from agent_mail.base.records import HookEvent, Told
     from agent_mail.base.session import Session
+    from agent_mail.harness.adapters.adapter import Adapter
+    from agent_mail.harness.hook.call import Call
     from agent_mail.mail.waiting import Inbox
     from agent_mail.team.conversations import Conversation
 
@@ -30,6 +36,10 @@ _IN_A_TURN = ("busy", "asking")
 # How much of the newest mail is looked at, and how many earlier wakes are remembered.
 _NEWEST = 20
 _REMEMBERED = 200
+_PATIENCE = 30.0  # Nobody waits on a background hook.
+# How long mail may wait on a busy conversation before the waiting hook checks whether its turn still runs.
+_FIRST_DOUBT = 4.0
+_LONGEST_DOUBT = 20.0
 
 
 def _has_waiter(session: Session, key: str, agent: str, now: int) -> bool:
@@ -123,7 +133,7 @@ class _Waiter:
         if not leases.has_work(self._session.db, self._agent):
             return None
         quiet_since = max(min(own["active_at"], now), self._began)
-        return quiet_since + min(_LONGEST_QUIET, halted_interval(self._session) // 2)
+        return quiet_since + min(_LONGEST_QUIET, self._session.halted_interval() // 2)
 
     def _time_to_wake(self, own: Conversation, inbox: Inbox) -> int | None:
         reasons = set(_reasons_to_wake(inbox))
@@ -200,3 +210,52 @@ def hook_wake_failed(session: Session, *, event: HookEvent) -> None:
         conversations.update(db, key, now, told="", watched_for=None, woken=0)
         if conversations.get(db, key)["activity"]:
             conversations.update(db, key, now, activity="idle")
+
+
+def _needs_waiter(box: Connection, event: HookEvent) -> bool:
+    try:
+        return box.call(hook_needs_watch, event=event)
+    except MailError as error:
+        if error.code != "remote_unavailable":
+            raise
+        return True  # The wait goes on trying to reach it.
+
+
+def _wait(box: Connection, adapter: Adapter, call: Call, event: HookEvent) -> Told:
+    doubt = _FIRST_DOUBT
+    while True:
+        told = box.call(hook_watch, event=event, timeout=doubt)
+        if not (told.get("in_doubt") or told.get("renamed")):
+            return told
+        # From here on it waits in a conversation that has begun, and must not begin it again.
+        event = {**event, "kind": "stop", "continues": False}
+        doubt = min(doubt * 2, _LONGEST_DOUBT)
+        if told.get("in_doubt") and (missed := adapter.missed_event(call)):
+            box.call(hook_event, event={**event, **missed})
+            doubt = _FIRST_DOUBT
+
+
+def wait_and_wake(box: Connection, adapter: Adapter, call: Call, event: HookEvent) -> bool:
+    """Whether it has woken the conversation."""
+    if event.get("subagent") or not _needs_waiter(box, event):
+        return False
+    host = adapter.host(call)
+    if adapter.waking(call) != "hook":
+        return False
+    box.link.patience = _PATIENCE
+    box.hurry(None)
+    signals.unwind()
+    # A shell between the harness and this hook would outlive the harness.
+    signals.end_when(lambda: not process.is_alive(host) or adapter.is_ending(call))
+    told = _wait(box, adapter, call, event)
+    if not told.get("agent"):
+        return False
+    text = "\n".join(texts.news(told)) or texts.summary(told["agent"])
+    is_woken = False
+    try:
+        is_woken = adapter.wake(call, text)
+    finally:
+        hand_over(box, event, told, is_shown=is_woken)
+    if not is_woken:
+        box.call(hook_wake_failed, event=event)
+    return is_woken
