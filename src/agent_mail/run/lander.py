@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from agent_mail.base import names
 from agent_mail.base.errors import MailError
 from agent_mail.base.records import Result
 from agent_mail.base.text import one_line
@@ -71,7 +70,7 @@ class Lander(Errand):
                 return _verdict(answer)
             if ask.reason != "behind":
                 return _waits_for("unwanted" if ask.reason == "unwanted" else "base_unsaved", ask.text)
-            claim_id = names.new_id()  # The base has moved, so the job is merged and checked anew.
+            git.forget_answer(repo, task)  # The base has moved, so the job is merged and checked anew.
 
     def _check_in_place(self, check: str) -> Verdict:
         verdict = git.run_command(check, self._role.folder, self._stage.timeout, self._stopped)

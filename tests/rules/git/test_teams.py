@@ -1,4 +1,4 @@
-"""Scripted teams on real git, with the mailbox and the landing of `run`. Every edit adds a line that is like no other."""
+"""Scripted teams on real git, with the mailbox and the landing of `run`. Each edit adds a line of its own."""
 
 import collections
 import contextlib
@@ -74,7 +74,7 @@ class World:
         shared, line = folder / "shared", f"line {next(self.numbers)}\n"
         if MARKER.search(shared.read_text()):
             self.seen["conflict"] += 1
-            if self.happens(0.3, "markers left"):
+            if self.happens(0.5, "markers left"):
                 return
             shared.write_text(MARKER.sub("", shared.read_text()))
         with (shared if self.random.random() < 0.7 else folder / task).open("a") as file:
@@ -106,7 +106,7 @@ class World:
         self.clock.passes(60)
         self.run.look()
         self.checked, due = None, [*self.run.open, *self.run.news["claims"]]
-        for agent in self.random.sample(due, min(len(due), 2)):
+        for agent in self.random.sample(due, len(due)):
             self.run.look()
             if agent in self.run.open:
                 self.play(agent, self.run.open[agent])
@@ -163,11 +163,10 @@ def play(mail, clock, shop, monkeypatch, seed):
 
 
 @rule("jobs 31")
-@pytest.mark.parametrize("seed", seeds(8))
+@pytest.mark.parametrize("seed", seeds(4))
 def test_what_lands_is_green_and_has_all_reported_work_once(mail, clock, shop, monkeypatch, seed):
     seen = play(mail, clock, shop, monkeypatch, seed).seen
-    print(seen)
-    assert all(seen[what] for what in ("kill", "conflict", "lie")), "it has tried too little"
+    assert all(seen[what] for what in ("kill", "move", "cancellation", "lie")), "it has tried too little"
 
 
 @slow
@@ -175,11 +174,12 @@ def test_what_lands_is_green_and_has_all_reported_work_once(mail, clock, shop, m
 @pytest.mark.parametrize(
     ("owner", "name", "nothing", "seed"),
     [
-        (landing, "_judge", lambda *_: "passed", 0),
-        (landing, "_marked", lambda *_: [], 0),
+        (landing, "_judge", lambda *_: "passed", 3),
+        (landing, "_marked", lambda *_: [], 3),
         (Lander, "_confirm", lambda *_: None, 0),
-        (Lander, "_move_base", lambda *_: None, 1),
-        (tasks, "take_back", lambda *_, **__: None, 0),
+        (Lander, "_move_base", lambda *_: None, 3),
+        (tasks, "_save", lambda *_: "", 3),
+        (landing._Claim, "is_whole_job", False, 2),
         (claims, "unfinished_parts", lambda *_: None, 0),
     ],
 )

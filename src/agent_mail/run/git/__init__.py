@@ -7,7 +7,7 @@ Each function blocks, can be repeated after a kill at any point, and is safe bes
 from agent_mail.run.git.calls import Stopped, environment
 from agent_mail.run.git.checks import Verdict, run_command
 from agent_mail.run.git.jobs import Ask, Commands, Job, commands, land_job, open_job, tidy
-from agent_mail.run.git.landing import PATCH_BYTES, Landed, Refused, check_base, land
+from agent_mail.run.git.landing import PATCH_BYTES, Landed, Refused, check_base, forget_answer, land
 from agent_mail.run.git.repository import Repository, Saved, open_repository, saved_branches
 from agent_mail.run.git.tasks import Place, begin, provide, save, shelve
 
@@ -27,6 +27,7 @@ __all__ = [
     "check_base",
     "commands",
     "environment",
+    "forget_answer",
     "land",
     "land_job",
     "open_job",

@@ -264,3 +264,11 @@ def land(
             tasks.take_back(repo, task)
             if ask := _attempt(repo, claimed, Notes.of(repo, task), may_move, confirm):
                 return ask
+
+
+def forget_answer(repo: Repository, task: str) -> None:
+    """So that `land` decides the same claim again."""
+    with repo.lock("task", task):
+        notes = Notes.of(repo, task)
+        notes.claim = ""
+        notes.store(repo, task)
