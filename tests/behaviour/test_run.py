@@ -374,7 +374,7 @@ def test_a_remote_run_outlasts_its_link(box):
 @linux_only
 @local_only
 def test_systemd_accepts_the_documented_unit(box):
-    (unit,) = re.findall(r"(?s)```ini\n(.*?)```", (ROOT / "docs/run.md").read_text(encoding="utf-8"))
+    (unit,) = re.findall(r"(?s)```ini\n(.*?)```", (ROOT / "docs/recipes.md").read_text(encoding="utf-8"))
     program = [shutil.which("systemd-analyze") or pytest.skip("has no systemd to ask")]
     for text, is_sound in ((unit, True), (unit.replace("Restart=on-failure", "Restart=often"), False)):
         (box.folder / "team.service").write_text(text)

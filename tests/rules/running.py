@@ -8,13 +8,14 @@ from agent_mail.run import jobs, lookout, members, turns
 
 
 class Run:
-    def __init__(self, mail, *agents, harness="claude", own_cap=None, allowed=None, **limits):
+    def __init__(self, mail, *agents, harness="claude", own_cap=None, allowed=None, outside_pool=(), **limits):
         self.mail, self.box = mail, Connection(mail.link.path)
         self.box.link.allowed = allowed
         self.terms = {"id": f"run:{names.new_id()[:8]}", "process": "elsewhere/1/1", "max_turns": 60, "max_parallel": 8}
         self.terms |= {"is_daily": False, "purse": "web", **limits}
         role = {"harness": harness, "reports_cost": True, "own_cap": own_cap, "log": "turns.log"}
-        self.call(members.run_start, team=[{"agent": agent, **role} for agent in agents])
+        team = [{"agent": agent, "takes_pool": agent not in outside_pool, **role} for agent in agents]
+        self.call(members.run_start, team=team)
         self.news, self.handouts = {"since": None}, {}
 
     def call(self, function, **arguments):
@@ -40,8 +41,8 @@ class Run:
     def items(self, agent):
         return self.handout(agent)["delivery"]["mail"]
 
-    def pulse(self, agent, **progress):
-        return self.call(turns.run_pulse, turn_id=self.open[agent]["id"], progress=progress)
+    def pulse(self, agent, steps=(), **progress):
+        return self.call(turns.run_pulse, turn_id=self.open[agent]["id"], progress=progress, steps=steps)
 
     def finish(self, agent, outcome="ok", failure=None, resets_at=None, **progress):
         progress["good_results"] = int(outcome == "ok")

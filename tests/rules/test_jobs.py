@@ -166,8 +166,11 @@ def test_an_agent_that_only_waits_for_its_parts_is_given_a_part_but_no_job(mail,
 
 @rule("jobs 16")
 def test_a_task_is_in_one_turn_at_a_time(mail, run, clock):
-    assign(mail, "web:*", "pool", ME)
+    task = assign(mail, "web:*", "pool", ME)
     (first,) = run.look()
+    mail.report(first, task, state="declined")
+    clock.passes(5)
+    assert run.look() == [first]
     run.finish(first)
     clock.passes(5)
     assert len(run.look()) == 1 and first not in run.open

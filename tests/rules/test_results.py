@@ -65,7 +65,11 @@ def save(path, *records):
 def test_a_good_turn_has_its_steps_denials_tokens_and_last_text(name, steps, denied, tokens):
     reading = replay(name, "good")
     assert (reading.good_results, reading.error, reading.final_text) == (1, None, "ok")
-    assert (reading.steps, set(reading.denied), reading.tokens_so_far or reading.tokens) == (steps, denied, tokens)
+    assert (list(reading.steps), set(reading.denied), reading.tokens_so_far or reading.tokens) == (
+        steps,
+        denied,
+        tokens,
+    )
     assert reading.conversation and not reading.is_notional
 
 

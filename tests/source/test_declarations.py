@@ -11,6 +11,7 @@ from support import rule
 from agent_mail import Mailbox, cli, describe, text
 from agent_mail.base import arguments, limits, operation, records
 from agent_mail.base.operation import Arg, Manual
+from agent_mail.run.main import Options
 
 OPERATIONS = {each.name: each for each in operation.operations()}
 DECLARED = OPERATIONS | {name: operation.find(name) for name in describe.COMMANDS if name != "hook"}
@@ -19,7 +20,9 @@ DECLARED = OPERATIONS | {name: operation.find(name) for name in describe.COMMAND
 def keywords(declared):
     found = set()
     for parameter in inspect.signature(declared.function).parameters.values():
-        if parameter.kind is parameter.VAR_KEYWORD:
+        if parameter.name == "flags":  # Those of `run`, which must tell what was typed from a default.
+            found |= set(Options._field_defaults)
+        elif parameter.kind is parameter.VAR_KEYWORD:
             (shared,) = typing.get_args(eval(parameter.annotation, {**vars(records), "Unpack": list}))
             found |= set(shared.__annotations__)
         else:

@@ -116,7 +116,10 @@ def timeout(own: bool) -> Arg:
 MESSAGE = "id sender recipient subject body refs reply_to type created read_at acked_at"
 RECEIPT = "id sender recipient subject type created"
 # The fields of a task that go wherever it is shown, under the same key, each with its name for a person.
-TASK_FACTS = {"paths": "Paths", "job": "Part of", "refusals": "Refusals", "result": "Result"}
+TASK_FACTS = {
+    "paths": "Paths", "job": "Part of", "refusals": "Refusals", "result": "Result",
+    "turns": "Turns", "tokens": "Tokens", "cost": "Cost",
+}  # fmt: skip
 
 _WHO = "Your identity. By default AGENT_MAIL_ID, else the name of your conversation."
 YOU = Arg("agent", limits.identity, "you", _WHO, is_caller=True)

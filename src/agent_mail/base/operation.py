@@ -73,8 +73,9 @@ _OPERATIONS = {
     "person.phone.topics": "phone",
     "harness.hook.answer": "hook_event hook_carry",
     "harness.hook.waiter": "hook_needs_watch hook_watch hook_wake_failed",
-    "run.members": "run_start run_adopt run_adopt_tasks run_opening run_unfinished run_end",
+    "run.members": "run_start run_adopt run_adopt_tasks run_opening run_unfinished run_finished run_end",
     "run.lookout": "run_wait",
+    "run.stuck": "run_stuck",
     "run.turns": "run_take run_drop run_pulse run_finish",
     "run.jobs": "run_branch run_confirm run_verdict run_leftovers",
 }

@@ -87,6 +87,9 @@ class TaskFacts(TypedDict, total=False):
     job: str
     refusals: int
     result: Result
+    turns: int
+    tokens: int
+    cost: float
 
 
 class Copy(TypedDict):
@@ -350,7 +353,17 @@ class _Status(Presence):
     state: str  # A key of the table of an agent's states.
 
 
+class Doing(TypedDict, total=False):
+    """Of a turn of `run`. A step is a tool call, or a line of a program's output."""
+
+    cause: str
+    since: str
+    step: str  # The last one.
+    steps: list[str]
+
+
 class Status(_Status, total=False):
+    doing: Doing
     note: str
     left: str
     trouble: str
@@ -425,8 +438,6 @@ class EventDetails(TaskFacts, total=False):
     via: str
     outcome: str  # Of a turn: `ok`, or how it failed.
     seconds: float
-    tokens: int
-    cost: float
     status: int  # Of a turn that did not end well: its exit status, or else the `signal` that killed it.
     signal: int
     failure: str  # Its kind.

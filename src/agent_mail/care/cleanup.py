@@ -31,6 +31,9 @@ _IN_BATCHES = (
     f"""DELETE FROM events WHERE at IN (SELECT at FROM events WHERE at < :instant
     AND NOT EXISTS (SELECT 1 FROM obligations WHERE id = about AND resolved_at IS NULL) LIMIT {_WINDOW})""",
 )
+# An agent's last good turn stays, since its failures and its own cap are counted from there.
+_OLD_TURNS = """turns WHERE ended < :instant AND rowid < (
+    SELECT g.rowid FROM turns g WHERE g.agent = turns.agent AND good_results ORDER BY g.rowid DESC LIMIT 1)"""
 # What belonged to mail that is gone, whichever tool deleted it.
 _LEFTOVERS = (
     # That of a `run --task` stays, or the same line would have it done again.
@@ -48,6 +51,12 @@ _LEFTOVERS = (
     AND NOT EXISTS (SELECT 1 FROM obligations WHERE id = about)""",
     "DELETE FROM parts WHERE NOT EXISTS (SELECT 1 FROM messages m WHERE m.id = parts.id)",
     "DELETE FROM pulses WHERE id NOT IN (SELECT id FROM watch_sessions WHERE state = 'armed')",
+    # A budget still counts what they cost. The date is too early for one that is for 24 hours.
+    f"""INSERT INTO grants SELECT purse, 'cleanup', 1, -total(cost) FROM {_OLD_TURNS} AND purse IS NOT NULL
+    GROUP BY purse ON CONFLICT (purse, source) DO UPDATE SET amount = amount + excluded.amount""",
+    f"DELETE FROM {_OLD_TURNS}",
+    """DELETE FROM histories WHERE job NOT IN (SELECT id FROM obligations WHERE resolved_at IS NULL)
+    AND used < min(:instant, (SELECT max(used) FROM histories h WHERE h.agent = histories.agent))""",
     "DELETE FROM leases WHERE until < :instant",
     # A binding stays while its identity does: losing it would silence a conversation's hooks.
     """DELETE FROM conversations WHERE seen < :instant AND waiter IS NULL AND NOT EXISTS (
@@ -244,8 +253,8 @@ def _report(sweep: _Sweep, dry_run: bool) -> Cleaned:
     pace="slow",
     manual=Manual(
         "Delete old mail. Nothing else does.",
-        "Spares unread direct mail, and open questions and tasks with their threads. Also drops old watch records and "
-        "the copies that upgrades saved, and shrinks the file.",
+        "Spares unread direct mail, and open questions and tasks with their threads. Also drops old watch records, "
+        "old turns and the copies that upgrades saved, and shrinks the file.",
         "deleted_count oldest_deleted newest_deleted",
         ("cleanup --older-than 30",),
         sometimes={

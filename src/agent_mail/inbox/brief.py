@@ -129,11 +129,25 @@ def _add_doubt_of_the_name(session: Session, brief: Brief) -> None:
             brief["next"] = [session.word(Step("brief", alike[0]))]
 
 
+def _is_at_hand(session: Session, agent: str, obligation_id: str) -> bool:
+    """A turn of `run` is told nothing of other jobs."""
+    turn = conversations.turn_in(session.db, session.caller["conversations"])
+    if turn is None or turn["agent"] != agent:
+        return True
+    found = messages.job_and_task(session.db, obligation_id)
+    return found is None or found[0] == turn["job"]
+
+
 def compose(session: Session, agent: str, now: int, hook_watches: bool) -> Brief:
     db, inbox = session.db, Inbox(session, agent, now)
-    owes, awaits = inbox.obligations.owed_and_awaited(agent)
+    owes, awaits = (
+        [climb for climb in climbs if _is_at_hand(session, agent, climb.obligation.id)]
+        for climbs in inbox.obligations.owed_and_awaited(agent)
+    )
     reports = _direct_reports(inbox)
     unread, unacked = agents.counts(db, agent)
+    if conversations.turn_in(db, session.caller["conversations"]):
+        unread = unacked = inbox.unread()  # `run` settles the rest.
     brief: Brief = {
         "agent": agent,
         "coordinator": inbox.obligations.coordinators.get(agent),
@@ -152,7 +166,8 @@ def compose(session: Session, agent: str, now: int, hook_watches: bool) -> Brief
         brief["note"] = note
     if (paused_at := inbox.obligations.pauses.since(agent)) is not None:
         brief["paused"] = times.iso(paused_at)
-    if own := pressing_first(inbox.obligations, store.tasks_involving(db, now, agent)):
+    at_hand = [task for task in store.tasks_involving(db, now, agent) if _is_at_hand(session, agent, task.id)]
+    if own := pressing_first(inbox.obligations, at_hand):
         brief["tasks"] = [short_row(inbox.obligations, task) for task in own[:_TASKS]]
         brief["tasks_total"] = len(own)
     receives = _receives(inbox, brief)
@@ -167,7 +182,7 @@ def compose(session: Session, agent: str, now: int, hook_watches: bool) -> Brief
     return brief
 
 
-def _refuse_cycle(session: Session, agent: str, coordinator: str) -> None:
+def refuse_cycle(session: Session, agent: str, coordinator: str) -> None:
     above = agents.chain(coordinator, agents.coordinators(session.db))
     if agent in above:
         loop = " -> ".join([agent, *above[: above.index(agent) + 1]])
@@ -233,7 +248,7 @@ def join(
         given["note"] = note or None
     with session.writing() as now:
         if coordinator:
-            _refuse_cycle(session, agent, coordinator)
+            refuse_cycle(session, agent, coordinator)
         act = Act(session, now, agent)
         act.join(**given)
         act.show_life()

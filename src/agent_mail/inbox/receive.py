@@ -15,7 +15,7 @@ from agent_mail.team import agents, states
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agent_mail.base.records import Delivery, Handover, Item, Json, Message, Notice, Receipt
+    from agent_mail.base.records import Delivery, Handover, Item, Json, Message, Notice, Receipt, TaskState
     from agent_mail.base.session import Session
 
 
@@ -122,6 +122,15 @@ def _what_was_sent(receipt: Receipt) -> Json:
     return sent
 
 
+def _state_now(session: Session, receipt: Receipt) -> TaskState | None:
+    """Of the receipt's task, which may have moved on during the wait."""
+    from agent_mail.work import store
+
+    with session.reading() as now:
+        task = store.task(session.db, receipt.get("task", receipt["id"]), now)
+    return task.shown_state if task and session.is_party(task.sender, task.assignee) else None
+
+
 @operation(
     arguments.YOU,
     Arg("--wait", limits.switch, "until mail comes"),
@@ -177,6 +186,8 @@ def receive(
     if sent.get("state") == "checking":  # The check begins only when this turn has ended.
         timeout = None
     handed = _receive(session, agent, timeout, part, budget - text.size(sent))
+    if after and "state" in sent:
+        sent["state"] = _state_now(session, after) or sent["state"]
     result = {**sent, **handed["result"]}
     if notices := [*sent.get("notices", []), *handed["result"].get("notices", [])]:
         result["notices"] = notices

@@ -46,6 +46,14 @@ def about_name(db: Database, typed: str | None, caller: str) -> list[Notice]:
     return [{**notice("unknown_recipient", message), "did_you_mean": alike[0]}]
 
 
+def about_stranger(db: Database, assignee: str, caller: str) -> list[Notice]:
+    """Mail may wait for an agent that starts later, but whoever assigns expects work. `about_name` covers a slip."""
+    if names.is_person(assignee) or agents.get(db, assignee).get("active") or meant(db, assignee, caller):
+        return []
+    message = f"{assignee} has never sent, read, watched or joined. The task waits until an agent of that name starts."
+    return [notice("unknown_recipient", message)]
+
+
 def _silence(session: Session, agent: str, now: int) -> int:
     """How long ago it last acted, if that is long; else 0."""
     facts = agents.get(session.db, agent)

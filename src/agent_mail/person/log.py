@@ -151,7 +151,7 @@ def _finished(today: Obligations, found: list[events.EventRow]) -> list[events.E
     for report in _last_of_each(reports):
         task = today.stalls.stored(report["about"] or "")
         if isinstance(task, Task) and task.state == "done" and not task.retracted:
-            finished.append({**report, "details": {**report["details"], "state": task.shown_state}})
+            finished.append({**report, "details": {**report["details"], **task.facts(), "state": task.shown_state}})
     return finished
 
 

@@ -7,13 +7,13 @@ from collections import Counter
 from agent_mail.base import arguments, limits, times
 from agent_mail.base.names import is_person
 from agent_mail.base.operation import Arg, Manual, operation
-from agent_mail.team import agents, states
+from agent_mail.team import agents, conversations, states
 from agent_mail.work.obligations import Question
 from agent_mail.work.today import Obligations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agent_mail.base.records import Status
+    from agent_mail.base.records import Doing, Status
     from agent_mail.base.session import Session
     from agent_mail.base.watches import Watches
     from agent_mail.team.states import Verdict
@@ -42,6 +42,17 @@ def _shown_state(verdict: Verdict, watches: Watches) -> str:
     return verdict.shown
 
 
+def _doing(session: Session, agent: str, now: int) -> Doing | None:
+    """Tool calls may hold secrets, so a limited key gets nothing."""
+    turn = conversations.turn_of(session.db, agent)
+    if session.allowed is not None or not (turn and turn["cause"] and states.has_turn(session, agent, now)):
+        return None
+    found: Doing = {"cause": turn["cause"], "since": times.iso(turn["began"], "seconds")}
+    if steps := turn["steps"].splitlines():
+        found["step"], found["steps"] = steps[-1], steps
+    return found
+
+
 def _row(session: Session, today: Obligations, agent: str, owes: int, awaits: int) -> Status:
     unread, unacked = agents.counts(session.db, agent)
     facts, watches = agents.get(session.db, agent), session.watches(agent, today.now)
@@ -57,6 +68,8 @@ def _row(session: Session, today: Obligations, agent: str, owes: int, awaits: in
         "activity": verdict.activity,
         "state": _shown_state(verdict, watches),
     }
+    if in_turn := _doing(session, agent, today.now):
+        row["doing"] = in_turn
     if verdict.until:
         row["until"] = times.iso(verdict.until, "seconds")
     if note := facts.get("note"):
@@ -92,7 +105,7 @@ def rows(
 @operation(
     Arg("--agent", limits.identity, "one agent", "Only this agent. An unknown one gives [].", is_filter=True),
     arguments.PROJECT,
-    arguments.fields(f"{_STATUS} note left trouble paused until"),
+    arguments.fields(f"{_STATUS} note left trouble paused until doing"),
     retry="safe",
     callers=("key", "model", "page"),
     manual=Manual(
@@ -101,6 +114,7 @@ def rows(
         _STATUS,
         ("status", "status --project web --fields agent,watch_state"),
         sometimes={
+            "doing": "In a turn of `run`: cause, since and step (its last tool call); with --agent, 20 steps.",
             "note": "What `join --note` stored.",
             "left": "When it left.",
             "until": "Under `run`: when the limit or the back-off that holds its work ends.",
@@ -121,4 +135,8 @@ def rows(
 def status(session: Session, *, agent: str | None = None, project: str | None = None) -> list[Status]:
     with session.reading() as now:
         today = Obligations(session, now)
-        return rows(session, today, today.open("both", agent), agent, project)
+        found = rows(session, today, today.open("both", agent), agent, project)
+    for row in found:
+        if "doing" in row and not agent:
+            row["doing"].pop("steps", None)
+    return found

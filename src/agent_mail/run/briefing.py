@@ -19,7 +19,7 @@ def of_role(has_worktree: bool, check: str | None, is_job: bool, team: list[str]
         ]
     elif check and is_job:
         lines.append(f"When you report done and end your turn, `run` runs `{check}`. A failure comes back to you.")
-    if lines and is_job and team:
+    if is_job and team:
         lines += [
             f"Your team is {', '.join(team)}. A task that you assign is a part of this job.",
             "End your turn to wait for the reports, and report the job done after its parts, which accepts them.",

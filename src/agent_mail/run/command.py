@@ -4,22 +4,23 @@ import contextlib
 import os
 import sys
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any
 
 from agent_mail import harness
-from agent_mail.base import arguments, environment, limits, names, output, times
+from agent_mail.base import arguments, environment, limits, names, output
 from agent_mail.base.connection import Connection
 from agent_mail.base.errors import Problems
 from agent_mail.base.operation import Arg, Manual, command
 from agent_mail.harness.setup import private
 from agent_mail.harness.setup.plan import Plan
 from agent_mail.person.sheet import for_stream, safe, wrap
+from agent_mail.run import team_file
 from agent_mail.run.main import Options, run_team
 from agent_mail.run.screen import Line, Screen
 from agent_mail.system import commands, signals
 
-_HEADLESS = ("claude", "codex", "gemini", "copilot", "opencode", "pi")
 _QUOTED = "    > "
+_NEEDS = {"prepare": "worktrees", "base": "worktrees", "land": "worktrees", "again": "task", "exit_if_stuck": "task"}
 
 
 def _draw(line: Line) -> None:
@@ -44,20 +45,20 @@ def _budget(label: str, value: object) -> object:
 
 def _check(args: Options) -> None:
     problems = Problems()
-    if not (args.harness or args.words):
-        problems.add("usage", "Say what to run: --harness NAME, or a program after --.")
+    if not args.agents:
+        problems.add("usage", "Missing AGENT. Name the agents, or give --team a file with a section for each.")
     if people := [agent for agent in args.agents if names.is_person(agent)]:
         problems.add("invalid_identity", f"{people[0]} is a person, and only agents can be run.")
     for flag, text in (("--task", args.task), ("--check", args.check), ("--prepare", args.prepare)):
         if text is not None and not text.strip():
             problems.add("invalid_value", f"{flag} is blank. Say what is to be done, or leave it out.")
-    for flag, value in (("--prepare", args.prepare), ("--base", args.base), ("--land", args.land)):
-        if value and not args.worktrees:
-            problems.add("conflict", f"{flag} needs --worktrees. Add that, or leave it out.")
-    if args.budget not in (None, "none") and not (args.harness and harness.load(args.harness).reports_cost):
+    for name, needed in _NEEDS.items():
+        if getattr(args, name) and not getattr(args, needed):
+            problems.add("conflict", f"--{name.replace('_', '-')} needs --{needed}. Add that, or leave it out.")
+    if args.budget not in (None, "none") and args.agents and args.without_cost == args.agents:
         able = ", ".join(name for name in environment.HARNESSES if harness.load(name).reports_cost)
-        message = f"{args.harness or 'A program'} reports no cost, so --budget could not be kept. These do: {able}."
-        problems.add("conflict", f"{message} Use --max-turns.")
+        message = f"{args.profiles[0].harness or 'A program'} reports no cost, so --budget could not be kept."
+        problems.add("conflict", f"{message} These do: {able}. Use --max-turns.")
     problems.raise_any()
 
 
@@ -70,22 +71,9 @@ def _leave_the_project(name: str) -> None:
             os.execve(plan.program[0], [*plan.program, *sys.argv[1:]], commands.environment(signals.shim_variables))
 
 
-@command(
-    Arg(
-        "agent",
-        limits.copied,
-        "names",
-        "The agents. Further ones report to the first, unless they have a coordinator.",
-        required=True,
-        dest="agents",
-    ),
-    Arg(
-        "--harness",
-        limits.one_of(*_HEADLESS),
-        "what runs them",
-        f"One of {', '.join(_HEADLESS)}. Without it, the words after `--` are a program.",
-        dest="harness_name",
-    ),
+_USUAL = Options._field_defaults
+# The team's file takes these too.
+_FLAGS = (
     Arg(
         "--worktrees",
         limits.switch,
@@ -108,9 +96,31 @@ def _leave_the_project(name: str) -> None:
         "Assigns this from human:operator to the first agent, once. `run` ends when it is done, and leaves it to "
         "you to accept, or with status 1 if it is declined.",
     ),
-    Arg("--max-turns", limits.count, "N", "The most turns of each agent in an hour.", read=arguments.whole_number),
-    Arg("--max-parallel", limits.count, "N", "The most turns that run at once.", read=arguments.whole_number),
-    Arg("--turn-timeout", limits.duration, "45m", "A longer turn is ended, and has failed."),
+    Arg("--again", limits.switch, "do it anew", "Assigns a --task anew that was finished. One that is not goes on."),
+    Arg("--exit-if-stuck", limits.switch, "for scripts", "Ends with status 3 once only a person can move the --task."),
+    Arg(
+        "--max-turns",
+        limits.count,
+        "N",
+        "The most turns of each agent in an hour.",
+        read=arguments.whole_number,
+        default=_USUAL["max_turns"],
+    ),
+    Arg(
+        "--max-parallel",
+        limits.count,
+        "N",
+        "The most turns that run at once.",
+        read=arguments.whole_number,
+        default=_USUAL["max_parallel"],
+    ),
+    Arg(
+        "--turn-timeout",
+        limits.duration,
+        "45m",
+        "A longer turn is ended, and has failed.",
+        default=_USUAL["turn_timeout"],
+    ),
     Arg(
         "--budget",
         _budget,
@@ -119,6 +129,33 @@ def _leave_the_project(name: str) -> None:
         "$100 in any 24 hours, unless a subscription pays. `none` lifts that.",
         read=_read_budget,
     ),
+)
+
+
+@command(
+    Arg(
+        "agent",
+        limits.copied,
+        "names",
+        "The agents. Further ones report to the first, unless they have a coordinator. "
+        "With --team, only these of its agents.",
+        dest="agents",
+    ),
+    Arg(
+        "--team",
+        limits.path,
+        "FILE",
+        "An INI file. [team] takes the flags of `run`, and defaults for the agents. Each other section is an agent, "
+        "with harness or program, flags, instructions, note, coordinator and pool. The command line wins over [team].",
+    ),
+    Arg(
+        "--harness",
+        limits.one_of(*team_file.HEADLESS),
+        "what runs them",
+        f"One of {', '.join(team_file.HEADLESS)}. Without it, the words after `--` are a program.",
+        dest="harness_name",
+    ),
+    *_FLAGS,
     Arg(
         "words",
         limits.Each(limits.string, 1000),
@@ -128,11 +165,12 @@ def _leave_the_project(name: str) -> None:
     manual=Manual(
         "Start an agent's turn when mail comes.",
         "It stays in the foreground, and prints for a person. An idle agent has no process: each turn is one headless "
-        "run of its harness, which continues the same conversation.",
+        "run of its harness. It takes its jobs one at a time, and has a conversation for each.",
         "",
         (
             "run web:lead web:api --harness claude --worktrees --check 'make test' --task 'Add refunds' "
             "-- --permission-mode acceptEdits",
+            "run --team team.ini",
             "run ci:tests -- ./run-tests.sh",
         ),
         mutating=True,
@@ -141,39 +179,14 @@ def _leave_the_project(name: str) -> None:
     ),
 )
 def run(
-    *agents: str,
-    harness_name: str | None = None,
-    worktrees: bool = False,
-    check: str | None = None,
-    prepare: str | None = None,
-    base: str | None = None,
-    land: bool = False,
-    task: str | None = None,
-    max_turns: int = 60,
-    max_parallel: int = 8,
-    turn_timeout: str = "1h",
-    budget: float | Literal["none"] | None = None,
-    words: Sequence[str] = (),
+    *agents: str, team: str | None = None, harness_name: str | None = None, words: Sequence[str] = (), **flags: Any
 ) -> int:
-    options = Options(
-        agents=list(dict.fromkeys(agents)),
-        harness=harness_name,
-        words=list(words),
-        worktrees=worktrees,
-        check=check,
-        prepare=prepare,
-        base=base,
-        land=land,
-        task=task,
-        max_turns=max_turns,
-        max_parallel=max_parallel,
-        turn_timeout=(times.length(turn_timeout) or 0) / times.SECOND,
-        budget=budget,
-    )
+    written = team_file.read(team, _FLAGS) if team else team_file.TeamFile({}, {}, {})
+    options = Options(team_file.profiles(written, agents, harness_name, words), team, **(written.flags | flags))
     _check(options)
     with Connection() as box:
-        if harness_name:
-            _leave_the_project(harness_name)
+        for name in {profile.harness for profile in options.profiles if profile.harness}:
+            _leave_the_project(name)
         signals.unwind()
         output.require_stdout()
         with contextlib.closing(Screen(_draw)) as screen:

@@ -81,6 +81,8 @@ class Conversation(Program):
         again = [item for item in delivery["mail"] if "again" in item and item["id"] in known]
         delivery["mail"] = [item for item in delivery["mail"] if item not in again]
         parts = [self._opening(box)]
+        if self.role.instructions:  # In every turn, since the harness may have compacted them away.
+            parts.append(f"Your user's instructions for you, in place of any earlier ones:\n{self.role.instructions}\n")
         if again:
             reread = Step("read", self.role.agent, thread="ID").line(environment.command())
             parts.append(f"A turn with this mail did not end well, so finish what is left. For its text: {reread}")
@@ -119,8 +121,8 @@ class Conversation(Program):
             event = None
         if isinstance(event, dict):
             self._adapter.read_event(event, self.reading)
-        else:
-            super().read(line)
+        elif line.strip():
+            self.reading.last_words = line
 
     def conclude(self, status: int | None) -> None:
         if self._turn is None:

@@ -28,6 +28,7 @@ class Stage(NamedTuple):
     screen: Screen
     check: str | None
     workshop: Workshop | None  # With `--worktrees`.
+    exits_if_stuck: bool
 
 
 class Errand(threading.Thread):

@@ -6,7 +6,7 @@ import contextlib
 import hashlib
 import sys
 
-from agent_mail.base import environment, names
+from agent_mail.base import environment, names, times
 from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError
 from agent_mail.base.session import Step
@@ -17,7 +17,7 @@ from agent_mail.run.records import Goal
 from agent_mail.run.screen import Screen, command
 from agent_mail.system.commands import shell_line
 from agent_mail.work.assign import assign
-from agent_mail.work.obligations import result_in_words
+from agent_mail.work.obligations import result_in_words, usage_in_words
 from agent_mail.work.tasks import tasks
 
 _MOST_TASKS = 1000
@@ -32,6 +32,8 @@ def _same_line(text: str, other: str) -> str:
     swaps = {("--task", text): other}
     words = [swaps.get(pair, pair[1]) for pair in zip(sys.argv, sys.argv[1:], strict=False)]
     words = [f"--task={other}" if word == f"--task={text}" else word for word in words]
+    if words == sys.argv[1:]:  # The task stands in the team's file.
+        words.insert(1, f"--task={other}")
     return environment.command(shell_line(words))
 
 
@@ -44,9 +46,16 @@ def refuse_beside_unfinished(box: Connection, agent: str, text: str) -> None:
         raise MailError("conflict", lines[0], problems=lines)
 
 
-def give(box: Connection, screen: Screen, agent: str, text: str) -> str:
+def give(box: Connection, screen: Screen, agent: str, text: str, again: bool) -> str:
+    finished_at = box.call(members.run_finished, goal_key=key(agent, text), again=again)
     subject = one_line(text.strip().splitlines()[0], 100)
     receipt = box.call(assign, sender=names.OPERATOR, to=agent, subject=subject, body=text, key=key(agent, text))
+    if finished_at:
+        when = f"{times.span(max(times.now() - finished_at, 0))} ago, at {times.iso(finished_at, 'seconds')}"
+        screen.say(
+            "run", f"has done nothing now: this task was finished {when}. To have it done anew, add --again.", "yellow"
+        )
+        return receipt["id"]
     has = "had this task already, so it is not assigned again" if receipt.get("duplicate") else "has the task"
     screen.say(agent, f"{has}: {receipt['id'][:8]} {subject}")
     return receipt["id"]
@@ -70,7 +79,9 @@ def conclude(box: Connection, screen: Screen, repo: git.Repository | None, task_
     if not goal["is_done"]:
         screen.say("run", f"ends, since the task was {goal['state']} and is not done.", "red", goal["report"], commands)
         return 1
-    result = [("Result: ", result_in_words(goal["result"] or {"check": "none"}))]
+    result = [("Result: ", result_in_words(goal["facts"].get("result") or {"check": "none"}))]
+    if used := usage_in_words(goal["facts"]):
+        result.append(("It took: ", ", ".join(used)))
     commands = result + _git_commands(repo, task_id) + commands
     screen.say("run", "ends, since the task is done.", "green", goal["report"], commands)
     if goal["report_id"]:  # It has been printed, and would otherwise ring a phone as unread mail.

@@ -40,8 +40,8 @@ def let_go(session: Session, member: Member, now: int) -> None:
     activity.end(session, member.conversation, now)
 
 
-def _order(session: Session, terms: Terms, turn: Turn, now: int) -> Order:
-    job = jobs.job_for(session, turn.job, now) if turn.job and terms["checks"] else None
+def _order(session: Session, turn: Turn, now: int) -> Order:
+    job = jobs.job_for(session, turn.job, now) if turn.job else None
     return {"id": turn.id, "agent": turn.agent, "stop": turn.stop, "job": job, "task": turn.task}
 
 
@@ -156,7 +156,7 @@ class Lookout:
         self._look_due = times.earliest(next_try, *(each.until for each in members))
         return {
             "members": {each.agent: {"state": each.state, "until": each.until} for each in members + gone},
-            "turns": [_order(session, terms, turn, now) for turn in open_turns],
+            "turns": [_order(session, turn, now) for turn in open_turns],
             "claims": {each.agent: claims[each.agent] for each in members if each.state == "checking"},
             "for_people": self._for_people,
             "goal": goal,

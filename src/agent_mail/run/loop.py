@@ -10,12 +10,13 @@ from typing import Any
 from agent_mail import harness
 from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError
-from agent_mail.run import lookout, members
+from agent_mail.run import lookout, members, stuck
 from agent_mail.run.errand import RETRY_SECONDS, Errand, Stage
 from agent_mail.run.lander import Lander
 from agent_mail.run.player import Player
 from agent_mail.run.program import Role
 from agent_mail.run.records import Claim, Enrolment, News, Order
+from agent_mail.run.team_file import Profile
 from agent_mail.system import process
 
 _LONGEST_WAIT = 300
@@ -26,7 +27,7 @@ _LAST_WORD_SECONDS = 5
 _FINAL_ERRORS = ("name_held", "not_allowed", "newer_mailbox", "usage", "invalid_value", "internal")
 
 
-def _enrolment(role: Role) -> Enrolment:
+def _enrolment(role: Role, profile: Profile) -> Enrolment:
     adapter = harness.load(role.harness) if role.harness else None
     return {
         "agent": role.agent,
@@ -34,6 +35,9 @@ def _enrolment(role: Role) -> Enrolment:
         "reports_cost": adapter is not None and adapter.reports_cost,
         "own_cap": adapter.own_cap(role.words) if adapter else None,
         "log": role.files.log,
+        "note": profile.note,
+        "coordinator": profile.coordinator,
+        "takes_pool": profile.takes_pool,
     }
 
 
@@ -48,15 +52,17 @@ def _await_old_turn(agent: str, old: str | None) -> None:
 
 
 class Loop:
-    def __init__(self, box: Connection, stage: Stage, roles: list[Role]) -> None:
+    def __init__(self, box: Connection, stage: Stage, roles: list[Role], profiles: list[Profile]) -> None:
         self._box = box
         self._stage = stage
         self._errands: dict[str, Errand] = {}
         self._since: int | None = None
+        self._profiles = {profile.agent: profile for profile in profiles}
+        self.is_stuck = False
         self.roles = {role.agent: role for role in roles}
 
     def take_names(self) -> None:
-        team = [_enrolment(role) for role in self.roles.values()]
+        team = [_enrolment(role, self._profiles[role.agent]) for role in self.roles.values()]
         for agent, old in self._box.call(members.run_start, terms=self._stage.terms, team=team).items():
             _await_old_turn(agent, old)
             _await_old_turn(agent, self.roles[agent].files.old_process())
@@ -102,11 +108,18 @@ class Loop:
         self._since = news["since"]
         self._obey(news)
         self._stage.screen.show(news, but=terms["goal"] if news["goal"] else None)
-        is_over = not (news["turns"] or news["claims"]) and (news["goal"] or not self.roles)
-        return news if is_over else None
+        if news["turns"] or news["claims"]:
+            return None
+        if news["goal"] or not self.roles:
+            return news
+        if self._stage.exits_if_stuck and (waiting := self._box.call(stuck.run_stuck, terms=terms)) is not None:
+            self._stage.screen.show({**news, "happened": [], "for_people": waiting}, but=None)
+            self.is_stuck = True
+            return news
+        return None
 
     def work(self) -> News:
-        """Until the task has ended and so have the turns, or no agent is left."""
+        """Until the task has ended and so have the turns, or is stuck, or no agent is left."""
         trouble = None
         while True:
             try:

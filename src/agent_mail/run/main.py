@@ -6,9 +6,10 @@ import os
 from typing import Literal, NamedTuple
 
 from agent_mail import harness
-from agent_mail.base import names
+from agent_mail.base import names, times
 from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError
+from agent_mail.base.text import one_line
 from agent_mail.harness.hook.main import use_runnable_commands
 from agent_mail.run import brakes, git, goal, members
 from agent_mail.run.conversation import is_id, way_to_open
@@ -18,24 +19,44 @@ from agent_mail.run.loop import Loop
 from agent_mail.run.program import Role, locate
 from agent_mail.run.records import History, News, Terms
 from agent_mail.run.screen import Screen
+from agent_mail.run.team_file import Profile
 from agent_mail.run.workshop import Workshop
 from agent_mail.system import process
+from agent_mail.system.commands import shell_line
+
+STUCK = 3  # An exit status.
 
 
 class Options(NamedTuple):
-    agents: list[str]
-    harness: str | None
-    words: list[str]
-    worktrees: bool
-    check: str | None
-    prepare: str | None
-    base: str | None
-    land: bool
-    task: str | None
-    max_turns: int
-    max_parallel: int
-    turn_timeout: float
-    budget: float | Literal["none"] | None
+    """The team, and the flags with their defaults."""
+
+    profiles: list[Profile]
+    team: str | None = None
+    worktrees: bool = False
+    check: str | None = None
+    prepare: str | None = None
+    base: str | None = None
+    land: bool = False
+    task: str | None = None
+    again: bool = False
+    exit_if_stuck: bool = False
+    max_turns: int = 60
+    max_parallel: int = 8
+    turn_timeout: str = "1h"
+    budget: float | Literal["none"] | None = None
+
+    @property
+    def agents(self) -> list[str]:
+        return [profile.agent for profile in self.profiles]
+
+    @property
+    def turn_seconds(self) -> float:
+        return (times.length(self.turn_timeout) or 0) / times.SECOND
+
+    @property
+    def without_cost(self) -> list[str]:
+        """The agents that no budget can hold."""
+        return [each.agent for each in self.profiles if not (each.harness and harness.load(each.harness).reports_cost)]
 
 
 def _terms(options: Options) -> Terms:
@@ -60,27 +81,27 @@ def _terms(options: Options) -> Terms:
     }
 
 
-def _roles(box: Connection, options: Options) -> list[Role]:
-    words = options.words
-    if options.harness:
-        locate(harness.load(options.harness).programs[0])
+def _role(box: Connection, profile: Profile, everyone: list[Profile]) -> Role:
+    words = profile.words
+    if profile.harness:
+        locate(harness.load(profile.harness).programs[0])
     else:
         path = locate(words[0])
         words = [path if os.path.dirname(words[0]) else words[0], *words[1:]]
-    mailbox = box.remote or os.path.realpath(box.link.path)
-    team = {agent: [other for other in options.agents if other != agent] for agent in options.agents}
-    return [Role(agent, options.harness, words, os.getcwd(), Files(mailbox, agent), team[agent]) for agent in team]
+    files = Files(box.remote or os.path.realpath(box.link.path), profile.agent)
+    team = [f"{each.agent} ({each.note})" if each.note else each.agent for each in everyone if each is not profile]
+    return Role(profile.agent, profile.harness, words, os.getcwd(), files, team, profile.instructions)
 
 
 def _workshop(box: Connection, screen: Screen, options: Options, terms: Terms) -> Workshop:
     repo = git.open_repository(
-        os.getcwd(), options.base, options.check, options.prepare, options.turn_timeout, lands=options.land
+        os.getcwd(), options.base, options.check, options.prepare, options.turn_seconds, lands=options.land
     )
     terms["checks"], terms["repository"] = "tasks", box.located(str(repo.common))
     return Workshop(repo, terms, screen, options.agents[0], options.land)
 
 
-def _take_over_old_state(box: Connection, terms: Terms, role: Role) -> None:
+def _take_over_old_state(box: Connection, terms: Terms, role: Role, task_id: str | None) -> None:
     """What 0.8.0 kept in a file goes into the mailbox."""
     if old := role.files.old_memory():
         history: History | None = None
@@ -100,6 +121,7 @@ def _take_over_old_state(box: Connection, terms: Terms, role: Role) -> None:
             agent=role.agent,
             place=role._replace(harness=name, folder=folder).place(box),
             history=history,
+            task_id=task_id,
             spent=old.get("spent", 0) if is_same_budget else 0,
             questions=list(old.get("questions", {}).values()),
         )
@@ -108,20 +130,47 @@ def _take_over_old_state(box: Connection, terms: Terms, role: Role) -> None:
 
 def _settle_in(box: Connection, stage: Stage, role: Role) -> Role:
     role.files.make_folder()
-    _take_over_old_state(box, stage.terms, role)
     task = box.call(members.run_adopt_tasks, terms=stage.terms, agent=role.agent)
+    _take_over_old_state(box, stage.terms, role, task)
     if stage.workshop:
         role = role._replace(folder=git.provide(stage.workshop.repo, role.agent, task))
     return role
 
 
-def _introduce(box: Connection, screen: Screen, terms: Terms, roles: list[Role]) -> None:
-    agents, places = [role.agent for role in roles], [role.place(box) for role in roles]
+def _as_resolved(profile: Profile) -> list[tuple[str, str]]:
+    facts = {
+        "It runs: ": shell_line([profile.harness, *profile.words] if profile.harness else profile.words),
+        "It reports to: ": profile.coordinator,
+        "Its note: ": profile.note,
+        "Its instructions: ": one_line(profile.instructions, 200),
+        "It takes a pool's tasks: ": None if profile.takes_pool else "no",
+    }
+    return [(label, value) for label, value in facts.items() if value]
+
+
+def _show_flags(screen: Screen, options: Options) -> None:
+    given = []
+    for name, usual in Options._field_defaults.items():
+        if (value := getattr(options, name)) != usual:
+            flag = f"--{name.replace('_', '-')}"
+            given += [flag] if value is True else [flag, one_line(str(value), 200)]
+    screen.say("run", f"has a team under {options.agents[0]}", commands=[("Its flags: ", shell_line(given))])
+
+
+def _introduce(box: Connection, screen: Screen, terms: Terms, roles: list[Role], options: Options) -> None:
+    agents, places = options.agents, [role.place(box) for role in roles]
+    if options.team:
+        _show_flags(screen, options)
     opening = box.call(members.run_opening, terms=terms, agents=agents, places=places)
     if terms["budget"] is not None and not terms["is_daily"]:
         screen.say("run", f"has spent ${opening['spent']:.2f} of its budget of ${terms['budget']:.2f} so far.")
-    for role in roles:
-        commands = [("Its turns' output: ", role.files.log)]
+    if terms["budget"] is not None and 0 < len(options.without_cost) < len(roles):
+        screen.say(
+            "run", f"has no cost reported for {', '.join(options.without_cost)}, so no budget covers that.", "yellow"
+        )
+    for role, profile in zip(roles, options.profiles, strict=True):
+        commands = _as_resolved(profile) if options.team else []
+        commands.append(("Its turns' output: ", role.files.log))
         if conversation := opening["conversations"].get(role.agent):
             commands.append(("To open its conversation: ", way_to_open(role, conversation)))
         screen.say(role.agent, f"waits for mail in {role.folder}", commands=commands)
@@ -146,18 +195,23 @@ def run_team(box: Connection, screen: Screen, options: Options) -> int:
     terms = _terms(options)
     use_runnable_commands(box)
     workshop = _workshop(box, screen, options, terms) if options.worktrees else None
-    stage = Stage(terms, None if box.remote else box.link.path, options.turn_timeout, screen, options.check, workshop)
-    loop = Loop(box, stage, _roles(box, options))
+    mailbox = None if box.remote else box.link.path
+    stage = Stage(terms, mailbox, options.turn_seconds, screen, options.check, workshop, options.exit_if_stuck)
+    loop = Loop(box, stage, [_role(box, each, options.profiles) for each in options.profiles], options.profiles)
     try:
         loop.take_names()
         if options.task:
             goal.refuse_beside_unfinished(box, options.agents[0], options.task)
-            terms["goal"] = goal.give(box, screen, options.agents[0], options.task)
+            terms["goal"] = goal.give(box, screen, options.agents[0], options.task, options.again)
         loop.roles = {agent: _settle_in(box, stage, role) for agent, role in loop.roles.items()}
         if workshop:
             workshop.clear_up(box, tidies=True)
-        _introduce(box, screen, terms, list(loop.roles.values()))
-        return _exit_status(box, stage, options, loop.work())
+        _introduce(box, screen, terms, list(loop.roles.values()), options)
+        news = loop.work()
+        if loop.is_stuck:
+            screen.say("run", "ends, since only a person can move the task. The same line continues it.", "yellow")
+            return STUCK
+        return _exit_status(box, stage, options, news)
     except OSError as error:  # The mailbox's own failures are MailErrors by now.
         message = f"`run` cannot use a file of its own ({error}). Set XDG_STATE_HOME to another folder."
         raise MailError("invalid_setting", message) from None

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from agent_mail.base import limits, names, watches
+from agent_mail.base import limits, names, times, watches
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, operation
 from agent_mail.base.session import Session
 from agent_mail.harness import activity
-from agent_mail.inbox import naming
+from agent_mail.inbox import brief, naming
 from agent_mail.mail import messages
 from agent_mail.run import ask_person, lookout, records, rows, schedule, turns
 from agent_mail.run.records import Enrolment, History, Terms
 from agent_mail.team import agents, conversations
 from agent_mail.team.events import Act
-from agent_mail.work import store, task_mail
+from agent_mail.work import jobs, store, task_mail
 from agent_mail.work.obligations import Task
 
 
@@ -29,12 +29,17 @@ def _require_free(session: Session, key: str, agent: str, now: int) -> None:
         raise MailError("name_held", message)
 
 
-def _join(session: Session, agent: str, lead: str, now: int) -> None:
-    coordinators = agents.coordinators(session.db)
-    if agent in coordinators or agent in agents.chain(lead, coordinators):
-        Act(session, now, agent).join()
-    else:
-        Act(session, now, agent).join(coordinator=lead)
+def _join(session: Session, enrolment: Enrolment, lead: str, now: int) -> None:
+    agent, coordinators = enrolment["agent"], agents.coordinators(session.db)
+    facts: agents.Facts = {}
+    if enrolment["note"] is not None:
+        facts["note"] = enrolment["note"] or None
+    if enrolment["coordinator"]:
+        brief.refuse_cycle(session, agent, enrolment["coordinator"])
+        facts["coordinator"] = enrolment["coordinator"]
+    elif agent not in coordinators and agent not in agents.chain(lead, coordinators):
+        facts["coordinator"] = lead
+    Act(session, now, agent).join(**facts)
 
 
 def _take_name(session: Session, member: rows.Member, process: str, now: int) -> None:
@@ -75,6 +80,7 @@ def _enrol(session: Session, terms: Terms, enrolment: Enrolment, now: int) -> No
         since=now,
         until=None,
         checks=terms["checks"],
+        takes_pool=enrolment["takes_pool"],
     )
     _take_name(session, member, terms["process"], now)
     rows.save(db, member)
@@ -99,7 +105,7 @@ def run_start(session: Session, *, terms: Terms, team: list[Enrolment]) -> dict[
         for lead in agents[:1]:
             _end_lasting_budget(session, terms, lead)
         for enrolment in team:
-            _join(session, enrolment["agent"], agents[0], now)
+            _join(session, enrolment, agents[0], now)
             _enrol(session, terms, enrolment, now)
         lookout.post(session, terms, now)
         return {agent: rows.last_process(session.db, agent) for agent in agents}
@@ -139,6 +145,7 @@ def run_adopt_tasks(session: Session, *, terms: Terms, agent: str) -> str | None
     Arg("history", records.checked(History)),
     Arg("spent", records.checked(float)),
     Arg("questions", limits.ids),
+    Arg("task_id", limits.message_id),
     retry="safe",
     callers=("key",),
 )
@@ -151,12 +158,15 @@ def run_adopt(
     spent: float,
     questions: list[str],
     history: History | None = None,
+    task_id: str | None = None,
 ) -> None:
     """Take over what 0.8.0 kept in a file. Its questions are closed, and asked anew if their cause lasts."""
     db = session.db
     with session.writing() as now:
-        if history and not rows.history(db, agent, "", place):
-            rows.save_history(db, agent, "", place, history)
+        task = store.task(db, task_id or "", now)
+        job = task.job_id if task and task.state != "offered" else ""  # Work that has begun goes on in it.
+        if history and not rows.history(db, agent, job, place):
+            rows.save_history(db, agent, job, place, history, now)
         if spent:
             rows.grant(db, session.scope + terms["purse"], agent, now, -spent)
         for question_id in questions:
@@ -176,7 +186,7 @@ def run_opening(session: Session, *, terms: Terms, agents: list[str], places: li
         found = {}
         for agent, place in zip(agents, places, strict=False):
             _require_own(session, agent)
-            if history := rows.history(session.db, agent, "", place):
+            if history := rows.history(session.db, agent, rows.latest_history(session.db, agent, place), place):
                 found[agent] = history["id"]
         purse = schedule.purse(session, terms, now)
         return {"conversations": found, "spent": purse.spent if purse else 0}
@@ -189,6 +199,22 @@ def run_unfinished(session: Session, *, agent: str, goal_key: str) -> records.Un
         found = rows.unfinished_goals(session.db, agent)
         message = messages.by_id(session.db, "", min(found.values())) if found and goal_key not in found else None
     return message and {"id": message["id"], "subject": message["subject"], "body": str(message["body"])}
+
+
+@operation(Arg("goal_key", limits.word), Arg("again", limits.switch), retry="safe", callers=("key",))
+def run_finished(session: Session, *, goal_key: str, again: bool) -> int | None:
+    """When the `--task` with this key was finished, if it was. To be done `again`, it gives up its key and budget."""
+    db = session.db
+    _require_own(session, names.OPERATOR)
+    with session.writing() as now:
+        task = store.task(db, rows.goal_id(db, goal_key), now)
+        if task is None or jobs.is_under_way(db, task.id, now):
+            return None
+        if again:
+            rows.forget_goal(db, goal_key)
+            rows.empty_purse(db, session.scope + goal_key)
+            return None
+    return task.asked if task.state in ("done", "declined") else times.parse(task.resolved_at)
 
 
 @operation(records.TERMS, retry="safe", callers=("key",))

@@ -81,7 +81,7 @@ def goal(session: Session, task_id: str, now: int) -> Goal | None:
         "is_done": task.state == "done" and not task.retracted,
         "report": "",
         "report_id": None,
-        "result": task.result,
+        "facts": task.facts(),
     }
     if rowid := messages.rowid_of(session.db, report_id or ""):
         ended["report_id"] = report_id

@@ -17,14 +17,14 @@ from agent_mail.run.conversation import Conversation
 from agent_mail.run.errand import RETRY_SECONDS, Errand, Stage
 from agent_mail.run.program import Launch, Program, Role
 from agent_mail.run.records import Ending, Handout, Order, Outcome, Progress
-from agent_mail.run.words import storable
+from agent_mail.run.words import storable, what_began_it
 from agent_mail.run.workshop import Workshop
 from agent_mail.system import commands, process, streams
 from agent_mail.system.family import Family
 
 _GLANCE_SECONDS = 0.1
 _LONGEST_PULSE = 60
-# A changed figure is stored this soon, so that it outlasts a kill.
+# A changed figure or a new step is stored this soon, and no sooner.
 _FIGURE_SECONDS = 5
 # After a good result a harness has this long to save its history, even if mail waits.
 _GRACE_SECONDS = 3
@@ -60,6 +60,7 @@ class Player(Errand):
         self._base_failure = ""
         self._began = self._pulsed = self._result_at = time.monotonic()
         self._told: Progress = {}
+        self._told_steps: list[str] = []
         self._process: str | None = None
         self._cap: float | None = None
         self._line = bytearray()
@@ -68,18 +69,21 @@ class Player(Errand):
         return {**self._program.progress(), "process": self._process}
 
     def _pulse(self) -> None:
-        progress = self._progress()
+        progress, steps = self._progress(), list(self._program.reading.steps)
+        lines = [_printable(step, 200) for step in steps]
         self._pulsed = time.monotonic()
         self._box.require_file()
-        self._cap = self._box.call(turns.run_pulse, terms=self._stage.terms, turn_id=self.key, progress=progress)
-        self._told = progress
+        self._cap = self._box.call(
+            turns.run_pulse, terms=self._stage.terms, turn_id=self.key, progress=progress, steps=lines
+        )
+        self._told, self._told_steps = progress, steps
 
     def _is_over_cap(self, progress: Progress) -> bool:
         return not self._program.ends_at_cap and self._cap is not None and (progress.get("cost") or 0) >= self._cap
 
     def _is_pulse_due(self) -> bool:
         progress, told, quiet_for = self._progress(), self._told, time.monotonic() - self._pulsed
-        if progress == told:
+        if progress == told and list(self._program.reading.steps) == self._told_steps:
             return quiet_for >= self._pulse_seconds
         is_new_conversation = progress.get("history") is not None and told.get("history") is None
         is_urgent = (
@@ -175,12 +179,20 @@ class Player(Errand):
         is_capped = reading.failure == "own_cap" or (reading.failure == "cap" and self._cap is not None)
         return {**ending, "outcome": "capped" if is_capped else outcome or "failed", "failure": reading.failure}
 
+    def _launch(self, handout: Handout) -> Launch:
+        """It is made as from inside the turn, so that the brief holds nothing of other jobs."""
+        self._box.caller["conversations"] = [names.seat(self._stage.terms["id"], self._role.agent)]
+        try:
+            return self._program.launch(self._box, handout)
+        finally:
+            self._box.caller["conversations"] = []
+
     def _play(self, handout: Handout) -> Ending:
         role, family = self._role, None
         try:
             role.files.make_folder()
             role.files.add_to_log(f"\n=== A turn of {role.agent} at {times.iso(times.now(), 'seconds')}\n".encode())
-            family = self._start(self._program.launch(self._box, handout))
+            family = self._start(self._launch(handout))
             outcome, status = self._see_through(family)
             self._program.conclude(status)
             return self._ending(outcome, status)
@@ -209,10 +221,11 @@ class Player(Errand):
         """With each task, and in each new conversation."""
         stage, job, task = self._stage, self._order["job"], self._order["task"]
         is_new = handout["history"] is None or any(item.get("offered") for item in handout["delivery"]["mail"])
-        if not (job and task and is_new):
+        if not (task and is_new):
             return []
-        found = briefing.of_role(stage.workshop is not None, stage.check, task == job["id"], self._role.team)
-        if self._base_failure and task == job["id"]:
+        is_job = job is not None and task == job["id"]
+        found = briefing.of_role(stage.workshop is not None, stage.check, is_job, self._role.team)
+        if self._base_failure and is_job:
             found.append(briefing.of_red_base(self._base_failure))
         return found
 
@@ -225,7 +238,7 @@ class Player(Errand):
             return
         if notices := self._briefing(handout) + notices:
             handout["delivery"]["notices"] = notices
-        screen.turn_begins(role.agent, handout["delivery"])
+        screen.say(role.agent, f"begins a turn with {what_began_it(handout['delivery'])}", "dim")
         self._began = time.monotonic()
         ending, seconds, progress = self._play(handout), time.monotonic() - self._began, self._progress()
         if self._stage.workshop:

@@ -11,19 +11,21 @@ from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError
 from agent_mail.base.text import render, shown
 from agent_mail.harness.adapters.headless import Reading
+from agent_mail.mail.notices import notice
 from agent_mail.run.files import Files
 from agent_mail.run.records import Handout, Progress
 
 
 class Role(NamedTuple):
-    """How one agent is run. `words` are the harness's further flags, or else the program."""
+    """How one agent is run."""
 
     agent: str
     harness: str | None
-    words: list[str]
+    words: list[str]  # The harness's further flags, or else the program.
     folder: str
     files: Files
-    team: list[str]  # The other agents of this `run`.
+    team: list[str]  # The other agents of this `run`, with their notes.
+    instructions: str = ""
 
     def place(self, box: Connection) -> str:
         """A harness keeps its conversations by folder."""
@@ -63,11 +65,15 @@ class Program:
 
     def launch(self, box: Connection, handout: Handout) -> Launch:
         name, *words = self.role.words
-        return Launch([locate(name), *words], render(handout["delivery"]) + "\n", {}, [])
+        delivery = handout["delivery"].copy()
+        if self.role.instructions:
+            delivery["notices"] = [*delivery.get("notices", []), notice("instructions", self.role.instructions)]
+        return Launch([locate(name), *words], render(delivery) + "\n", {}, [])
 
     def read(self, line: str) -> None:
         if line.strip():
             self.reading.last_words = line
+            self.reading.steps.append(line)
 
     def conclude(self, status: int | None) -> None:
         """Its processes have ended. There is no `status` if `run` ended them."""

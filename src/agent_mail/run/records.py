@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypedDict, get_args, get_origin, get
 from agent_mail.base import limits
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg
-from agent_mail.base.records import Delivery, Result, TaskState
+from agent_mail.base.records import Delivery, Result, TaskFacts, TaskState
 
 # `brakes.hold` says what keeps a member from a turn.
 MemberState = Literal[
@@ -48,6 +48,9 @@ class Enrolment(TypedDict):
     reports_cost: bool
     own_cap: float | None  # The dollars to which the harness's flags limit a turn.
     log: str
+    note: str | None
+    coordinator: Annotated[str, limits.identity] | None
+    takes_pool: bool
 
 
 class Opening(TypedDict):
@@ -183,7 +186,7 @@ class Goal(TypedDict):
     is_done: bool
     report: str
     report_id: str | None
-    result: Result | None
+    facts: TaskFacts
 
 
 class MemberNews(TypedDict):

@@ -28,6 +28,7 @@ class Member(NamedTuple):
     since: int  # When it last began to wait for a turn.
     until: int | None
     checks: str | None
+    takes_pool: bool
 
 
 class Turn(NamedTuple):
@@ -46,6 +47,9 @@ class Turn(NamedTuple):
     purse: str | None = None
     cap: float | None = None
     place: str = ""
+    history: str = ""  # The job whose conversation it continues or begins.
+    cause: str = ""  # What began it, in words.
+    steps: str = ""  # The last ones, while it runs.
     mail: str = ""  # The ids of the messages that its prompt has whole.
     after_message: int = 0  # The rowid of the newest message when it took its mail.
     process: str | None = None
@@ -217,8 +221,14 @@ def history(db: Database, agent: str, job: str, place: str) -> History | None:
     return found
 
 
-def save_history(db: Database, agent: str, job: str, place: str, kept: History) -> None:
-    db.execute("INSERT OR REPLACE INTO histories VALUES (?, ?, ?, ?)", (agent, job, place, json.dumps(kept)))
+def latest_history(db: Database, agent: str, place: str) -> str:
+    """The job of the conversation that the agent was in last."""
+    sql = "SELECT job FROM histories WHERE agent = ? AND place = ? ORDER BY used DESC LIMIT 1"
+    return str(db.value(sql, (agent, place)) or "")
+
+
+def save_history(db: Database, agent: str, job: str, place: str, kept: History, now: int) -> None:
+    db.execute("INSERT OR REPLACE INTO histories VALUES (?, ?, ?, ?, ?)", (agent, job, place, json.dumps(kept), now))
 
 
 def account(db: Database, run: str, harness: str | None) -> Account | None:
@@ -271,6 +281,14 @@ def unfinished_goals(db: Database, agent: str) -> dict[str, str]:
         WHERE k.sender = 'human:operator' AND key GLOB 'run-*' AND length(key) = 36
         AND assignee = ? AND resolved_at IS NULL AND state NOT IN ('done', 'declined')"""
     return dict(db.execute(sql, (agent,)).fetchall())
+
+
+def goal_id(db: Database, key: str) -> str:
+    return str(db.value("SELECT message_id FROM send_keys WHERE sender = 'human:operator' AND key = ?", (key,)) or "")
+
+
+def forget_goal(db: Database, key: str) -> None:
+    db.execute("DELETE FROM send_keys WHERE sender = 'human:operator' AND key = ?", (key,))
 
 
 def choices_made(db: Database, question_id: str) -> list[tuple[str, str]]:

@@ -53,8 +53,8 @@ def inbox_for_turn(session: Session, agent: str, now: int, with_knocks: bool = T
     return Inbox(session, agent, now, with_knocks=with_knocks, aside=hidden, desk=desk, focus=focus)
 
 
-def _focus(session: Session, agent: str, need: Need, now: int) -> tuple[str, str]:
-    """The job and task of the oldest mail, or else of the knock that was taken longest ago."""
+def _focus(session: Session, agent: str, need: Need, now: int) -> tuple[str, str] | None:
+    """The job and task of the oldest mail, or else of the knock that was taken longest ago. None with neither."""
     db, desk = session.db, Desk(session, agent, now)
     if need.alone:
         return desk.focus_for([need.alone])
@@ -63,6 +63,8 @@ def _focus(session: Session, agent: str, need: Need, now: int) -> tuple[str, str
     if loud := mail.ends(_SAMPLE, False, kind, now, LONGEST_HOLD):
         return desk.focus_for([each["id"] for each in messages.envelopes(db, loud)])
     knocks = [knock.obligation.id for knock in inbox_for_turn(session, agent, now).merged_knocks()]
+    if not knocks:
+        return None
     return desk.focus_for(sorted(knocks, key=lambda each: (leases.knock_taken(db, agent, each) or [0])[0]))
 
 
@@ -197,9 +199,12 @@ class Round:
         sharers = min(sum(each.purse is not None for each in self._members), self._terms["max_parallel"])
         return own.share(sharers) if own else None
 
-    def _begin(self, member: Member, facts: brakes.Facts) -> None:
+    def _begin(self, member: Member, facts: brakes.Facts) -> Hold:
+        focus = _focus(self._session, member.agent, facts.need, self._now)
+        if focus is None:  # Another member has just got the pool's task.
+            return Hold("idle")
+        job, task = focus
         caps = [self.share(member), facts.own_cap.share(1) if facts.own_cap else None]
-        job, task = _focus(self._session, member.agent, facts.need, self._now)
         turn = Turn(
             id=names.new_id(),
             agent=member.agent,
@@ -219,6 +224,7 @@ class Round:
         rows.save(self._session.db, turn)
         self._open.append(turn)
         self._purse = purse(self._session, self._terms, self._now)
+        return Hold("working")
 
     def _move(self, member: Member, to: Hold) -> Member:
         if (member.state, member.until) == to:
@@ -235,8 +241,7 @@ class Round:
         facts = self._facts(member, need)
         hold = brakes.hold(facts, self._now)
         if hold is None:
-            self._begin(member, facts)
-            return Hold("working")
+            return self._begin(member, facts)
         ask_person.about_limit(self._session, self._terms, member, hold, facts, self._now)
         return hold
 

@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple
 
 from agent_mail.base import environment, names, times
 from agent_mail.base.errors import MailError
-from agent_mail.base.records import Delivery
 from agent_mail.base.session import Step
 from agent_mail.base.text import one_line, usage
 from agent_mail.run import words
@@ -87,14 +86,6 @@ class Screen:
         if sentence and (agent, sentence) not in self._noted:
             self._noted.add((agent, sentence))
             self.say(agent, f"has spending that no budget sees. {sentence}", "yellow")
-
-    def turn_begins(self, agent: str, delivery: Delivery) -> None:
-        first, *others = delivery["mail"]
-        more = f" (and {len(others)} more)" if others else ""
-        about = f"mail from {first['from']}: {one_line(first['subject'], 80)}{more}"
-        if first.get("type") == "knock":
-            about = f"a knock{more}: {one_line(first['body'].splitlines()[0], 200)}"
-        self.say(agent, f"begins a turn with {about}", "dim")
 
     def turn_ended(self, agent: str, ending: Ending, progress: Progress, seconds: float, commands: Commands) -> None:
         figures = ", ".join([_span(seconds), *usage(progress.get("tokens"), progress.get("cost"))])

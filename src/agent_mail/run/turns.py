@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from agent_mail.base import limits, times
 from agent_mail.base.operation import Arg, operation
 from agent_mail.base.records import Delivery, EventDetails
-from agent_mail.base.session import Session
+from agent_mail.base.session import Session, Step
 from agent_mail.harness import activity
 from agent_mail.inbox import delivery
 from agent_mail.mail import leases, messages
 from agent_mail.mail.leases import give_back, lease
 from agent_mail.mail.outgoing import Draft, titled
 from agent_mail.mail.waiting import Mail
-from agent_mail.run import ask_person, brakes, records, rows, schedule
+from agent_mail.run import ask_person, brakes, records, rows, schedule, words
 from agent_mail.run.records import Ending, Failure, Handout, Progress, Terms
 from agent_mail.run.rows import Turn
 from agent_mail.team import conversations
@@ -68,10 +70,13 @@ def _take_tasks(session: Session, turn: Turn, now: int) -> set[str]:
     for each in _carried(session, turn):
         task_id, _, _ = behind(act.db, each["item"].removeprefix(leases.KNOCK))
         task = store.task(act.db, task_id, now) if task_id else None
-        if task is None or not task.is_open or task.assignee != turn.agent:
+        if task is None or not task.is_open:
+            continue
+        if task.assignee != turn.agent and not (task.is_pool and task.id == turn.task):
             continue
         if task.state == "offered":
             taken = task.copy()
+            taken.assignee, taken.was_pool = turn.agent, task.was_pool or task.is_pool
             taken.enter("working", now)
             changes.commit(act, task, taken, "reported", has_heard=[task.sender])
             task_mail.withhold(act, taken, but=turn.agent)
@@ -82,14 +87,14 @@ def _take_tasks(session: Session, turn: Turn, now: int) -> set[str]:
 
 def _hand_out(session: Session, turn: Turn, delivery: Delivery, now: int) -> Handout:
     db = session.db
-    history, taken = rows.history(db, turn.agent, "", turn.place), _take_tasks(session, turn, now)
+    history, taken = rows.history(db, turn.agent, turn.history, turn.place), _take_tasks(session, turn, now)
     tries = {messages.short_id(db, each.message): each for each in rows.tries(db, turn.agent).values()}
     known = []
     for item in delivery["mail"]:
         if item.get("type") == "knock":
             continue
         if item["id"] in taken:
-            item["offered"], item["next"] = True, item.get("next", [])[-1:]
+            item["offered"], item["next"] = True, [session.word(Step("report", turn.agent, item["task"], state="done"))]
             item.pop("state", None)
         if earlier := tries.get(item["id"]):
             item["again"] = earlier.count
@@ -100,6 +105,13 @@ def _hand_out(session: Session, turn: Turn, delivery: Delivery, now: int) -> Han
     else:
         is_retry = rows.failing(db, turn.agent)[0] > 1
     return {"delivery": delivery, "history": history, "known": known, "is_retry": is_retry, "cap": turn.cap}
+
+
+def _history_for(session: Session, turn: Turn, place: str) -> str:
+    """An agent's first task of a job begins a conversation. Mail of a job in which it has none continues its latest."""
+    if turn.task or (turn.job and rows.history(session.db, turn.agent, turn.job, place)):
+        return turn.job
+    return rows.latest_history(session.db, turn.agent, place)
 
 
 @operation(records.TERMS, _TURN, Arg("size", limits.count), Arg("place", limits.line), retry="safe", callers=("key",))
@@ -127,6 +139,9 @@ def run_take(session: Session, *, terms: Terms, turn_id: str, size: int, place: 
         leased = leases.of(db, agent, holder)
         leases.carry(db, leased, key, "tool", now)
         whole = _messages_in([each for each in leased if each["seen_to"] is None])
+        if not turn.cause:
+            store.add_usage(db, turn.task, turn.job, turns=1)
+        turn = turn._replace(history=_history_for(session, turn, place), cause=words.what_began_it(delivery))
         turn = turn._replace(place=place, mail=" ".join(whole), after_message=rows.newest_message(db))
         rows.save(db, turn)
         return _hand_out(session, turn, delivery, now)
@@ -169,7 +184,7 @@ def _settle(session: Session, turn: Turn, final_text: str, now: int) -> None:
 def _note(session: Session, turn: Turn, progress: Progress, now: int) -> Turn:
     db = session.db
     if history := progress.get("history"):
-        rows.save_history(db, turn.agent, "", turn.place, history)
+        rows.save_history(db, turn.agent, turn.history, turn.place, history, now)
     account = rows.account(db, turn.run, turn.harness)
     if account and progress.get("has_answer") and turn.began >= account.since:
         rows.save_account(db, turn.run, turn.harness, None)
@@ -188,18 +203,22 @@ def _note(session: Session, turn: Turn, progress: Progress, now: int) -> Turn:
         is_notional=bool(progress.get("is_notional")),
     )
     rows.save(db, noted)
+    tokens, cost = (noted.tokens or 0) - (turn.tokens or 0), (noted.cost or 0) - (turn.cost or 0)
+    store.add_usage(db, turn.task, turn.job, tokens=tokens, cost=cost)
     return noted
 
 
-@operation(records.TERMS, _TURN, _PROGRESS, retry="safe", callers=("key",))
-def run_pulse(session: Session, *, terms: Terms, turn_id: str, progress: Progress) -> float | None:
+@operation(records.TERMS, _TURN, _PROGRESS, Arg("steps", records.checked(list[str])), retry="safe", callers=("key",))
+def run_pulse(
+    session: Session, *, terms: Terms, turn_id: str, progress: Progress, steps: Sequence[str] = ()
+) -> float | None:
     """The turn still runs, so it keeps its mail. Returns its cap, which grows while more of the budget is left."""
     db = session.db
     with session.writing() as now:
         turn = _open_turn(session, terms, turn_id)
         if turn is None:
             return None
-        turn = _note(session, turn, progress, now)
+        turn = _note(session, turn._replace(steps="\n".join(steps)), progress, now)
         leases.carry(db, _carried(session, turn), turn.conversation, "tool", now)
         if not turn.good_results:
             activity.alive(session, turn.conversation, now)
@@ -291,7 +310,7 @@ def close(session: Session, turn: Turn, ending: Ending, now: int) -> None:
     """A good result stands, whatever the process did next."""
     db, key = session.db, turn.conversation
     turn = turn._replace(
-        ended=now, outcome=ending["outcome"], status=ending.get("status"), failure=ending.get("failure")
+        ended=now, outcome=ending["outcome"], status=ending.get("status"), failure=ending.get("failure"), steps=""
     )
     if turn.good_results:
         turn = turn._replace(outcome="ok", failure=None)

@@ -1,7 +1,9 @@
-"""How a turn's end is worded, on the screen and in a question alike."""
+"""How a turn's beginning and end are worded, on the screen and in the mailbox alike."""
 
 from __future__ import annotations
 
+from agent_mail.base.records import Delivery
+from agent_mail.base.text import one_line
 from agent_mail.run.records import Failure, Outcome
 
 _OUTCOMES: dict[Outcome | None, str] = {
@@ -17,6 +19,15 @@ _FAILURES: dict[Failure | None, str] = {
     "open_elsewhere": "found its conversation open elsewhere",
     "not_started": "could not be started",
 }
+
+
+def what_began_it(delivery: Delivery) -> str:
+    """It follows "a turn with"."""
+    first, *others = delivery["mail"]
+    more = f" (and {len(others)} more)" if others else ""
+    if first.get("type") == "knock":
+        return f"a knock{more}: {one_line(first['body'].splitlines()[0], 200)}"
+    return f"mail from {first['from']}: {one_line(first['subject'], 80)}{more}"
 
 
 def how_it_ended(outcome: Outcome | None, status: int | None, failure: Failure | None) -> str:

@@ -130,6 +130,19 @@ def turn_in(db: Database, keys: list[str]) -> Row | None:
     return next(filter(None, (db.execute(sql, (key,)).fetchone() for key in keys)), None)
 
 
+def turn_of(db: Database, agent: str) -> Row | None:
+    """The `cause` of the agent's open turn, when it `began`, and its last `steps`, one on each line."""
+    row: Row | None = db.execute(f"SELECT cause, began, steps FROM {_OPEN} AND agent = ?", (agent,)).fetchone()
+    return row
+
+
+def latest_job(db: Database, agent: str) -> str | None:
+    """That of the last task for which the agent has had a turn."""
+    sql = "SELECT job FROM turns WHERE agent = ? AND task <> '' ORDER BY rowid DESC LIMIT 1"
+    job: str | None = db.value(sql, (agent,))
+    return job
+
+
 def tasks_in_turns(db: Database) -> dict[str, str]:
     """The task that each turn is for, by its agent."""
     return dict(db.execute(f"SELECT agent, task FROM {_OPEN} AND task <> ''").fetchall())
@@ -151,6 +164,16 @@ def stop_turn(db: Database, agent: str, why: str, now: int) -> None:
 def turns_stopped_at(db: Database, now: int) -> list[str]:
     """The agents whose turns this transaction has ended."""
     return db.column(f"SELECT agent FROM {_OPEN} AND stop_at = ? ORDER BY agent", (now,))
+
+
+def is_in_run(db: Database, agent: str) -> bool:
+    """Whether a `run` was the last to hold the name. It may have ended since."""
+    sql = "SELECT holds FROM members m CROSS JOIN conversations c ON c.id = m.conversation WHERE m.agent = ?"
+    return bool(db.value(sql, (agent,)))
+
+
+def takes_pool(db: Database, agent: str) -> bool:
+    return not db.value("SELECT NOT takes_pool FROM members WHERE agent = ?", (agent,))
 
 
 def state_in_run(db: Database, agent: str, conversation: str) -> tuple[str, int | None] | None:

@@ -22,6 +22,10 @@ def _status_row(agent: records.Status, now: int) -> Row:
     cells += [str(number or "") for number in (agent["unread"], agent["owes"], agent["awaits"])]
     cells += [words.ago(agent["last_seen"], now), agent["coordinator"] or ""]
     remarks = [Cell(agent.get("note", ""), "dim")]
+    if doing := agent.get("doing"):
+        remarks.append(Cell(f"Its turn began {words.ago(doing['since'], now)}, with {doing['cause']}", "dim"))
+        if "step" in doing and "steps" not in doing:
+            remarks.append(Cell(f"Last step: {doing['step']}", "dim"))
     if "trouble" in agent:
         remarks.append(Cell(agent["trouble"], "red"))
     if "paused" in agent:
@@ -36,6 +40,11 @@ def _status_row(agent: records.Status, now: int) -> Row:
 def status(sheet: Sheet, result: list[records.Status], now: int) -> None:
     heads = ("agent", "doing", "watch", "unread", "owes", "awaits", "seen", "reports to")
     sheet.table(heads, [_status_row(agent, now) for agent in result], "No agents.")
+    for agent in result:
+        if steps := agent.get("doing", {}).get("steps"):
+            sheet.heading("Its last steps")
+            for step in steps:
+                sheet.message("  ", step, "")
 
 
 def _questions(sheet: Sheet, title: str, questions: list[records.BriefQuestion], total: int) -> None:

@@ -8,7 +8,7 @@ from agent_mail.base import environment, records
 from agent_mail.base.text import counted, usage
 from agent_mail.person.sheet import Cell, Row, Sheet, Style, toned
 from agent_mail.text import words
-from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS, facts_in_words, result_in_words
+from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS, facts_in_words, result_in_words, usage_in_words
 
 _RESTARTS = {"started": "began a new conversation", "reopened": "sent back", "moved": "moved"}
 _EVENTS: dict[records.EventKind, Style] = {
@@ -46,7 +46,10 @@ def _told(event: records.Event) -> list[str | Cell]:
 def _finished(event: records.Event) -> list[str | Cell]:
     state = Cell("accepted", "green") if event.get("state") == "resolved" else Cell("to review", "yellow")
     subject, note = _told(event)
-    return [state, f"{subject} ({result_in_words(event['result'])})" if "result" in event else subject, note]
+    facts = [result_in_words(event["result"])] if "result" in event else []
+    if used := usage_in_words(event):
+        facts.append(", ".join(used))
+    return [state, f"{subject} ({'; '.join(facts)})" if facts else subject, note]
 
 
 def _restarted(event: records.Event) -> list[str | Cell]:
@@ -225,8 +228,10 @@ def _event_row(event: records.Event, now: int) -> Row:
     if event["kind"] == "reminded":
         kind, to = Cell("was reminded"), ""  # Its `to` is the assigner, who has not been troubled.
     cells = (words.ago(event["at"], now), who, kind, to, words.short(event.get("about", "")))
-    subject = _turn(event) if event["kind"] == "turn" else event.get("subject", "")
-    remarks = [" ".join(event.get("note", "").split()), *facts_in_words(event)]
+    subject, facts = event.get("subject", ""), facts_in_words(event)
+    if event["kind"] == "turn":
+        subject, facts = _turn(event), []
+    remarks = [" ".join(event.get("note", "").split()), *facts]
     remarks += [f"Denied: {tool}" for tool in event.get("denied", ())]
     if "log" in event:
         remarks.append(f"Its output: {event['log']}")

@@ -6,7 +6,7 @@ from agent_mail.base import arguments, limits, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.base.session import Step
-from agent_mail.mail import messages
+from agent_mail.mail import messages, notices
 from agent_mail.mail.outgoing import Draft, once, titled
 from agent_mail.team.events import Act, excerpt
 from agent_mail.work import asking, changes, jobs, task_mail
@@ -230,6 +230,8 @@ def assign(
             task, draft = _again(act, given, to, content, plan)
         else:
             task, draft = _new(act, _assignee(sender, to or []), subject or "", content, plan)
+        if to and not task.is_pool:
+            draft.notices += notices.about_stranger(session.db, task.assignee, sender)
         draft.notices += overlaps(session, task, now)
         return draft.finish({**draft.receipt(task.is_pool), "id": task.id, "sender": sender, "state": task.state})
 

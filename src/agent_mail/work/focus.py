@@ -8,7 +8,8 @@ from __future__ import annotations
 from agent_mail.base import names
 from agent_mail.mail import messages
 from agent_mail.team import conversations, states
-from agent_mail.work import jobs, store
+from agent_mail.work import store
+from agent_mail.work.queue import Queue
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,11 +27,12 @@ class Desk:
     def __init__(self, session: Session, agent: str, now: int) -> None:
         self._session = session
         self._db = db = session.db
+        self._agent = agent
         self._now = now
+        self._queue = Queue(session, agent, now)
         pool = [task for task in store.open_tasks(db, now, f"{names.project_of(agent)}:*") if task.sender != agent]
-        given = store.open_tasks(db, now, agent) + pool
+        given = self._queue.tasks + pool
         self._own = {task.id: task for task in given if task.state in ("waiting", "offered", *_BEGUN)}
-        self._in_hand = [task for task in given if task.state == "working" or _was_refused(task)]
         self._in_other_turns = {
             task: other for other, task in conversations.tasks_in_turns(db).items() if other != agent
         }
@@ -42,8 +44,9 @@ class Desk:
             return True  # It has just been moved here, or another member of the pool is looking at it.
         if task.state != "offered":
             return task.state == "waiting"
-        ahead = [each for each in self._in_hand if each.state == "working" or not _was_refused(task)]
-        return bool(jobs.ahead_of(self._db, task, ahead, self._now))
+        if task.is_pool and not self._queue.takes_pool:
+            return True
+        return bool(self._queue.ahead_of(task))
 
     def _current(self, job: str | None) -> Task | None:
         """The task with which the agent would go on: a part before a job that waits for it, and then the latest."""
@@ -64,11 +67,7 @@ class Desk:
         return focus in (None, found) and not self._must_wait(self._own[task])
 
     def focus_for(self, message_ids: list[str]) -> Focus:
-        """Of a turn for this mail. The first that has a job decides."""
+        """Of a turn for this mail. The first that has a job decides, and else the agent goes on where it was."""
         job, task = next(filter(None, map(self._belongs_to, message_ids)), (None, ""))
-        current = self._own.get(task) or self._current(job)
+        current = self._own.get(task) or self._current(job or conversations.latest_job(self._db, self._agent))
         return (current.job_id, current.id) if current else (job or "", "")
-
-
-def _was_refused(task: Task) -> bool:
-    return task.state == "offered" and task.refusals > 0

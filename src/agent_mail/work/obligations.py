@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from agent_mail.base.arguments import TASK_FACTS
 from agent_mail.base.errors import MailError
-from agent_mail.base.text import counted
+from agent_mail.base.text import counted, usage
 from agent_mail.team.states import Look
 
 TYPE_CHECKING = False
@@ -54,7 +54,15 @@ def _in_words(key: str, value: Any) -> str:
         return result_in_words(value)
     if key == "job":
         return str(value[:8])
-    return ", ".join(value) if isinstance(value, list) else str(value)
+    if key == "cost":
+        return f"${value:,.2f}"
+    return ", ".join(value) if isinstance(value, list) else f"{value:,}"
+
+
+def usage_in_words(facts: TaskFacts) -> list[str]:
+    if "turns" not in facts:
+        return []
+    return [counted(facts["turns"], "turn"), *usage(facts.get("tokens"), facts.get("cost"))]
 
 
 def facts_in_words(shown: Mapping[str, Any]) -> list[str]:
@@ -155,6 +163,10 @@ class Task(Obligation):
     refusals: int = 0  # Of its claims, since it was last given to someone.
     result: Result | None = None  # While it is done.
     has_landed = False  # Some of its work is on its job's branch.
+    # What the turns of `run` have used for it, and for a job's parts.
+    turns: int = 0
+    tokens: int = 0
+    cost: float = 0
 
     def facts(self, known: Task | None = None) -> TaskFacts:
         """Those that are set. With the task as it was `known` before, only those that have changed."""

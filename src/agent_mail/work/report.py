@@ -99,6 +99,9 @@ def _obstacle(act: Act, task: Task, given: str) -> str:
 
 def _report(act: Act, before: Task, state: ReportState, on: str | None, content: Content) -> Receipt:
     _require_assignee(before, act.agent, state)
+    is_taken_from_pool = before.was_pool and before.state == "working"
+    if state == "declined" and is_taken_from_pool and states.has_turn(act.session, act.agent, act.now):
+        before = task_mail.return_to_pool(act, before)
     after = before.copy()
     after.assignee, after.was_pool = act.agent, before.was_pool or before.is_pool
     _require_its_time(act, after, state)

@@ -6,11 +6,13 @@ Whatever waits has something open to wait for. If such waits form a ring, nobody
 from __future__ import annotations
 
 from agent_mail.base import names, times
+from agent_mail.mail import messages
 from agent_mail.team import conversations, states
 from agent_mail.team.agents import Pauses
 from agent_mail.work import jobs, store
 from agent_mail.work.ladder import THE_PERSON, Start
 from agent_mail.work.obligations import Question, Task
+from agent_mail.work.queue import Queue
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -159,6 +161,7 @@ class Stalls:
         self._stored: dict[str, Obligation | None] = {}
         self._verdicts: dict[str, Verdict] = {}
         self._working: dict[str, list[Task]] = {}
+        self._queues: dict[str, Queue | None] = {}
         self._awaited: dict[str, list[str]] = {}
         self._stalls: dict[str, Stall | None] = {}
         self._held_up: set[str] | None = None
@@ -190,6 +193,13 @@ class Stalls:
             self.remember(self._working[agent])
         return self._working[agent]
 
+    def _queue(self, agent: str) -> Queue | None:
+        """Of an agent under `run`."""
+        if agent not in self._queues:
+            is_in_run = conversations.is_in_run(self._db, agent)
+            self._queues[agent] = Queue(self._session, agent, self._now) if is_in_run else None
+        return self._queues[agent]
+
     def _awaited_by(self, agent: str) -> list[str]:
         """Its open tasks and questions. One that blocks nothing is no reason to stop."""
         if agent not in self._awaited:
@@ -198,6 +208,20 @@ class Stalls:
             self._awaited[agent] = [each.id for each in own if each.blocks != "none" and not self.rests(each)]
         return self._awaited[agent]
 
+    def _is_for_another_job(self, awaited_id: str, task: Task) -> bool:
+        awaited = self.stored(awaited_id)
+        if isinstance(awaited, Task):
+            return awaited.job not in (None, task.job_id)
+        found = messages.job_and_task(self._db, awaited_id)
+        return found is not None and found[0] != task.job_id
+
+    def _awaited_for(self, task: Task) -> list[str]:
+        """Under `run`, what one job waits for is no excuse for another."""
+        awaited = self._awaited_by(task.assignee)
+        if not (awaited and self._queue(task.assignee)):
+            return awaited
+        return [each for each in awaited if not self._is_for_another_job(each, task)]
+
     def rests(self, obligation: Obligation) -> bool:
         return isinstance(obligation, Task) and jobs.rests_with_job(self._db, obligation, self._now)
 
@@ -205,6 +229,8 @@ class Stalls:
         return [part.id for part in jobs.unfinished_parts(self._db, task.id, self._now)]
 
     def _queued_behind(self, task: Task) -> list[Task]:
+        if queue := self._queue(task.assignee):
+            return queue.ahead_of(task)
         return jobs.ahead_of(self._db, task, self._in_working(task.assignee), self._now)
 
     def _obstacle(self, task: Task) -> Obligation | None:
@@ -226,7 +252,7 @@ class Stalls:
     def _waits_on(self, task_id: str) -> list[str]:
         task = self.stored(task_id)
         if isinstance(task, Task) and task.is_open and task.state == "working":
-            return self._awaited_by(task.assignee) + self._parts_of(task)
+            return self._awaited_for(task) + self._parts_of(task)
         if isinstance(task, Task) and task.is_open and task.state == "offered":
             return [each.id for each in self._queued_behind(task)]
         return self._cannot_move_before(task_id)
@@ -326,18 +352,32 @@ class Stalls:
             return other.asked
         return min(times.parse(other and other.resolved_at) or task.asked, self._now)
 
-    def _waits_for_turn(self, task: Task) -> bool:
-        """Its assignee's next turn under `run` takes it, and the running turn or check has a time limit."""
-        if self.is_held_up(task.assignee):
+    def _will_get(self, agent: str, task: Task) -> bool:
+        queue = self._queue(agent)
+        if queue is None or (task.is_pool and not queue.takes_pool) or Pauses(self._db).since(agent) is not None:
             return False
-        is_checked = self.verdict(task.assignee).shown == "checking"
-        return is_checked or states.has_turn(self._session, task.assignee, self._now)
+        if queue.ahead_of(task):
+            return True
+        if self.is_held_up(agent) or not self._session.watches(agent, self._now).living:
+            return False
+        return self.verdict(agent).shown in ("idle", "queued", "busy", "background", "checking")
+
+    def _waits_for_turn(self, task: Task) -> bool:
+        """`run` gives it to one who has yet to read it, after a turn or a check, each of which has a time limit."""
+        if not (task.is_pool or self._queue(task.assignee)):
+            return False
+        unread = [each for each in messages.deliveries(self._db, task.id, self._now) if each["is_unread"]]
+        return any(self._will_get(each["recipient"], task) for each in unread)
+
+    def _only_waits_in_line(self, task: Task) -> bool:
+        """The trouble of the job ahead is told once, and not for each job in the queue."""
+        return task.state == "offered" and task.job is None and self._queue(task.assignee) is not None
 
     def _by_state(self, task: Task) -> Start | None:
         if task.state in ("working", "checking") or self.rests(task):
             return None
         if task.state == "offered":
-            is_queued = not task.is_pool and (self._queued_behind(task) or self._waits_for_turn(task))
+            is_queued = self._queued_behind(task) or self._waits_for_turn(task)
             return None if is_queued else Start(task.asked, why="has not been taken")
         if task.state == "waiting" and task.blocked_on:
             return Start(task.asked, True, f"cannot start: {task.blocked_on[:8]} fell through")
@@ -365,7 +405,7 @@ class Stalls:
         if stall := self.of(task):
             is_assigners = task.state in ("working", "offered") and not stall.needs_person
             found.append(Start(stall.start.at, True, stall.start.why, assigners_rung) if is_assigners else stall.start)
-        elif (ahead := self.ahead_of(task)) and not ahead.needs_person:
+        elif (ahead := self.ahead_of(task)) and not (ahead.needs_person or self._only_waits_in_line(task)):
             # Where a person must mend the work ahead, one alert is enough.
             found.append(Start(ahead.start.at, True, ahead.start.why, assigners_rung))
         if task.due and task.state != "done":

@@ -44,7 +44,7 @@ _GIVEN = ("id", "sender", "recipient", "subject", "blocks", "default_action", "d
 _PLAIN = ("author", "via", "halted_interval", "resolved_by", "resolved_at", "note", "retracted")
 _PLAIN_OF_TASK = (
     "state", "assignee", "due", "blocked_on", "repository", "was_pool", "reminders", "stall_from",
-    "job", "refusals", "has_landed",
+    "job", "refusals", "has_landed", "turns", "tokens", "cost",
 )  # fmt: skip
 _AS_JSON = ("choices", "paths", "result")
 _AS_WORDS = {"after": "needs", "after_resolved": "needs_resolved", "key_names": "key_names"}
@@ -120,6 +120,13 @@ def sent_by(db: Database, now: int, agent: str) -> list[Obligation]:
     return select(db, f"{OPEN} AND sender = :agent", now, agent=agent)
 
 
+def raised_by(db: Database, task_id: str, now: int) -> list[Obligation]:
+    """The open questions and parts that have come from the work on a task, or on a job's parts, and block it."""
+    where = """AND blocks <> 'none' AND EXISTS (SELECT 1 FROM extras x CROSS JOIN obligations t ON t.id = x.task
+        WHERE x.id = obligations.id AND :id IN (t.id, t.job))"""
+    return select(db, f"{OPEN} {where}", now, id=task_id)
+
+
 def that_may_knock(
     db: Database, now: int, agent: str, may_rest: bool
 ) -> tuple[list[Obligation], int | None, int | None]:
@@ -161,6 +168,11 @@ def update(db: Database, before: Obligation, after: Obligation) -> None:
     old, new = _to_row(before), _to_row(after)
     if assignments := ", ".join(f"{name} = :{name}" for name in new if new[name] != old[name]):
         db.execute(f"UPDATE obligations SET {assignments} WHERE id = :id", new)
+
+
+def add_usage(db: Database, task_id: str, job_id: str, turns: int = 0, tokens: int = 0, cost: float = 0) -> None:
+    sql = "UPDATE obligations SET turns = turns + ?, tokens = tokens + ?, cost = round(cost + ?, 6) WHERE id IN (?, ?)"
+    db.execute(sql, (turns, tokens, cost, task_id, job_id))
 
 
 def clear_ladder(db: Database, obligation_id: str) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from agent_mail.base import names, times
 from agent_mail.mail import messages, visibility
 from agent_mail.mail.outgoing import Draft
-from agent_mail.team import agents
+from agent_mail.team import agents, conversations
 from agent_mail.work import jobs, store
 
 TYPE_CHECKING = False
@@ -78,6 +78,24 @@ def release(act: Act, task: Task) -> None:
         else:
             draft.post(taker, about=task.id)
     pass_reports(act, task)
+
+
+def return_to_pool(act: Act, task: Task) -> Task:
+    """A turn takes a pool's task unasked, so a no leaves it to the members that have not had it, if there are any."""
+    offered = task.copy()
+    offered.give_to(f"{names.project_of(task.assignee)}:*")
+    offered.enter("offered", act.now)
+    deliveries, takers = messages.deliveries(act.db, task.id, act.now), _takers(act, offered)
+    held = [each for each in deliveries if each["batch"] == deliveries[-1]["batch"] and each["is_withheld"]]
+    others = [each for each in held if each["recipient"] in takers and each["recipient"] != task.assignee]
+    if not any(conversations.takes_pool(act.db, each["recipient"]) for each in others):
+        return task
+    store.update(act.db, task, offered)
+    store.clear_ladder(act.db, task.id)
+    for each in others:
+        messages.let_through(act.db, each["id"])
+        act.session.wake(each["recipient"])
+    return offered
 
 
 def pass_report(act: Act, finished: Task, task: Task, quiet: bool) -> bool:

@@ -222,6 +222,7 @@ def _locate_path(_box: Connection, given: Json) -> None:
         notes={
             "tasks": "When they apply also due, trouble (why it lies still), after, after_resolved, on, paths, "
             "job (that it is a part of), refusals, result (branch, commit, files, added, removed, check), "
+            "turns, tokens and cost (what `run` has spent on it, and on a job's parts), "
             "author (who wrote it, if its assigner inherited it), "
             "via (the agent that assigned it under a person's name) and paused."
         },

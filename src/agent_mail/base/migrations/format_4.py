@@ -27,7 +27,8 @@ DROP TABLE old_conversations;
 CREATE INDEX holders ON conversations (agent) WHERE holds;
 CREATE TABLE members (
     agent TEXT PRIMARY KEY, run TEXT NOT NULL, conversation TEXT NOT NULL, harness TEXT, purse TEXT, own_cap REAL,
-    log TEXT NOT NULL, state TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER, checks TEXT
+    log TEXT NOT NULL, state TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER, checks TEXT,
+    takes_pool INTEGER DEFAULT 1
 );
 CREATE TABLE turns (
     id TEXT NOT NULL UNIQUE, agent TEXT NOT NULL, run TEXT DEFAULT '', conversation TEXT DEFAULT '', harness TEXT,
@@ -35,7 +36,7 @@ CREATE TABLE turns (
     purse TEXT, cap REAL, place TEXT DEFAULT '', mail TEXT DEFAULT '', after_message INTEGER DEFAULT 0,
     process TEXT, prompted TEXT, good_results INTEGER DEFAULT 0, tokens INTEGER, cost REAL,
     is_notional INTEGER DEFAULT 0, stop TEXT, stop_at INTEGER, ended INTEGER, outcome TEXT, status INTEGER,
-    failure TEXT, task TEXT DEFAULT ''
+    failure TEXT, task TEXT DEFAULT '', history TEXT DEFAULT '', cause TEXT DEFAULT '', steps TEXT DEFAULT ''
 );
 CREATE INDEX turns_by_agent ON turns (agent);
 CREATE INDEX turns_by_time ON turns (agent, began);
@@ -49,7 +50,7 @@ CREATE TABLE tries (
     failed_at INTEGER NOT NULL, known_in TEXT, PRIMARY KEY (agent, message)
 ) WITHOUT ROWID;
 CREATE TABLE histories (
-    agent TEXT, job TEXT, place TEXT, facts TEXT NOT NULL, PRIMARY KEY (agent, job, place)
+    agent TEXT, job TEXT, place TEXT, facts TEXT NOT NULL, used INTEGER DEFAULT 0, PRIMARY KEY (agent, job, place)
 ) WITHOUT ROWID;
 CREATE TABLE accounts (
     run TEXT, harness TEXT, since INTEGER, until INTEGER, failures INTEGER, has_reset INTEGER,
@@ -60,6 +61,9 @@ ALTER TABLE obligations ADD COLUMN job TEXT;
 ALTER TABLE obligations ADD COLUMN refusals INTEGER DEFAULT 0;
 ALTER TABLE obligations ADD COLUMN result TEXT;
 ALTER TABLE obligations ADD COLUMN has_landed INTEGER DEFAULT 0;
+ALTER TABLE obligations ADD COLUMN turns INTEGER DEFAULT 0;
+ALTER TABLE obligations ADD COLUMN tokens INTEGER DEFAULT 0;
+ALTER TABLE obligations ADD COLUMN cost REAL DEFAULT 0;
 CREATE INDEX parts_of_jobs ON obligations (job) WHERE job IS NOT NULL;
 ALTER TABLE extras ADD COLUMN task TEXT;
 CREATE TABLE branches (job TEXT PRIMARY KEY, name TEXT NOT NULL, repository TEXT NOT NULL, failure TEXT) WITHOUT ROWID;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from collections import deque
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ class Reading:
         self.is_notional = False  # A subscription pays, so the dollars are never billed.
         self.cost_gap = ""  # A sentence on what the cost leaves out.
         self.calls: dict[str, str] = {}  # Tool calls by their id, for a harness whose refusal names only that.
-        self.steps: list[str] = []  # Each tool call, in a line.
+        self.steps: deque[str] = deque(maxlen=20)  # The last tool calls.
         self.denied: list[str] = []
         self.last_words = ""  # The last line that is not an event.
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from agent_mail.base import names
 from agent_mail.base.errors import MailError
-from agent_mail.base.records import Message, QuestionRow, Receipt, Task
+from agent_mail.base.records import AgentRow, Message, QuestionRow, Receipt, Task
 from agent_mail.base.text import recipients_of
 from agent_mail.mailbox import Mailbox
 from agent_mail.person import needs, sheet
@@ -155,7 +155,7 @@ class App:
         try:
             self._snapshot = self._box.snapshot(project=self._project)
             self._inbox = self._inbox and inbox_of(self._box, self._person, self._project)
-            if self._thread is not None and self._selected:
+            if self._thread is not None and self._selected and names.is_id(self._selected[1]):
                 self._thread = self._box.thread(self._person, self._selected[1])
         except MailError as error:
             if error.code not in ("mailbox_locked", "remote_unavailable", "not_found"):
@@ -192,6 +192,9 @@ class App:
     def _task(self) -> Task | None:
         return next((row for row in self._snapshot["tasks"] if row["id"] == self._selected_key()), None)
 
+    def _agent(self) -> AgentRow | None:
+        return next((row for row in self._snapshot["agents"] if row["agent"] == self._selected_key()), None)
+
     def _cursor(self) -> tuple[int, int] | None:
         rows = self._rows()
         if not rows:
@@ -226,6 +229,8 @@ class App:
             lines = frame.Frame(paint, self._snapshot, self._inbox, self._cursor()).lines(room)
         else:
             lines = frame.thread_lines(paint, self._thread, self._question(), self._task(), self._snapshot["now"])
+            if agent := self._agent():
+                lines = frame.step_lines(paint, agent, self._snapshot["now"])
             self._scroll = max(min(self._scroll, len(lines) - room), 0)
             lines = lines[self._scroll : self._scroll + room]
         return [*lines, *[""] * (room - len(lines)), self._footer(paint)]
@@ -249,7 +254,7 @@ class App:
             self._thread = None
         elif key in _MOVES:
             self._scroll += _MOVES[key]
-        elif key in _ACTS:
+        elif key in _ACTS and names.is_id(self._selected_key()):
             self._begin(key)
 
     def _steer_rows(self, key: str, selected: tuple[int, str]) -> None:
@@ -262,6 +267,8 @@ class App:
             self._selected = next((row for row in rows if row[0] > section), rows[0])
         elif key != "enter" and key not in _ACTS:
             return
+        elif key == "enter" and self._agent():
+            self._thread, self._scroll = [], 0  # Its steps take the place of a thread.
         elif not names.is_id(self._selected_key()):
             self._notice = "Select a question, a task or a message first."
         elif key == "enter":

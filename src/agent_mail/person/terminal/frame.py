@@ -11,7 +11,7 @@ from agent_mail.base.records import AgentRow, Message, QuestionRow, Snapshot, Ta
 from agent_mail.person import sheet
 from agent_mail.person.records import Inbox, NeedRow
 from agent_mail.team.states import STATES, WATCH_LOOKS, Look
-from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS, facts_in_words
+from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS, facts_in_words, usage_in_words
 
 _STYLES = {
     "bold": "1",
@@ -198,12 +198,13 @@ class Frame:
 
     def _task(self, row: Task) -> list[Span]:
         trouble = f"[{row['trouble']}] " if "trouble" in row else ""
+        used = f" ({', '.join(usage_in_words(row))})" if "turns" in row else ""
         return [
             ("", 1, ""),
             (str(row["id"])[:8], 8, "dim"),
             (row["assignee"], self._name, ""),
             (row["state"], 8, _colour(TASK_LOOKS[row["state"]])),
-            (trouble + str(row["subject"]), 0, "red" if trouble else ""),
+            (trouble + str(row["subject"]) + used, 0, "red" if trouble else ""),
         ]
 
     def _remark(self, row: AgentRow) -> tuple[str, str]:
@@ -213,6 +214,8 @@ class Frame:
             return " paused", "yellow"
         if "trouble" in row:
             return f" {row['trouble']}", "red"
+        if doing := row.get("doing"):
+            return f" {self._age(times.parse(doing['since']))} {doing.get('step', doing['cause'])}", "cyan"
         state = STATES[row["state"]]
         remark = f" {state.label}" if state.has_hooks else ""  # Of the others, the column of the watch says all.
         if self._wide and row["coordinator"] and not row["depth"]:
@@ -300,6 +303,15 @@ def _facts(question: QuestionRow | None, task: Task | None) -> list[str]:
     if question["default_action"]:
         facts.append(f"Without an answer: {question['default_action']}")
     return facts
+
+
+def step_lines(paint: Painter, agent: AgentRow, now: int) -> list[str]:
+    doing = agent.get("doing")
+    if doing is None:
+        return [paint.heading(f"{agent['agent']} is in no turn of `run`")]
+    age = times.span(now - (times.parse(doing["since"]) or now))
+    head = [paint.heading(f"{agent['agent']}, in a turn for {age}"), paint.whole(doing["cause"], "yellow")]
+    return head + [paint.whole(f"  {step}", "") for step in doing.get("steps", [])]
 
 
 def thread_lines(
