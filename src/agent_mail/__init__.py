@@ -3,7 +3,7 @@
 They are loaded on first use, since every command imports this file.
 """
 
-__version__ = "0.8.0"
+__version__ = "0.9.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

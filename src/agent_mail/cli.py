@@ -102,7 +102,9 @@ def _refuse_left_over(command: operation.Command, left_over: list[str]) -> None:
             problems.add("usage", f"{command.name} has no flag {shown(flag)}. {names.suggestion(flag, known)}")
     problems.raise_any()
     word = left_over[0].removeprefix(_TEXT)
-    raise MailError("usage", f"Unexpected argument {shown(word)}. Quote text that has spaces.")
+    is_recipient = names.is_identity(word) and "--to" in known
+    fix = "Name each recipient with --to." if is_recipient else "Quote text that has spaces."
+    raise MailError("usage", f"Unexpected argument {shown(word)}. {fix}")
 
 
 def _print_for_a_person(form: str) -> None:

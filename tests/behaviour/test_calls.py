@@ -64,7 +64,7 @@ def test_all_problems_of_one_call_come_at_once(box):
 
 @rule("mailbox 4")
 def test_version_help_and_no_command(box):
-    assert box.run("--version").stdout == b"agent-mail 0.8.0\n"
+    assert box.run("--version").stdout == b"agent-mail 0.9.0\n"
     assert b"cleanup" in box.run("--help").stdout
     for name in box.ok("describe")["commands"]:
         done = box.run(name, "--help")

@@ -272,3 +272,11 @@ def test_cleanup_removes_the_copy_with_mail_of_its_age_and_no_other_file(box, ol
     assert Path(copy).exists()
     assert box.ok("cleanup", "--older-than=9")["deleted_copies"] == [copy]
     assert copies(box) == sorted(others)
+
+
+@rule("care 31")
+def test_doctor_sees_the_open_work_of_a_mailbox_that_it_does_not_upgrade(box, old):
+    box.ok("pause", **old)
+    before = box.db.read_bytes()
+    assert column(box.ok("doctor")["warnings"], "code") == ["paused"]
+    assert box.db.read_bytes() == before

@@ -83,7 +83,7 @@ def test_without_its_binary_the_shim_uses_a_python_or_says_what_is_missing(bare)
     installed(bare, npm_tarballs()[:1])
     error = bare.fails("status")
     assert error["code"] == "no_runtime"
-    assert "@0.8.0" in error["expected"] and len(error["found"]) == 2 and error["fix"]
+    assert "@0.9.0" in error["expected"] and len(error["found"]) == 2 and error["fix"]
     (bare.tools / "python3").symlink_to(shutil.which("false"))
     (bare.tools / "python").symlink_to(os.path.realpath(sys.executable))
     send_watch_read(bare)

@@ -24,7 +24,7 @@ def test_the_wheel_and_sdist_hold_the_whole_package_and_no_dependency():
     assert {"agent_mail/py.typed", "agent_mail/person/page/files/index.html"} < sources
     with zipfile.ZipFile(artifact("*.whl")) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info" not in name} == sources
-        metadata = wheel.read("agent_mail_cli-0.8.0.dist-info/METADATA").decode()
+        metadata = wheel.read("agent_mail_cli-0.9.0.dist-info/METADATA").decode()
     assert "Requires-Dist" not in metadata and "License-Expression: MIT" in metadata
     with tarfile.open(artifact("agent_mail_cli-*.tar.gz")) as sdist:
         names = {name.partition("/")[2] for name in sdist.getnames()}

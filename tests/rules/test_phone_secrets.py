@@ -70,7 +70,16 @@ def test_a_server_alone_gets_a_made_name_which_is_the_persons_own_until_it_is_re
 
 @rule("person 16")
 @pytest.mark.parametrize(
-    "name", ["a", "LONG-RANDOM-NAME", "YourLongRandomTopicNameHere", "x" * 40, "agent-mail-alerts-1"]
+    "name",
+    [
+        "a",
+        "LONG-RANDOM-NAME",
+        "YourLongRandomTopicNameHere",
+        "x" * 40,
+        "agent-mail-alerts-1",
+        "1234567890" * 2,
+        "abcdefghijklmnopqrstuvwxyz",
+    ],
 )
 def test_a_weak_name_is_refused_unless_the_topic_needs_a_token(mail, servers, monkeypatch, name):
     assert f"phone {ME} {OPEN}" in refusal(mail, ME, f"{OPEN}/{name}").message

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import sqlite3
+import tempfile
 from collections import Counter
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 from agent_mail.base import db, limits, times
 from agent_mail.base.connection import Connection
@@ -139,11 +141,23 @@ def _findings(session: Session) -> list[Finding]:
         return [*found, _as_finding(explain(error, session.path))]
 
 
+@contextmanager
+def _in_todays_format(path: str) -> Iterator[db.Database]:
+    """Looking upgrades nothing, so a file of an earlier format is seen through a copy."""
+    with closing(db.connect(path)) as connection:
+        if connection.version() == db.VERSION:
+            yield connection
+            return
+        with copies.scratch(os.path.join(tempfile.gettempdir(), "mail.db")) as scratch:
+            copies.copy(connection, scratch)
+            with closing(db.open_file(scratch)) as upgraded:
+                copies.upgrade(upgraded)
+                yield upgraded
+
+
 def _of_open_work(session: Session) -> tuple[list[Finding], list[Finding]]:
     """What has stalled, and as warnings, a pause and what would reach a person unnoticed."""
-    with closing(db.connect(session.path)) as connection, connection.reading():
-        if connection.version() != db.VERSION:
-            return [], []
+    with _in_todays_format(session.path) as connection, connection.reading():
         session, now = session.looking_through(connection), times.now()
         today = Obligations(session, now)
         work = [each for each in today.open("both") if visibility.sees_obligation(session, each)]

@@ -8,7 +8,7 @@ from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.mail import leases, messages, visibility
 from agent_mail.mail.leases import acted_on, arrived, give_back, mark_read
 from agent_mail.mail.waiting import EVERYTHING, Mail
-from agent_mail.team import states
+from agent_mail.team import conversations, states
 from agent_mail.team.events import Act
 
 TYPE_CHECKING = False
@@ -20,8 +20,14 @@ if TYPE_CHECKING:
 
 @operation(arguments.AGENT, Arg("holder", limits.message_id), retry="safe", callers=("key",), pace="insistent")
 def confirm(session: Session, *, agent: str, holder: str) -> None:
+    """What a turn of `run` takes is read once the turn has ended well, like the mail that began it."""
     with session.writing() as now:
-        arrived(session, agent, leases.of(session.db, agent, holder), now)
+        held, turn = leases.of(session.db, agent, holder), states.calling_turn(session)
+        is_in_turn = turn is not None and turn["agent"] == agent and conversations.has_turn(session.db, agent)
+        if turn and is_in_turn and not any(lease["ack"] for lease in held):
+            leases.carry(session.db, held, turn["id"], "tool", now)
+        else:
+            arrived(session, agent, held, now)
         Act(session, now, agent).show_life()
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from agent_mail.base import limits, times
+from agent_mail.base import limits, names, times
 from agent_mail.base.session import Session, Step
 from agent_mail.base.text import counted
 from agent_mail.mail import leases, messages
@@ -168,6 +168,11 @@ def _settle(session: Session, asked: Asked, note: str, now: int) -> None:
     rows.save(session.db, asked._replace(is_settled=True))
 
 
+def _was_closed_by_an_agent(session: Session, asked: Asked, now: int) -> bool:
+    question = store.get(session.db, asked.id, now)
+    return question is not None and not question.is_open and not names.is_person(question.resolved_by or "")
+
+
 def take_answers(session: Session, run: str, now: int) -> None:
     """A choice is for `run`, so it is no mail for the agent in whose name the question was asked."""
     for asked in rows.questions(session.db, run):
@@ -178,6 +183,8 @@ def take_answers(session: Session, run: str, now: int) -> None:
         if choices and choices[-1][1] == _YES and asked.cause in _LIMITS:
             rows.grant(session.db, asked.about, asked.id, now, asked.amount)
             _settle(session, asked, "As much again was granted.", now)
+        elif _was_closed_by_an_agent(session, asked, now):
+            rows.save(session.db, asked._replace(is_settled=True, asked_at=0))  # So it is asked again.
 
 
 def _why_passed(session: Session, asked: Asked, members: list[Member], claim_ids: Collection[str]) -> str | None:

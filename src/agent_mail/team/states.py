@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from agent_mail.base import names, times
+from agent_mail.base.errors import MailError
 from agent_mail.base.session import Step
 from agent_mail.team import agents, conversations
 
@@ -230,6 +231,22 @@ def calling_conversation(session: Session) -> Conversation | None:
     """With nested harnesses the newest is the one that is calling. One with no hooks yet is the newest of all."""
     found = [conversations.get(session.db, key) for key in own_conversations(session)]
     return max(found, key=lambda conversation: conversation["started"] or 1 << 62, default=None)
+
+
+def calling_turn(session: Session) -> Conversation | None:
+    """The conversation of the turn of `run` that is calling, if one is."""
+    for key in own_conversations(session):
+        conversation = conversations.get(session.db, key)
+        if conversation["agent"] and conversations.state_in_run(session.db, conversation["agent"], key):
+            return conversation
+    return None
+
+
+def require_person_present(session: Session, name: str, verb: str) -> None:
+    """An agent under hooks may act for the person at its terminal. In a turn of `run`, nobody has told it to."""
+    if names.is_person(name) and (turn := calling_turn(session)):
+        message = f"Only {name} may {verb}, and you are {turn['agent']}. Nothing was changed. Ask them by mail."
+        raise MailError("not_allowed", message, allowed=[name])
 
 
 def true_author(session: Session, sender: str) -> str | None:

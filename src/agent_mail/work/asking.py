@@ -7,6 +7,7 @@ from agent_mail.base.errors import MailError
 from agent_mail.base.session import Step
 from agent_mail.base.text import counted
 from agent_mail.mail import channels, notices
+from agent_mail.team import states
 from agent_mail.work import changes, questions
 from agent_mail.work.obligations import Question, Task
 from agent_mail.work.store import count_asked
@@ -143,6 +144,7 @@ def _how_to_answer(act: Act, climb: Climb) -> str:
 
 
 def resolve(act: Act, climb: Climb, note: str | None, has_heard: Collection[str] = ()) -> Obligation:
+    states.require_person_present(act.session, act.agent, "resolve in that name")
     obligation = climb.obligation
     if act.agent != obligation.resolved_by:
         require(climb, act.agent, climb.may_resolve(), "resolve", _how_to_answer(act, climb))

@@ -112,6 +112,7 @@ def pause(
         _require_known(session, target)
         act, before = Act(session, at, person), agents.Pauses(session.db)
         if off:
+            states.require_person_present(session, person, "end a pause")
             _resume(act, target)
         else:
             agents.pause(session.db, target, at)

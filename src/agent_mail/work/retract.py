@@ -8,7 +8,7 @@ from agent_mail.base.operation import Manual, operation
 from agent_mail.base.session import Step
 from agent_mail.mail import leases, messages, visibility
 from agent_mail.mail.outgoing import Draft, titled
-from agent_mail.team import agents, conversations
+from agent_mail.team import agents, conversations, states
 from agent_mail.team.events import Act
 from agent_mail.work import asking, changes
 from agent_mail.work.today import Obligations
@@ -32,6 +32,7 @@ def _stop_delivery(act: Act, copy: messages.Header, repliers: list[str]) -> list
 
 
 def _require_owner(act: Act, message: messages.Header, climb: Climb | None) -> None:
+    states.require_person_present(act.session, act.agent, "retract in that name")
     allowed = asking.may_retract(climb) if climb else [message["sender"]]
     is_allowed = climb.is_among(act.agent, allowed) if climb else act.agent in allowed
     if not is_allowed:

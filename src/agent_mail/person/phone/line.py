@@ -28,6 +28,7 @@ TAG = "agent-mail"
 ANSWERS = "-answers"
 # What placeholders and obvious names are made of. It adds nothing to a name's strength.
 _FILLER = re.compile("long|random|name|topic|your|secret|here|example|change|replace|placeholder|agent|mail|alert|[_-]")
+_IN_ORDER = ("01234567890123", "9876543210", "abcdefghijklmnopqrstuvwxyz", "qwertyuiopasdfghjklzxcvbnm")
 _SHORTEST_NAME = 16
 _FEWEST_DIFFERENT = 6
 
@@ -76,6 +77,8 @@ def new_name() -> str:
 
 def is_guessable(url: str) -> bool:
     rest = _FILLER.sub("", url.rpartition("/")[2].lower())
+    for keys in _IN_ORDER:
+        rest = re.sub("|".join(keys[place : place + 4] for place in range(len(keys) - 3)), "", rest)
     return len(rest) < _SHORTEST_NAME or len(set(rest)) < _FEWEST_DIFFERENT
 
 
