@@ -1,4 +1,7 @@
-"""Run ESLint on all JavaScript of the repository, and tsc on the page's JSDoc. It needs Node.js 20.19 and npm."""
+"""Run ESLint on all JavaScript, tsc on the page's JSDoc, and the page's Markdown against markdown-it.
+
+It needs Node.js 20.19 and npm.
+"""
 
 from __future__ import annotations
 
@@ -38,6 +41,7 @@ def main() -> None:
     configuration = shutil.copy(SETTINGS / "eslint.config.js", folder)
     run("node", folder / "node_modules/eslint/bin/eslint.js", "--config", configuration, "--max-warnings=0", ".")
     run("node", folder / "node_modules/typescript/bin/tsc", "--project", SETTINGS)
+    run("node", "--no-warnings", "--test-reporter=dot", "tests/markdown/compare.mjs", folder)
 
 
 if __name__ == "__main__":

@@ -7,15 +7,17 @@ import subprocess
 import urllib.request
 from urllib.parse import urlsplit
 
+import pytest
 from servers import free_port, listens
-from support import needs, until
+from support import needs, result_of, until
 
 ME = "human:me"
+HOUR = 3600
 
 
-def serve(box, *flags, **options):
+def serve(box, *flags, person=ME, **options):
     """A running `view --web`, with what it printed as `started` and its address as `url`."""
-    process = box.start("view", "--web", "--as", ME, *flags, **options)
+    process = box.start("view", "--web", "--as", person, *flags, **options)
     process.started = json.loads(process.stdout.readline() or process.stderr.read())
     process.url = process.started["url"]
     return process
@@ -70,9 +72,104 @@ class Page:
         self.text.fill(text)
         self.press(button)
 
+    def tab(self):
+        return self.dock.locator("[aria-selected=true]").inner_text()
+
+    def card(self, text):
+        return self.locator(".message").filter(has_text=text)
+
+    def shows_whole(self, locator):
+        """Whether all of it is on the screen, with nothing over its ends."""
+        return locator.evaluate("""element => {
+            const { left, top, right, bottom } = element.getBoundingClientRect();
+            const isThere = (y) => element.contains(document.elementFromPoint((left + right) / 2, y));
+            const fits = ["Width", "Height"].every((side) => element[`scroll${side}`] <= element[`client${side}`] + 1);
+            return fits && left >= 0 && right <= innerWidth && isThere(top + 2) && isThere(bottom - 2);
+        }""")
+
     def look_away(self):
         """Take the pointer off the lists, which hold still under it."""
         self.mouse.move(600, 5)
+
+
+@pytest.fixture
+def server(box):
+    return serve(box)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """One for all tests, since its start takes longer than most of them."""
+    chromium = needs("chromium")
+    with pytest.importorskip("playwright.sync_api", reason="needs playwright").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser, server):
+    opened = browser.new_page(viewport={"width": 1280, "height": 700}, locale="en-US")
+    opened.set_default_timeout(30_000)
+    faults, requests = [], []
+    opened.on("pageerror", lambda error: faults.append(error))
+    opened.on("request", lambda request: requests.append(request.url))
+    opened.goto(server.url)
+    ours = Page(opened, server.url)
+    yield ours
+    opened.close()
+    assert (faults, [url for url in requests if not url.startswith((server.url, ours.url, "data:"))]) == ([], [])
+
+
+def assign(box, subject, *flags, sender=ME, to="a:dev"):
+    return box.ok("assign", "--from", sender, "--to", to, "--subject", subject, *flags)["id"]
+
+
+def report(box, task, state, body="", agent="a:dev"):
+    box.ok("report", agent, task, "--state", state, "--body", body)
+
+
+def waiting(box, agent="a:dev"):
+    """An agent that has read its mail, and waits for more."""
+    while box.receive(agent)["mail"]:
+        pass
+    return box.armed(agent, "receive", agent, "--wait")
+
+
+def heard(process):
+    return " ".join(f"{item['subject']} {item['body']}" for item in result_of(process)["mail"])
+
+
+def hook(box, event, agent="a:dev", **more):
+    said = json.dumps({"hook_event_name": event, "session_id": agent, **more})
+    box.ok("hook", "claude", "--deliver", input=said.encode(), env={"AGENT_MAIL_ID": agent})
+
+
+def pass_time(box, seconds):
+    """For the events and the agents' last signs of life too."""
+    box.pass_time(seconds)
+    shift = round(seconds * 1_000_000)
+    box.sql("UPDATE events SET at = at - ?", shift)
+    box.sql("UPDATE agents SET seen = seen - ? WHERE seen > 0", shift)
+
+
+def subjects(page):
+    return page.rows.locator(".subject").all_inner_texts()
+
+
+def says(page, verdict):
+    page.verdict.get_by_text(verdict, exact=True).wait_for()
+
+
+def hold(page, route):
+    """Keeps the page's calls of this route waiting, as a slow server would."""
+    held = []
+    page.route(f"**/{route}", lambda call: held.append(call))
+    return held
+
+
+def write(page, kind, **fields):
+    page.visit(f"write?kind={kind}")
+    for label, text in fields.items():
+        page.get_by_label(label.replace("_", " "), exact=True).fill(text)
 
 
 class Firefox:

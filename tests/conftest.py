@@ -7,6 +7,7 @@ import sys
 
 import pytest
 import tools
+from browser import browser, page, server  # noqa: F401 - fixtures
 from environments import built, install_npm
 from servers import Sshd
 from support import ROOT, WINDOWS, Box
@@ -110,9 +111,9 @@ def launch(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def sshd():
-    server = Sshd()
-    yield server
-    server.close()
+    started = Sshd()
+    yield started
+    started.close()
 
 
 @pytest.fixture

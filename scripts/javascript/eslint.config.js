@@ -10,6 +10,7 @@ export default [
     rules: { eqeqeq: "error", "no-nested-ternary": "error", "no-var": "error", "prefer-const": "error" },
   },
   { files: ["npm/**"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
+  { files: ["tests/**"], languageOptions: { globals: globals.node } },
   {
     files: ["src/agent_mail/person/page/files/**/*.js"],
     languageOptions: { globals: globals.browser },

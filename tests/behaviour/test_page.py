@@ -9,94 +9,30 @@ import webbrowser
 from urllib.parse import urlsplit
 
 import pytest
-from browser import ME, Firefox, Page, post, serve
+from browser import (
+    HOUR,
+    ME,
+    Firefox,
+    assign,
+    heard,
+    hold,
+    hook,
+    pass_time,
+    post,
+    report,
+    says,
+    serve,
+    subjects,
+    waiting,
+    write,
+)
 from servers import free_port, listens
-from support import column, kill, linux_only, local_only, needs, posix_only, result_of, rule, slow, still_blocked, until
+from support import column, kill, linux_only, local_only, posix_only, result_of, rule, slow, still_blocked, until
 
 from agent_mail.person.page import address
 
 HOSTILE = '<img src=x onerror="document.title=1"><script>alert(1)</script>\u202e'
-HOUR = 3600
 pytestmark = local_only  # The main path has a test of its own on a remote mailbox.
-
-
-@pytest.fixture
-def server(box):
-    return serve(box)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = needs("chromium")
-    with pytest.importorskip("playwright.sync_api", reason="needs playwright").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def page(browser, server):
-    opened = browser.new_page(viewport={"width": 1280, "height": 700}, locale="en-US")
-    opened.set_default_timeout(30_000)
-    faults, requests = [], []
-    opened.on("pageerror", lambda error: faults.append(error))
-    opened.on("request", lambda request: requests.append(request.url))
-    opened.goto(server.url)
-    ours = Page(opened, server.url)
-    yield ours
-    opened.close()
-    assert (faults, [url for url in requests if not url.startswith((server.url, ours.url, "data:"))]) == ([], [])
-
-
-def assign(box, subject, *flags, sender=ME, to="a:dev"):
-    return box.ok("assign", "--from", sender, "--to", to, "--subject", subject, *flags)["id"]
-
-
-def report(box, task, state, body="", agent="a:dev"):
-    box.ok("report", agent, task, "--state", state, "--body", body)
-
-
-def waiting(box, agent="a:dev"):
-    """An agent that has read its mail, and waits for more."""
-    while box.receive(agent)["mail"]:
-        pass
-    return box.armed(agent, "receive", agent, "--wait")
-
-
-def heard(process):
-    return " ".join(f"{item['subject']} {item['body']}" for item in result_of(process)["mail"])
-
-
-def hook(box, event, agent="a:dev", **more):
-    said = json.dumps({"hook_event_name": event, "session_id": agent, **more})
-    box.ok("hook", "claude", "--deliver", input=said.encode(), env={"AGENT_MAIL_ID": agent})
-
-
-def pass_time(box, seconds):
-    """For the events and the agents' last signs of life too."""
-    box.pass_time(seconds)
-    shift = round(seconds * 1_000_000)
-    box.sql("UPDATE events SET at = at - ?", shift)
-    box.sql("UPDATE agents SET seen = seen - ? WHERE seen > 0", shift)
-
-
-def subjects(page):
-    return page.rows.locator(".subject").all_inner_texts()
-
-
-def says(page, verdict):
-    page.verdict.get_by_text(verdict, exact=True).wait_for()
-
-
-def hold(page, route):
-    """Keeps the page's calls of this route waiting, as a slow server would."""
-    held = []
-    page.route(f"**/{route}", lambda call: held.append(call))
-    return held
-
-
-def write(page, kind, **fields):
-    page.visit(f"write?kind={kind}")
-    for label, text in fields.items():
-        page.get_by_label(label.replace("_", " "), exact=True).fill(text)
 
 
 @rule("dashboards 4", "dashboards 5", "dashboards 7", "dashboards 8")
@@ -362,7 +298,7 @@ def test_a_slow_server_loses_no_answer_or_draft_and_a_double_press_sends_once(bo
     page.open("gate?")
     page.get_by_role("button", name="Keep it").dblclick(delay=200)
     page.sees("Keep it", ".message")
-    replies = hold(page, "reply")
+    replies = hold(page, "answer")
 
     def let_through(count):
         until(lambda: page.evaluate("true") and len(replies) == count)
@@ -383,7 +319,7 @@ def test_a_slow_server_loses_no_answer_or_draft_and_a_double_press_sends_once(bo
 def test_pressing_again_after_a_lost_answer_and_a_reload_sends_once(box, page):
     box.ask("a:dev", ME)
     page.open("gate?")
-    page.route("**/reply", lambda call: (call.fetch(), call.abort()), times=1)
+    page.route("**/answer", lambda call: (call.fetch(), call.abort()), times=1)
     page.act("Answer", "Send", "Yes")
     page.sees("It is safe to press again.")
     page.reload()
@@ -512,9 +448,11 @@ def test_a_body_shows_its_code_lists_and_refs_and_times_have_their_date(box, pag
     assert blocks == [
         ["P", "Run make:"],
         ["PRE", "- not a list\n\n  <b>x</b>"],
-        ["UL", "•one\nmore3.three"],
+        ["UL", "one\nmore"],
+        ["OL", "three"],
         ["P", "Last\nline"],
     ]
+    assert page.locator("ol li").get_attribute("value") == "3"
     assert page.locator(".refs li").all_inner_texts() == ["a.py", "b, c.py"]
 
 
@@ -561,7 +499,7 @@ def test_the_page_opens_with_what_has_happened_since_the_person_last_looked(box,
     page.visit("agent/a:dev"), page.sees("1m · ok · 1,200 tokens · $0.25")
     page.visit("timeline")
     page.locator("summary", has_text="a:dev").click()
-    page.sees("turn", "details")
+    page.sees("turn", "details li")
 
 
 @rule("dashboards 16")

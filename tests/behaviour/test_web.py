@@ -30,7 +30,7 @@ def test_the_server_needs_the_secret_its_own_host_and_its_own_origin(box, server
         and "unsafe" not in headers["Content-Security-Policy"]
     )
     assert [
-        fetch(url, path=parts.path + name)[0] for name in ("page.js", "dom.js", "charts.js", "page.css", "../web.py")
+        fetch(url, path=parts.path + name)[0] for name in ("page.js", "dom.js", "lists.js", "page.css", "../web.py")
     ] == [200] * 4 + [404]
     refusals = [
         fetch(url, path="/"),

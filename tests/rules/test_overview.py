@@ -75,4 +75,4 @@ def test_a_thread_names_whom_a_reply_will_really_reach(box):
     box.assign(sender="a:lead", move=task, to="a:db")
     promised = box.call(thread_view, agent=ME, id=task)["reply"]
     receipt = box.reply(ME, promised["id"], body="Use gzip")
-    assert promised["recipients"] == column(receipt["copies"], "recipient") == ["a:db", "a:lead", "a:qa"]
+    assert promised["to"] + promised["copied"] == column(receipt["copies"], "recipient") == ["a:db", "a:lead", "a:qa"]

@@ -179,7 +179,7 @@ def test_a_finished_task_is_one_push_with_its_report_and_can_be_sent_back_and_ac
 
 
 @rule("person 9")
-def test_a_stuck_task_cannot_be_accepted_and_cancelling_it_starts_nothing(mail, phone):
+def test_a_stuck_task_cannot_be_accepted_and_cancelling_it_asks_and_starts_nothing(mail, phone, clock):
     task = assign(mail)
     assign(mail, "a:qa", "drop the table", after=task)
     mail.report("a:dev", task, state="blocked", body="no disk")
@@ -188,6 +188,9 @@ def test_a_stuck_task_cannot_be_accepted_and_cancelling_it_starts_nothing(mail, 
     assert (labels(push), "a:lead: buy one?" in push["message"]) == (["Try again", "Cancel task"], True)
     assert "Not sent: That task is blocked" in phone.says(f"{task[:8]} accept")
     assert phone.says(f"{task[:8]} cancel the old job first").startswith("Sent to a:")
+    for _ in range(2):  # A double tap is no confirmation.
+        assert "Will not start: drop the table." in phone.taps(push, "Cancel task")
+    clock.passes(5)
     assert phone.taps(push, "Cancel task") == "Cancelled: job"
     assert items(mail, "a:qa") == []
 

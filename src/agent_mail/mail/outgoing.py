@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from agent_mail.team.events import Act
 
 
+# The `detail` of mail that the mailbox has written in an agent's name.
+NOTICE = "notice"
+
+
 def titled(prefix: str, subject: str) -> str:
     whole = subject if str(subject).startswith(prefix) else f"{prefix}{subject}"
     return text.cut(whole, limits.MAX_SUBJECT)
@@ -154,7 +158,7 @@ def tell(act: Act, recipient: str, subject: str, body: str, about: str, quiet: b
     """A word from the mailbox in the acting agent's name, in the thread of a question or task. It answers nothing."""
     if recipient != act.agent:
         draft = Draft(act, text.cut(subject, limits.MAX_SUBJECT), body, reply_to=about)
-        draft.post(recipient, role="interim", quiet=quiet)
+        draft.post(recipient, role="interim", detail=NOTICE, quiet=quiet)
 
 
 def _reads_mail(session: Session, agent: str, now: int) -> bool:

@@ -12,7 +12,7 @@ import os
 import sqlite3
 from typing import cast
 
-from agent_mail.base import arguments, limits, names, times
+from agent_mail.base import arguments, limits, times
 from agent_mail.base.connection import Connection
 from agent_mail.base.errors import is_busy
 from agent_mail.base.operation import Arg, command, operation
@@ -27,7 +27,7 @@ from agent_mail.system import commands, process
 from agent_mail.team import events
 from agent_mail.work import questions
 from agent_mail.work.ladder import Climb
-from agent_mail.work.obligations import Obligation, Task
+from agent_mail.work.obligations import Task
 from agent_mail.work.today import LOOK_AGAIN, Obligations
 
 # Outlasts the notify command's time limit and two full waits for the write lock.
@@ -38,11 +38,6 @@ _RELAY_START = 15 * times.SECOND
 _TIME_LIMIT = 10
 
 
-def _is_finished(work: Obligation) -> bool:
-    """Only a person's review is left, so no agent need be running for it."""
-    return isinstance(work, Task) and work.state == "done" and names.is_person(work.sender)
-
-
 class Reached:
     """What is with a person now, worst first. `more_at` is when time alone may next add to it."""
 
@@ -51,7 +46,7 @@ class Reached:
         self.now = now
         self.obligations = Obligations(session, now)
         work = self.obligations.open("both")
-        self.has_work = any(not (climb.is_paused or _is_finished(climb.obligation)) for climb in work)
+        self.has_work = any(not (climb.is_paused or needs.awaits_review(climb)) for climb in work)
         self.all: list[Climb] = []
         self.more_at: int | None = None
         for climb in work:

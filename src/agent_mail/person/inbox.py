@@ -9,22 +9,24 @@ from agent_mail.base.operation import Arg, operation
 from agent_mail.base.records import Tone
 from agent_mail.base.session import Session
 from agent_mail.mail import channels, messages
-from agent_mail.person import alerts, needs, queries
+from agent_mail.person import alerts, answer, needs, queries
 from agent_mail.person.needs import Need
 from agent_mail.person.records import Inbox, NeedRow, Pulse
 from agent_mail.team import agents
 from agent_mail.team.states import Look
 from agent_mail.work.ladder import Climb
-from agent_mail.work.obligations import Question, Task
+from agent_mail.work.obligations import Task
 from agent_mail.work.today import Obligations
 
 _WORST_FIRST = get_args(Tone)
+_LONG_UNREAD = times.HOUR
 
 
 def _row(need: Need) -> NeedRow:
     return {
         "kind": need.kind,
         "id": need.id,
+        "key": need.id,
         "agent": need.agent,
         "subject": need.subject or need.why,
         "label": need.look.label,
@@ -34,7 +36,14 @@ def _row(need: Need) -> NeedRow:
     }
 
 
-def _answered(today: Obligations, climb: Climb) -> Need:
+def _answered(today: Obligations, climb: Climb, person: str) -> Need | None:
+    """Of work that is not in "Needs you"."""
+    work = climb.obligation
+    if isinstance(work, Task):
+        at = needs.answered_at(today, work) if climb.is_held_by(person) else None
+        return needs.work_row(today, climb, work.assignee, Look("answered", "plain"), at) if at else None
+    if not climb.is_held_by(person):
+        return None
     label = "asked back" if today.last_word(climb).asked_back else "answered"
     return needs.work_row(today, climb, climb.asker, Look(label, "plain"))
 
@@ -48,13 +57,31 @@ def _troubled_work(today: Obligations, climb: Climb) -> Need | None:
 
 def _missed(today: Obligations, team: list[str], work: list[Climb]) -> list[Need]:
     """Those who have gone. One that ended in order, with nothing left for it to do, is no trouble."""
-    involved = {name for climb in work for name in needs.parties(climb)}
+    involved = {name for climb in work if not needs.awaits_review(climb) for name in needs.parties(climb)}
     found = []
     for verdict in map(today.stalls.verdict, team):
-        has_work = verdict.agent in involved or agents.get(today.db, verdict.agent)["unread"]
+        has_work = verdict.agent in involved or queries.oldest_unread(today.db, verdict.agent)
         if verdict.is_gone and (has_work or verdict.name == "killed"):
             found.append(needs.agent_row(verdict))
     return found
+
+
+def _not_reading(today: Obligations, project: str | None, listed: set[str]) -> list[Need]:
+    """Those who have long left mail unread. A name that has never been started is among them."""
+    found = []
+    for agent in agents.listed(today.db):
+        is_excused = names.is_person(agent) or today.pauses.since(agent) is not None
+        if is_excused or agent in listed or not needs.is_in(project, agent):
+            continue
+        mail = queries.oldest_unread(today.db, agent)
+        since = times.parse(mail["created"]) if mail else None
+        if mail and since and today.now - since >= _LONG_UNREAD and today.stalls.verdict(agent).name != "left":
+            found.append(Need("agent", agent, agent, mail["subject"], Look("unread mail", "warn"), since, ""))
+    return found
+
+
+def _pauses(today: Obligations, project: str | None) -> list[str]:
+    return [target for target in today.pauses.targets() if target == "*" or needs.is_in(project, target)]
 
 
 def _thread_of(today: Obligations, message_id: str, known: dict[str, str]) -> str:
@@ -74,16 +101,17 @@ def _thread_of(today: Obligations, message_id: str, known: dict[str, str]) -> st
 
 
 def _by_thread(today: Obligations, found: list[Need], answered: set[str]) -> list[NeedRow]:
-    """A thread's mail shares one row: that of its question or task, or else one that opens at its oldest mail."""
+    """A thread's mail shares one row: that of its question or task, or else one that names its newest mail."""
     rows = {need.id: _row(need) for need in needs.without_repeats(found) if need.kind != "mail"}
     threads: dict[str, str] = {}
     for need in found:
-        if need.kind != "mail" or need.id in answered:
+        if need.kind != "mail" or need.id in answered or need.part_of in answered:
             continue
-        row = rows.setdefault(_thread_of(today, need.id, threads) if need.is_linked else need.id, _row(need))
+        key = _thread_of(today, need.id, threads) if need.is_linked else need.id
+        row = rows.setdefault(key, {**_row(need), "key": key})
         row["unread"] += 1
         if row["kind"] == "mail" and row["unread"] > 1:
-            row["agent"], row["subject"], row["since"] = need.agent, need.subject, need.since
+            row["id"], row["agent"], row["subject"], row["since"] = need.id, need.agent, need.subject, need.since
             row["label"] = f"{row['unread']} messages"
     return list(rows.values())
 
@@ -111,10 +139,11 @@ def inbox(session: Session, *, agent: str, project: str | None = None, limit: in
         for climb in work:
             if climb.obligation.id in listed:
                 continue
-            if isinstance(climb.obligation, Question) and climb.is_held_by(agent):
-                answered.append(_answered(today, climb))
+            if dealt_with := _answered(today, climb, agent):
+                answered.append(dealt_with)
             elif trouble := _troubled_work(today, climb):
                 troubles.append(trouble)
+        troubles += _not_reading(today, project, listed | {need.id for need in troubles})
         rows = _by_thread(today, found, {need.id for need in answered})
         return {
             "needs": _worst_first(rows)[:limit],
@@ -124,6 +153,7 @@ def inbox(session: Session, *, agent: str, project: str | None = None, limit: in
             "answered": [_row(need) for need in answered[:limit]],
             "answered_total": len(answered),
             "paused": len([name for name in team if today.pauses.since(name) is not None]),
+            "pauses": _pauses(today, project),
             "warnings": [finding["message"] for finding in channels.failures(session, db)],
             "is_empty": not agents.listed(db),
         }
@@ -131,12 +161,10 @@ def inbox(session: Session, *, agent: str, project: str | None = None, limit: in
 
 @operation(arguments.AGENT, Arg("ids", limits.ids), retry="safe", callers=("page",))
 def mark_read(session: Session, *, agent: str, ids: list[str]) -> None:
-    """Mark mail that the person has opened. Others' mail is left as it is."""
+    """Mark the person's own copies of mail that they have seen. Others' mail is left as it is."""
     with session.writing() as now:
         for given in ids:
-            message = messages.find(session.db, given)
-            if message["recipient"] in needs.own_names(agent):
-                messages.mark(session.db, message["recipient"], message, "read_at", times.iso(now))
+            answer.mark_seen(session, agent, messages.find(session.db, given)["id"], now)
 
 
 @operation(retry="safe", callers=("page",))

@@ -200,7 +200,7 @@ def _spent(found: list[events.EventRow], limit: int) -> Spent | None:
     if not recorded:
         return None
     turns = [event["details"] for event in recorded]
-    failed = [event for event in recorded if event["details"].get("outcome") not in ("ok", "stopped", "capped")]
+    failed = [event for event in recorded if events.is_failed_turn(event["details"])]
     spent: Spent = {"turns": len(turns), "failed": len(failed)}
     if last := _last_of_each(failed):
         spent["last_failures"] = [shown(event) for event in last[:limit]]

@@ -10,6 +10,7 @@ from agent_mail.team import agents, conversations
 from agent_mail.team.states import Look
 from agent_mail.work import questions
 from agent_mail.work.obligations import ASKER_LOOKS, Task
+from agent_mail.work.stalls import SILENT_INTERVALS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,6 +59,12 @@ def parties(climb: Climb) -> list[str]:
     return [*climb.askers(), *climb.holders, work.assignee if isinstance(work, Task) else work.recipient]
 
 
+def awaits_review(climb: Climb) -> bool:
+    """Only a person's review is left, so no agent need be running for it."""
+    work = climb.obligation
+    return isinstance(work, Task) and work.state == "done" and names.is_person(work.sender)
+
+
 def work_row(today: Obligations, climb: Climb, agent: str, look: Look, since: int | None = None) -> Need:
     work = climb.obligation
     kind: NeedKind = "task" if isinstance(work, Task) else "question"
@@ -96,13 +103,25 @@ def _of_question(today: Obligations, climb: Climb, person: str | None, has_reach
     return work_row(today, climb, climb.asker, look)
 
 
+def answered_at(today: Obligations, task: Task) -> int | None:
+    """When a person answered a blocked task. One that stays blocked all the same comes back to them."""
+    if task.state != "blocked":
+        return None
+    since = max(task.asked, today.now - SILENT_INTERVALS * task.interval)
+    for message_id, created in queries.people_wrote(today.db, task.assignee, since):
+        sent = times.parse(created) or 0
+        if sent > since and any(each.obligation.id == task.id for each in today.open_above(message_id)):
+            return sent
+    return None
+
+
 def _of_task(today: Obligations, climb: Climb, task: Task, person: str | None, has_reached: bool) -> Need | None:
     is_own = task.assignee in own_names(person) if person else names.is_person(task.assignee)
     if is_own and task.state in ("offered", "working", "blocked"):
         need = work_row(today, climb, task.sender, Look("task for you", "warn"))
         need.person = task.assignee
         return need
-    if not has_reached:
+    if not has_reached or answered_at(today, task):
         return None
     if task.state == "done":
         return work_row(today, climb, task.assignee, Look("to review", "good"))

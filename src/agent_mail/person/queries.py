@@ -8,6 +8,7 @@ from sqlite3 import Row
 
 from agent_mail.base import times
 from agent_mail.base.db import Database
+from agent_mail.team import agents
 
 _IS_FIRST_COPY = "NOT EXISTS (SELECT 1 FROM extras x CROSS JOIN messages f ON f.id = x.first WHERE x.id = m.id)"
 
@@ -36,6 +37,51 @@ def copies(db: Database, first_id: str) -> list[Row]:
         WHERE id IN (SELECT :id UNION ALL SELECT id FROM extras WHERE first = :id) ORDER BY rowid""",
         {"id": first_id},
     ).fetchall()
+
+
+def delivers_task(db: Database, message_id: str) -> bool:
+    sql = """SELECT 1 FROM obligations WHERE state IS NOT NULL
+        AND id = coalesce((SELECT about FROM extras WHERE id = :id AND role IS NULL), :id)"""
+    return bool(db.value(sql, {"id": message_id}))
+
+
+def last_choice(db: Database, question_id: str, person: str) -> int | None:
+    choice: int | None = db.value(
+        """SELECT CAST(detail AS INTEGER) FROM messages m INDEXED BY replies CROSS JOIN extras x ON x.id = m.id
+        WHERE lower(reply_to) = ? AND reply_to IS NOT NULL AND sender = ?
+        AND role IS NULL AND detail IS NOT NULL AND retracted_at IS NULL ORDER BY m.rowid DESC""",
+        (question_id, person),
+    )
+    return choice
+
+
+def people_wrote(db: Database, agent: str, since: int) -> list[Row]:
+    """The id and time of each reply that a person has sent the agent since then, the newest first."""
+    return db.execute(
+        """SELECT m.id, created FROM messages m LEFT JOIN extras x ON x.id = m.id
+        WHERE recipient = ? AND +sender GLOB 'human:*' AND reply_to IS NOT NULL AND julianday(created) >= julianday(?)
+        AND coalesce(role, about, via, retracted_at) IS NULL ORDER BY m.rowid DESC""",
+        (agent, times.iso(since)),
+    ).fetchall()
+
+
+def oldest_unread(db: Database, agent: str) -> Row | None:
+    """Of the plain mail that should have woken the agent. Questions and tasks climb by themselves."""
+    row: Row | None = db.execute(
+        """SELECT subject, created FROM messages m INDEXED BY unread_mail LEFT JOIN extras x ON x.id = m.id
+        WHERE recipient = ? AND read_at IS NULL AND recipient <> '*' AND sender <> recipient
+        AND coalesce(acked_at, quiet, about) IS NULL AND NOT EXISTS (SELECT 1 FROM obligations o WHERE o.id = m.id)
+        ORDER BY m.rowid LIMIT 1""",
+        (agent,),
+    ).fetchone()
+    return row
+
+
+def got_broadcast(db: Database, party: str, message_id: str) -> bool:
+    """Whether it was delivered to the agent, or waits for it. `party` may be `project:*`."""
+    sql = f"""SELECT 1 FROM broadcasts b, agents WHERE b.id = :id AND agent GLOB :party AND {agents.BROADCAST_COUNTS}
+        UNION ALL SELECT 1 FROM broadcast_acks WHERE message_id = :id AND agent GLOB :party"""
+    return bool(db.value(sql, {"id": message_id, "party": party}))
 
 
 def unread(db: Database, recipients: Sequence[str], untold_to: str | None = None) -> list[Row]:
@@ -95,13 +141,13 @@ def newest_first(db: Database, parties: Sequence[str] | None, before: int) -> Ge
 
 
 def notes(db: Database) -> list[Row]:
-    """The rowid and id of a message, and a note that was made on it."""
+    """The rowid and id of a message, and the notes that were made on it."""
     return db.execute(
-        """SELECT m.rowid, m.id, noted.note FROM (
+        """SELECT m.rowid, m.id, group_concat(noted.note, ' ') FROM (
             SELECT id, note FROM obligations WHERE note IS NOT NULL
             UNION SELECT about, note FROM events WHERE kind = 'escalated' AND note IS NOT NULL
             UNION SELECT id, note FROM extras WHERE note IS NOT NULL) noted
-        CROSS JOIN messages m ON m.id = noted.id ORDER BY 1 DESC"""
+        CROSS JOIN messages m ON m.id = noted.id GROUP BY m.rowid ORDER BY 1 DESC"""
     ).fetchall()
 
 
@@ -122,6 +168,38 @@ def stall_periods(db: Database) -> list[Row]:
 
 def turn_periods(db: Database, since: int) -> list[Row]:
     return db.execute("SELECT at, agent, details FROM events WHERE at >= ? AND kind = 'turn'", (since,)).fetchall()
+
+
+def last_turn(db: Database, agent: str) -> int | None:
+    """The time of its event."""
+    sql = "SELECT at FROM events WHERE agent = ? AND kind = 'turn' ORDER BY at DESC LIMIT 1"
+    at: int | None = db.value(sql, (agent,))
+    return at
+
+
+def failure_periods(db: Database, since: int) -> list[Row]:
+    """When an agent's request failed, and a note if the cause was its account."""
+    return db.execute("SELECT at, agent, note FROM events WHERE at >= ? AND kind = 'failed'", (since,)).fetchall()
+
+
+def was_last_under_run(db: Database, agent: str) -> bool:
+    sql = "SELECT 1 FROM members m JOIN conversations c ON c.id = m.conversation WHERE m.agent = ? AND holds"
+    return bool(db.value(sql, (agent,)))
+
+
+def limit_question(db: Database, agent: str) -> str | None:
+    """What `run` has asked about the limit that holds the agent. A budget has one question for all who share it."""
+    found: str | None = db.value(
+        """SELECT q.id FROM members m JOIN run_questions q ON q.cause = m.state
+        WHERE m.agent = ? AND q.about IN (m.purse, m.state || ' ' || m.agent) AND NOT is_settled""",
+        (agent,),
+    )
+    return found
+
+
+def limit_questions(db: Database) -> set[str]:
+    """Each agent's latest, and all that were granted."""
+    return set(db.column("SELECT id FROM run_questions WHERE amount > 0 UNION SELECT source FROM grants"))
 
 
 def next_change(db: Database, about: str, agent: str, after: int) -> int | None:

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict
 
-from agent_mail.base.records import Blocks, Entry, Event, Message, NeedKind, Notice, Task, TaskState, Tone
+from agent_mail.base.records import Blocks, Entry, Event, Message, NeedKind, Notice, Status, Task, TaskState, Tone
 
 Right = Literal["resolve", "retract", "hand_on"]
+MOST_COUNTED = 500
 
 
 class Pulse(TypedDict):
@@ -21,7 +22,8 @@ class NeedRow(TypedDict):
     """A row of "Needs you"."""
 
     kind: NeedKind
-    id: str  # Of a message, or an agent's name.
+    id: str  # Of the message that it names, or an agent's name.
+    key: str  # The same while more mail comes in its thread.
     agent: str
     subject: str
     label: str
@@ -35,24 +37,12 @@ class Inbox(TypedDict):
     needs_total: int
     troubles: list[NeedRow]  # What is wrong, but has not reached the person.
     troubles_total: int
-    answered: list[NeedRow]  # Questions that wait for their askers to close them.
+    answered: list[NeedRow]  # Questions and blocked tasks that the person has answered.
     answered_total: int
-    paused: int
+    paused: int  # How many agents are.
+    pauses: list[str]  # Those in force: agents, projects as `project:*`, or `*`.
     warnings: list[str]
     is_empty: bool
-
-
-class _SentMessage(Message):
-    recipients: list[str]
-
-
-class SentMessage(_SentMessage, total=False):
-    """What one call sent, however many copies it stored."""
-
-    own_unread: list[str]  # The ids of the person's own copies.
-    reported: str  # The state, if it is a report.
-    skipped: int  # How many messages were left out just before it.
-    note: str  # The note that a search found.
 
 
 class Closing(TypedDict):
@@ -74,6 +64,23 @@ class _Closable(TypedDict):
 
 class QuestionInThread(Entry, _Closable):
     may: list[Right]
+    chosen: int | None  # The number of the person's latest choice.
+
+
+class _SentMessage(Message):
+    recipients: list[str]
+
+
+class SentMessage(_SentMessage, total=False):
+    """What one call sent, however many copies it stored."""
+
+    own_unread: bool  # The person has a copy that they have not read.
+    is_news: bool  # That is in "Needs you", as a report that work has begun is not.
+    reported: str  # The state, if it is a report.
+    question: QuestionInThread
+    may_retract: bool  # The person can take it back, and nothing goes with it.
+    skipped: int  # How many messages were left out just before it.
+    note: str  # The note that a search found.
 
 
 class TaskInThread(Task, _Closable):
@@ -82,11 +89,27 @@ class TaskInThread(Task, _Closable):
     obstacles: list[Link]
     followers: list[Link]
     report: str | None  # The id of the latest.
+    whole: list[Link]  # Its job, if it is a part.
+    parts: list[Task]
+    has_landed: bool
+    merge: str | None  # The command, for a job that has a branch with changes.
+
+
+class Patch(TypedDict):
+    text: str
+    is_cut: bool
+
+
+class Board(TypedDict):
+    tasks: list[Task]  # Each job is followed by its parts.
+    left: int  # How many more jobs there are.
 
 
 class Reply(TypedDict):
     id: str
-    recipients: list[str]
+    to: list[str]
+    copied: list[str]  # They get a copy, whomever it goes to.
+    everyone: list[str]  # With all who got the message.
 
 
 class _Thread(TypedDict):
@@ -109,6 +132,7 @@ class _MailPage(TypedDict):
 
 class MailPage(_MailPage, total=False):
     before: int  # Asks for the next page.
+    left: int  # How many are older. The count stops at `MOST_COUNTED`.
 
 
 class Audience(TypedDict):
@@ -116,9 +140,20 @@ class Audience(TypedDict):
     notices: list[Notice]
 
 
+class _AgentView(TypedDict):
+    status: Status
+    advice: str
+    has_turn: bool  # Under `run`, so it can be stopped.
+
+
+class AgentView(_AgentView, total=False):
+    failure: Event  # Its last turn, if that failed.
+    limit: QuestionInThread  # Its first choice grants more.
+
+
 class _Period(TypedDict):
     agent: str
-    kind: Blocks | Literal["stall", "turn"]
+    kind: Blocks | Literal["stall", "limit", "failed", "turn"]
     subject: str
     start: int
     end: int | None
@@ -127,6 +162,7 @@ class _Period(TypedDict):
 class Period(_Period, total=False):
     id: str
     on: str
+    is_rough: bool  # Its end was not recorded, so it may have been shorter.
 
 
 class Timeline(TypedDict):

@@ -10,14 +10,14 @@ from agent_mail.base.operation import Arg, operation
 from agent_mail.base.records import Event
 from agent_mail.base.session import Session
 from agent_mail.mail import messages, visibility
-from agent_mail.mail.outgoing import Draft
-from agent_mail.person import log, needs, queries
-from agent_mail.person.records import Closing, Link, QuestionInThread, Reply, Right, SentMessage, TaskInThread, Thread
+from agent_mail.person import answer, log, needs, queries
+from agent_mail.person.records import Closing, Link, Patch, QuestionInThread, Right, SentMessage, TaskInThread, Thread
+from agent_mail.system.commands import shell_line
 from agent_mail.team import events
 from agent_mail.team.events import Act, stall_event
-from agent_mail.work import asking, changes, questions, store, tasks
+from agent_mail.work import asking, jobs, questions, retract, store, tasks
 from agent_mail.work.ladder import Climb
-from agent_mail.work.obligations import Obligation, Task
+from agent_mail.work.obligations import Obligation, Question, Task
 from agent_mail.work.today import Obligations
 
 
@@ -32,8 +32,8 @@ def as_sent(session: Session, first_id: str, now: int, reader: Collection[str] =
     shown["recipients"] = [copy["recipient"] for copy in copies]
     if more.get("role") == "report":
         shown["reported"] = str(more["detail"])
-    if unread := [copy["id"] for copy in copies if copy["recipient"] in reader and not copy["read_at"]]:
-        shown["own_unread"] = unread
+    if any(copy["recipient"] in reader and not copy["read_at"] for copy in copies):
+        shown["own_unread"] = True
     return shown
 
 
@@ -73,6 +73,13 @@ def _links(others: Iterable[Obligation | None]) -> list[Link]:
     ]
 
 
+def _merge_command(task: Task) -> str | None:
+    result = task.result
+    if task.job or task.retracted or not (result and result.get("files")):
+        return None
+    return shell_line(["git", "merge", result["branch"]])
+
+
 def _task(today: Obligations, task: Task, person: str) -> TaskInThread:
     obstacles = [task.blocked_on] if task.blocked_on and task.state == "blocked" else []
     is_begun = task.state not in ("waiting", "offered")  # A report from before a move or a reopening no longer holds.
@@ -84,12 +91,20 @@ def _task(today: Obligations, task: Task, person: str) -> TaskInThread:
         "followers": _links(store.coming_after(today.db, task.id, today.now)),
         "report": messages.last_report(today.db, task.id) if is_begun else None,
         "closed": _closing(task),
+        "whole": _links([today.stalls.stored(task.job)] if task.job else []),
+        "parts": [tasks.row(today, part) for part in jobs.parts(today.db, task.id, today.now)],
+        "has_landed": task.has_landed,
+        "merge": _merge_command(task),
     }
 
 
-def _question(session: Session, today: Obligations, climb: Climb, person: str) -> QuestionInThread:
-    entry = questions.entry(session, today, climb)
-    return {**entry, "may": _rights(climb, person), "closed": _closing(climb.obligation)}
+def question(session: Session, today: Obligations, climb: Climb, person: str) -> QuestionInThread:
+    return {
+        **questions.entry(session, today, climb),
+        "may": _rights(climb, person),
+        "closed": _closing(climb.obligation),
+        "chosen": queries.last_choice(session.db, climb.obligation.id, person),
+    }
 
 
 def _history(today: Obligations, climb: Climb) -> list[Event]:
@@ -100,28 +115,29 @@ def _history(today: Obligations, climb: Climb) -> list[Event]:
     return [log.shown(event) for event in sorted(found, key=lambda event: event["at"])]
 
 
-def _reply(act: Act, message_id: str) -> Reply:
-    """Whom a reply to the message would reach."""
-    original = messages.find(act.db, message_id)
-    other_side = original["recipient"] if original["sender"] == act.agent else original["sender"]
-    to = changes.reply_recipients(act, original, other_side)
-    copied = [name for name in Draft(act, "", reply_to=message_id).copied_before() if name != act.agent]
-    return {"id": message_id, "recipients": list(dict.fromkeys([*to, *copied]))}
+def _message(session: Session, today: Obligations, message_id: str, person: str) -> SentMessage:
+    shown, work = as_sent(session, message_id, today.now, needs.own_names(person)), today.stalls.stored(message_id)
+    if isinstance(work, Question):
+        shown["question"] = question(session, today, today.of(work), person)
+    elif work is None and shown["sender"] == person and "retracted" not in shown:
+        shown["may_retract"] = retract.is_own_writing(messages.extras(session.db, message_id))
+    return shown
 
 
 def _messages(
-    session: Session, person: str, root: str, kept: set[str | None], limit: int, now: int
+    session: Session, today: Obligations, person: str, root: str, kept: set[str | None], limit: int
 ) -> list[SentMessage]:
-    """The last `limit`, the `kept` ones, and all that the person has not read."""
+    """The last `limit`, the `kept` ones, open questions, and all that the person has not read."""
     own = needs.own_names(person)
     unread = {row["first"] or row["id"] for row in queries.unread(session.db, own)}
     ids = queries.thread(session.db, root)
     wanted, shown, skipped = {*ids[-limit:], *kept, *unread}, [], 0
     for each in ids:
-        if each not in wanted:
+        if each not in wanted and not store.behind(session.db, each)[1]:
             skipped += 1
             continue
-        shown.append(as_sent(session, each, now, own))
+        shown.append(_message(session, today, each, person))
+        shown[-1]["is_news"] = each in unread
         if skipped:
             shown[-1]["skipped"], skipped = skipped, 0
     return shown
@@ -132,8 +148,8 @@ def thread(session: Session, *, agent: str, id: str, limit: int = 50) -> Thread:
     db = session.db
     with session.reading() as now:
         today = Obligations(session, now)
-        given = messages.find(db, id)["id"]
-        path = _path_up(session, queries.first_copy(db, given))
+        given = messages.find(db, id)
+        path = _path_up(session, queries.first_copy(db, given["id"]))
         opened, root = path[0], path[-1]
         climb = next(filter(None, map(today.get, path)), None)
         about = climb.obligation.id if climb else root
@@ -143,7 +159,7 @@ def thread(session: Session, *, agent: str, id: str, limit: int = 50) -> Thread:
             "subject": str(messages.find(db, about)["subject"]),
             "messages": [],
             "events": [],
-            "reply": _reply(Act(session, now, agent), about if climb else given),
+            "reply": answer.reply_to(Act(session, now, agent), given),
         }
         kept: set[str | None] = {root, about, opened}
         if climb:
@@ -152,6 +168,14 @@ def thread(session: Session, *, agent: str, id: str, limit: int = 50) -> Thread:
                 result["task"] = _task(today, climb.obligation, agent)
                 kept.add(result["task"]["report"])
             else:
-                result["question"] = _question(session, today, climb, agent)
-        result["messages"] = _messages(session, agent, root, kept, limit, now)
+                result["question"] = question(session, today, climb, agent)
+        result["messages"] = _messages(session, today, agent, root, kept, limit)
         return result
+
+
+@operation(arguments.ID, retry="safe", callers=("page",))
+def patch(session: Session, *, id: str) -> Patch | None:
+    """What landed with a report."""
+    with session.reading():
+        found = jobs.patch(session.db, id)
+    return {"text": found[0], "is_cut": found[1]} if found else None

@@ -1,4 +1,4 @@
-"""Where the time went: the one measure of a wait, and each agent's waits, stalls and turns."""
+"""Where the time went: the one measure of a wait, and each agent's waits, stalls, limits and turns."""
 
 from __future__ import annotations
 
@@ -13,21 +13,34 @@ from agent_mail.base.session import Session
 from agent_mail.base.text import cut
 from agent_mail.person import queries
 from agent_mail.person.records import Period, Timeline
+from agent_mail.team import events
+from agent_mail.work.obligations import ASKER_LOOKS
 from agent_mail.work.today import Obligations
 
+# Each kind of period, with its name for a person.
+KINDS = {
+    **{blocks: look.label for blocks, look in ASKER_LOOKS.items()},
+    "stall": "stalled",
+    "limit": "at a limit",
+    "turn": "turn",
+    "failed": "failed turn",
+}
 _LONGEST_SUBJECT = 100
+_LONGEST_LIMIT = 7 * times.DAY
 
 
 def waits_after(db: Database, since: int, now: int) -> list[Period]:
     found: list[Period] = []
+    about_limits = queries.limit_questions(db)
     for question in queries.questions_open_after(db, since):
-        end = times.earliest(question["answered_at"], times.parse(question["resolved_at"]))
+        is_limit = question["id"] in about_limits  # `run` closes its question when the limit lifts.
+        end = times.earliest(None if is_limit else question["answered_at"], times.parse(question["resolved_at"]))
         if end is not None and end <= since:
             continue
         found.append(
             {
                 "agent": question["sender"],
-                "kind": question["blocks"],
+                "kind": "limit" if is_limit else question["blocks"],
                 "subject": str(question["subject"]),
                 "start": min(times.parse(question["created"]) or now, now),
                 "end": end,
@@ -62,23 +75,44 @@ def _stalls(today: Obligations, since: int) -> list[Period]:
         work, trouble = climb.obligation, today.trouble(climb)
         if trouble and today.stalled_agent(climb):
             present[work.id] = _stall(work.whose_turn, work.id, work.subject, trouble.since, None)
-    past = []
+    past: list[Period] = []
     for at, agent, about, subject in queries.stall_periods(today.db):
         if about in present and at >= present[about]["start"]:
             continue
         latest = present[about]["start"] if about in present else today.now
         end = min(queries.next_change(today.db, about, agent, at) or latest, latest)
         if end >= since:
-            past.append(_stall(agent, about, subject, at, end))
+            past.append({**_stall(agent, about, subject, at, end), "is_rough": True})
     return [*past, *present.values()]
 
 
-def _turns(session: Session, since: int) -> Iterator[Period]:
+def _turns(db: Database, since: int) -> Iterator[Period]:
     """The event of a turn is dated at its end."""
-    for at, agent, stored in queries.turn_periods(session.db, since):
+    for at, agent, stored in queries.turn_periods(db, since):
         details = json.loads(stored or "{}")
         start = at - round(details.get("seconds", 0) * times.SECOND)
-        yield {"agent": agent, "kind": "turn", "subject": details.get("outcome", ""), "start": start, "end": at}
+        how = ", ".join(details[key] for key in ("outcome", "failure") if key in details)
+        period: Period = {"agent": agent, "kind": "turn", "subject": how, "start": start, "end": at}
+        yield {**period, "kind": "failed"} if events.is_failed_turn(details) else period
+
+
+def _failures(today: Obligations, since: int, turns: list[Period]) -> Iterator[Period]:
+    """A limit of the account lasts until the agent's next event. Under `run`, another failure has its turn."""
+    has_turns = {turn["agent"] for turn in turns}
+    ends: dict[str, int] = {}
+    for at, agent, note in queries.failure_periods(today.db, since - _LONGEST_LIMIT):
+        period: Period = {"agent": agent, "kind": "failed", "subject": note or "", "start": at, "end": at}
+        if not note and at >= since and agent not in has_turns:
+            yield period
+        elif note and at >= ends.get(agent, 0):
+            # The event of the turn that met the limit follows at once.
+            end = queries.next_change(today.db, "", agent, at + times.SECOND)
+            verdict = today.stalls.verdict(agent)
+            if end is None and not verdict.state.needs_person:
+                end = max(verdict.since, at)
+            ends[agent] = end or today.now
+            if ends[agent] >= since:
+                yield {**period, "kind": "limit", "end": end, "is_rough": end is not None}
 
 
 @operation(arguments.AGENT, arguments.PROJECT, Arg("since", limits.since), retry="safe", callers=("page",))
@@ -88,7 +122,8 @@ def timeline(
     """Without `since`, it reaches back to the beginning of all that went on in the last day."""
 
     def going_on_after(start: int) -> list[Period]:
-        found = [*waits_after(session.db, start, now), *_stalls(today, start), *_turns(session, start)]
+        turns = list(_turns(session.db, start))
+        found = [*waits_after(session.db, start, now), *_stalls(today, start), *turns, *_failures(today, start, turns)]
         return [
             each
             for each in found

@@ -80,6 +80,10 @@ def forget(db: Database, message_id: str, since: int) -> None:
     db.execute("DELETE FROM events WHERE at >= ? AND message = ?", (since, message_id))
 
 
+def is_failed_turn(details: EventDetails) -> bool:
+    return details.get("outcome") not in ("ok", "stopped", "capped")
+
+
 def excerpt(body: str) -> str | None:
     """An event keeps only the start of a body. The thread has it whole."""
     return one_line(body[: 10 * _EXCERPT], _EXCERPT) or None

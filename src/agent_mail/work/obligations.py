@@ -30,7 +30,11 @@ TASK_LOOKS = {
     "resolved": Look("accepted", "good"),
     "retracted": Look("cancelled", "plain"),
 }
-_CHECKS = {"passed": "check passed", "failed before": "check failed, as it did before", "none": "not checked"}
+CHECK_LOOKS = {
+    "passed": Look("check passed", "good"),
+    "failed before": Look("check failed, as it did before", "bad"),
+    "none": Look("not checked", "warn"),
+}
 
 
 def result_in_words(result: Result, with_commit: bool = True) -> str:
@@ -43,7 +47,7 @@ def result_in_words(result: Result, with_commit: bool = True) -> str:
     elif "files" in result:
         parts.append("No changes")
     if "note" not in result:
-        parts.append(_CHECKS[result["check"]])
+        parts.append(CHECK_LOOKS[result["check"]].label)
     if with_commit and "commit" in result:
         parts.append(f"{result['commit'][:7]} on {result.get('branch')}")
     return "; ".join(parts)

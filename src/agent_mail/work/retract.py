@@ -7,10 +7,10 @@ from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Manual, operation
 from agent_mail.base.session import Step
 from agent_mail.mail import leases, messages, visibility
-from agent_mail.mail.outgoing import Draft, titled
+from agent_mail.mail.outgoing import NOTICE, Draft, titled
 from agent_mail.team import agents, conversations, states
 from agent_mail.team.events import Act
-from agent_mail.work import asking, changes
+from agent_mail.work import asking, changes, store, task_mail
 from agent_mail.work.today import Obligations
 
 TYPE_CHECKING = False
@@ -31,6 +31,12 @@ def _stop_delivery(act: Act, copy: messages.Header, repliers: list[str]) -> list
     return sorted(set(have_some)) if was_unread else [copy["recipient"]]
 
 
+def is_own_writing(facts: messages.Extras) -> bool:
+    """A report or a notice tells of a change, which taking it back would not undo."""
+    is_refusal = facts.get("about") and facts.get("via")
+    return not (is_refusal or facts.get("role") in ("report", "retraction", "pause") or facts.get("detail") == NOTICE)
+
+
 def _require_owner(act: Act, message: messages.Header, climb: Climb | None) -> None:
     states.require_person_present(act.session, act.agent, "retract in that name")
     allowed = asking.may_retract(climb) if climb else [message["sender"]]
@@ -43,6 +49,8 @@ def _require_owner(act: Act, message: messages.Header, climb: Climb | None) -> N
     if more.get("role") == "report":
         again = act.session.word(Step("report", act.agent, more["about"] or "", state="working"))
         raise MailError("not_allowed", f"A report has changed its task. Send another instead: {again}")
+    if not is_own_writing(more):
+        raise MailError("not_allowed", f"{message['id']} is the mailbox's notice of a change, and cannot be retracted.")
 
 
 def _came_quietly(act: Act, copy: messages.Header, reader: str) -> bool:
@@ -60,6 +68,9 @@ def _take_back_copy(act: Act, copy_id: str, note: str | None, result: Retracted)
     if not facts.get("retracted_at"):
         messages.set_extras(act.db, copy_id, retracted_at=times.iso(act.now), note=note)
         draft = Draft(act, titled("Retracted: ", copy["subject"]), note or "", None, copy_id)
+        if facts.get("about") not in (None, result["id"]):
+            draft.subject = titled("Retracted: the remark on ", copy["subject"])
+            draft.body = f"The task itself stands. {draft.body}".strip()
         for reader in untold:
             draft.post(reader, role="retraction", quiet=facts.get("quiet") or _came_quietly(act, copy, reader))
     result["told"] += untold
@@ -67,16 +78,36 @@ def _take_back_copy(act: Act, copy_id: str, note: str | None, result: Retracted)
         result["withheld"].append(copy["recipient"])
 
 
+def _deliver_without_remark(act: Act, letter_id: str) -> None:
+    """The letter carried a task too, which those who never saw it must still get."""
+    task = store.task(act.db, messages.extras(act.db, letter_id).get("about") or "", act.now)
+    if task is None or not task.is_open or task.state not in ("offered", "waiting"):
+        return
+    deliveries = messages.deliveries(act.db, task.id, act.now)
+    if deliveries[-1]["batch"] != letter_id:
+        return
+    draft = task_mail.again(act, task, "It is yours to do.")
+    for each in deliveries:
+        if each["batch"] == letter_id and not each["was_shown"]:
+            draft.post(each["recipient"], about=task.id)
+    if task.state == "waiting":
+        task_mail.withhold(act, task)
+
+
 def take_back(act: Act, given: str, note: str | None) -> Retracted:
     message = visibility.find(act.session, given, act.now)
     first = messages.extras(act.db, message["id"]).get("first") or message["id"]
-    climb = Obligations(act.session, act.now).get(first)
+    # Only its own id cancels a task. A letter that sent it back or moved it is mail like any other.
+    work = store.get(act.db, first, act.now)
+    climb = Obligations(act.session, act.now).of(work) if work else None
     _require_owner(act, message, climb)
-    if climb:
-        first = climb.obligation.id
     result: Retracted = {"id": first, "state": "retracted", "withheld": [], "told": []}
     for each in messages.copies(act.db, first):
-        _take_back_copy(act, each, note, result)
+        was_taken_back_alone = work and work.is_open and messages.extras(act.db, each).get("retracted_at")
+        if not was_taken_back_alone:
+            _take_back_copy(act, each, note, result)
+    if not work:
+        _deliver_without_remark(act, first)
     # A task may have been delivered to one agent several times.
     result["withheld"] = [name for name in dict.fromkeys(result["withheld"]) if name not in result["told"]]
     if climb and climb.obligation.is_open:

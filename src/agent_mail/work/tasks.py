@@ -192,8 +192,13 @@ def cautions(session: Session, obligations: Obligations, climb: Climb) -> list[s
     return found + [notice["message"] for notice in overlaps(session, task, climb.now)]
 
 
-def _touches(task: Task, path: str) -> bool:
+def concerns(task: Task, agent: str | None, project: str | None) -> bool:
+    if agent and agent != task.sender and not names.matches(agent, [task.assignee]):
+        return False
+    return project in (None, names.project_of(task.sender), names.project_of(task.assignee))
 
+
+def _touches(task: Task, path: str) -> bool:
     return first_overlap([path], task.paths) is not None
 
 
@@ -241,9 +246,7 @@ def tasks(
     limit: int = 20,
 ) -> Tasks:
     def is_wanted(task: Task) -> bool:
-        if agent and agent != task.sender and not names.matches(agent, [task.assignee]):
-            return False
-        if project and project not in (names.project_of(task.sender), names.project_of(task.assignee)):
+        if not concerns(task, agent, project):
             return False
         if (state and state != task.shown_state) or (path is not None and not _touches(task, path)):
             return False

@@ -14,24 +14,28 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from http.server import BaseHTTPRequestHandler
+from typing import get_args
 
 from agent_mail.base import operation
 from agent_mail.base.arguments import TASK_FACTS
 from agent_mail.base.errors import MailError
-from agent_mail.base.records import Json, Notice
+from agent_mail.base.records import Json, Notice, OpenState
 from agent_mail.base.text import render
 from agent_mail.mailbox import Mailbox
+from agent_mail.person import timeline
 from agent_mail.person.inbox import pulse, raise_alerts
 from agent_mail.person.page import address
 from agent_mail.person.page.address import Address
 from agent_mail.team.states import STATES
-from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS
+from agent_mail.work.obligations import ASKER_LOOKS, CHECK_LOOKS, TASK_LOOKS
 
 _LONGEST_QUEUE_SECONDS = 45
 # The page has no lists of states of its own.
 _WORDS = {
-    "agents": {name: {"label": each.label, "tone": each.tone, "advice": each.advice} for name, each in STATES.items()},
-    "tasks": {name: vars(look) for name, look in TASK_LOOKS.items()},
+    "agents": {name: {"label": each.label, "tone": each.tone} for name, each in STATES.items()},
+    "tasks": {name: {**vars(look), "is_open": name in get_args(OpenState)} for name, look in TASK_LOOKS.items()},
+    "checks": {name: vars(look) for name, look in CHECK_LOOKS.items()},
+    "periods": timeline.KINDS,
     "askers": {name: vars(look) for name, look in ASKER_LOOKS.items()},
     "facts": TASK_FACTS,
 }

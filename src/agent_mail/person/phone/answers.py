@@ -15,12 +15,13 @@ from agent_mail.base.records import Digest, Json, Need, Receipt, ReportState
 from agent_mail.base.session import Session, Step
 from agent_mail.base.text import one_line, recipients_of, usage
 from agent_mail.mail import channels, messages, notices, send
+from agent_mail.person.answer import answer
 from agent_mail.person.log import digest_of
 from agent_mail.person.phone import pushes, wording
 from agent_mail.person.phone.line import TAG, Line, is_guessable
 from agent_mail.team import agents
 from agent_mail.team.agents import Pauses
-from agent_mail.work import assign, pause, report, resolve, retract, store
+from agent_mail.work import assign, jobs, pause, report, resolve, retract, store
 from agent_mail.work.obligations import Obligation, Task
 from agent_mail.work.questions import choices
 from agent_mail.work.today import Obligations
@@ -40,6 +41,7 @@ _ID_AND_COLON = re.compile(r"^([0-9a-fA-F]{8}):(?=\S)")
 # The word alone, or with a colon before a remark, so that "cancel the old job first" stays a reply.
 _ACT = re.compile(rf"({_ACTS})(?:[.!]?|\s*:\s*(.*))", re.DOTALL | re.IGNORECASE)
 _HELP = "Start with an id or an agent's name, or send status, pause or resume."
+_TIME_TO_CONFIRM = range(2 * times.SECOND, 10 * times.MINUTE)
 _MOST_HEARD = 50
 _MOST_REPLIES = 50
 
@@ -105,33 +107,39 @@ class _Message:
             climb = Obligations(self._session, now).get(message_id)
         return message_id, climb.obligation if climb else None
 
-    def _earlier_answer(self, question: Obligation) -> str | None:
-        """The number of the choice, or "" for words, if the person's own answer is the last word."""
-        db = self._session.db
-        with self._session.reading():
-            last = messages.last_word(db, question.id)
-            if last is None or last["sender"] != self._person:
-                return None
-            return messages.extras(db, last["id"]).get("detail") or ""
-
     def _reply(self, message_id: str, obligation: Obligation | None, words: str) -> str | None:
         offered = choices(obligation) if obligation else []
         numbers = {str(number): number for number in range(1, len(offered) + 1)}
         choice, body = numbers.get(words.removesuffix(".")), limits.body("The answer", words)
         if obligation and obligation.retracted:
             raise _refusal(f"{obligation.resolved_by} has taken that {obligation.noun} back.")
-        if obligation and choice:
-            earlier = self._earlier_answer(obligation)
-            if earlier == str(choice):
-                return None  # A double tap. The first was confirmed.
-            body = "" if earlier is None else "This corrects my earlier answer."
+        body = "" if choice else body
         receipt = operation.call(
-            self._session, send.reply, agent=self._person, id=message_id, choice=choice, body=body, key=self._key
+            self._session, answer, agent=self._person, id=message_id, choice=choice, body=body, key=self._key
         )
+        if receipt is None:
+            return None  # A double tap. The first was confirmed.
         told = _sent(receipt, offered[choice - 1] if choice else words)
         if obligation and not obligation.is_open:
             told += f"\n{obligation.resolved_by} had closed that {obligation.noun} already."
         return told
+
+    def _ask_before_cancelling(self, task: Task) -> str | None:
+        """If other tasks go with it, only a second message cancels it. A double tap or a replay is not that."""
+        db, channel = self._session.db, f"cancel {self._person}"
+        with self._session.writing() as now:
+            parts = [part for part in jobs.parts(db, task.id, now) if part.is_open]
+            after = [each for each in store.coming_after(db, task.id, now) if each.state == "waiting"]
+            asked = channels.alert(db, channel, task.id)
+            is_confirmed = asked["secret"] != self._key and now - (asked["sent_at"] or 0) in _TIME_TO_CONFIRM
+            if is_confirmed or not (parts or after):
+                return None
+            channels.update_alert(db, channel, task.id, sent_at=now, secret=self._key)
+        lines = [f"Cancel '{one_line(task.subject, _SUBJECT)}'? To go ahead, send or tap the same again."]
+        for effect, others in (("Cancelled with it", parts), ("Will not start", after)):
+            if others:
+                lines.append(f"{effect}: {notices.some([one_line(each.subject, _SUBJECT) for each in others])}.")
+        return "\n".join(lines)
 
     def _act_on(self, task: Task, word: str, remark: str) -> str:
         session, person, subject = self._session, self._person, one_line(task.subject, 100)
@@ -152,6 +160,8 @@ class _Message:
         if word == "accept":
             resolve.resolve(session, person, task.id, note=note)
             return f"Accepted: {subject}"
+        if question := self._ask_before_cancelling(task):
+            return question
         retract.retract(session, agent=person, id=task.id, note=note)
         return f"Cancelled: {subject}"
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import NamedTuple
 
 from agent_mail.base import names
 from agent_mail.base.errors import MailError
 from agent_mail.base.records import AgentRow, Message, QuestionRow, Receipt, Task
-from agent_mail.base.text import recipients_of
+from agent_mail.base.text import counted, one_line, recipients_of
 from agent_mail.mailbox import Mailbox
 from agent_mail.person import needs, sheet
+from agent_mail.person.answer import answer
 from agent_mail.person.inbox import inbox, mark_read
 from agent_mail.person.records import Inbox
 from agent_mail.person.terminal import frame
@@ -49,20 +51,25 @@ class _Selection(NamedTuple):
             raise _refuse("That is no open task.")
         return self.task
 
-    def _write(self, typed: str) -> str:
-        return _said("Sent to", self.box.reply(self.person, self.id, body=typed))
+    def _write(self, typed: str, choice: int | None = None) -> str:
+        receipt = self.box.call(answer, agent=self.person, id=self.id, body=typed, choice=choice)
+        return _said("Sent to", receipt) if receipt else "That is your answer already."
+
+    def _other_side(self) -> str:
+        senders = [mail["sender"] for mail in self.box.thread(self.person, self.id) if mail["id"] == self.id]
+        return "all who got it" if senders == [self.person] else ", ".join(senders)
 
     def answer(self) -> Prompt:
         if self.task:
             return Prompt(f"Write about '{self.task['subject']}':", True, self._write)
         question = self.question
         if question is None:
-            return Prompt("Answer the sender (esc cancels):", True, self._write)
+            return Prompt(f"Answer {self._other_side()} (esc cancels):", True, self._write)
         choices = question.get("choices", [])
 
         def run(typed: str) -> str:
             if typed.strip() in [str(number) for number in range(1, len(choices) + 1)]:
-                said = _said("Sent to", self.box.reply(self.person, self.id, choice=int(typed)))
+                said = self._write("", int(typed))
             else:
                 said = self._write(typed)
             return f"{said} It stays open until it is resolved."
@@ -94,7 +101,10 @@ class _Selection(NamedTuple):
         def run(remark: str) -> str:
             return _said("Sent back to", self.box.assign(sender=self.person, reopen=self.id, body=remark))
 
-        return Prompt(f"Send '{self._require_task()['subject']}' back. Remark:", True, run)
+        task = self._require_task()
+        if task["state"] == "waiting" and "trouble" in task:
+            return Prompt(f"Start '{task['subject']}' anyway? Remark, then enter:", False, run)
+        return Prompt(f"Send '{task['subject']}' back. Remark:", True, run)
 
     def give(self) -> Prompt:
         def run(name: str) -> str:
@@ -107,7 +117,13 @@ class _Selection(NamedTuple):
             self.box.retract(self.person, self.id, note=note or None)
             return "Cancelled."
 
-        return Prompt(f"Cancel '{self._require_task()['subject']}'? Note, then enter:", False, run)
+        subject = one_line(self._require_task()["subject"], 30)  # What goes with it must fit on the line.
+        others, effect = self.box.tasks(limit=_MOST_NEEDS)["tasks"], ""
+        if parts := [each for each in others if each.get("job") == self.id]:
+            effect += f" {counted(len(parts), 'part')} will be cancelled too."
+        if after := [each for each in others if self.id in each.get("after", []) + each.get("after_resolved", [])]:
+            effect += f" {counted(len(after), 'task')} after it will not start."
+        return Prompt(f"Cancel '{subject}'?{effect} Note, then enter:", False, run)
 
 
 _ACTS = {
@@ -140,7 +156,8 @@ class App:
         # The selection is a row's identity, not its place: a new question must not slip under a key press.
         self._selected: tuple[int, str] | None = None
         self._thread: list[Message] | None = None
-        self._scroll = 0
+        self._scroll: int | None = None  # None until the thread has been drawn.
+        self._is_watched = False  # A key has just been pressed, so someone sees the next frame.
         self._prompt: Prompt | None = None
         self._typed = ""
         self._notice = ""
@@ -228,15 +245,33 @@ class App:
         if self._thread is None:
             lines = frame.Frame(paint, self._snapshot, self._inbox, self._cursor()).lines(room)
         else:
-            lines = frame.thread_lines(paint, self._thread, self._question(), self._task(), self._snapshot["now"])
-            if agent := self._agent():
-                lines = frame.step_lines(paint, agent, self._snapshot["now"])
-            self._scroll = max(min(self._scroll, len(lines) - room), 0)
-            lines = lines[self._scroll : self._scroll + room]
+            lines = self._thread_lines(paint, self._thread, room)
+        self._is_watched = False
         return [*lines, *[""] * (room - len(lines)), self._footer(paint)]
 
+    def _thread_lines(self, paint: Painter, thread: list[Message], room: int) -> list[str]:
+        """It opens at the person's first unread message, and each is read once its end has been on the screen."""
+        lines, places = frame.thread_lines(paint, thread, self._question(), self._task(), self._snapshot["now"])
+        if agent := self._agent():
+            lines = frame.step_lines(paint, agent, self._snapshot["now"])
+        own = needs.own_names(self._person)
+        unread = {
+            mail["id"]: place
+            for mail, place in zip(thread, places, strict=True)
+            if mail["recipient"] in own and not mail["read_at"]
+        }
+        if self._scroll is None:
+            first = next(iter(unread.values()), None)
+            self._scroll = first.start if first and first != places[0] else 0
+        top = self._scroll = max(min(self._scroll, len(lines) - room), 0)
+        seen = [message_id for message_id, place in unread.items() if top < place.stop <= top + room]
+        if seen and self._is_watched and self._inbox:
+            with contextlib.suppress(MailError):  # It stays in "Needs you".
+                self._box.call(mark_read, agent=self._person, ids=seen)
+        return lines[top : top + room]
+
     def press(self, key: str) -> None:
-        self._notice = ""
+        self._notice, self._is_watched = "", True
         try:
             if self._prompt:
                 self._edit(key, self._prompt)
@@ -253,7 +288,7 @@ class App:
         if key in ("escape", "backspace", "enter"):
             self._thread = None
         elif key in _MOVES:
-            self._scroll += _MOVES[key]
+            self._scroll = (self._scroll or 0) + _MOVES[key]
         elif key in _ACTS and names.is_id(self._selected_key()):
             self._begin(key)
 
@@ -272,17 +307,9 @@ class App:
         elif not names.is_id(self._selected_key()):
             self._notice = "Select a question, a task or a message first."
         elif key == "enter":
-            self._open()
+            self._thread, self._scroll = self._box.thread(self._person, self._selected_key()), None
         else:
             self._begin(key)
-
-    def _open(self) -> None:
-        """Opening the person's own mail marks it read, and nothing else does."""
-        self._thread, self._scroll = self._box.thread(self._person, self._selected_key()), 0
-        own = needs.own_names(self._person)
-        unread = [mail["id"] for mail in self._thread if mail["recipient"] in own and not mail["read_at"]]
-        if unread and self._inbox:
-            self._box.call(mark_read, agent=self._person, ids=unread)
 
     def _begin(self, key: str) -> None:
         selection = _Selection(self._box, self._person, self._selected_key(), self._question(), self._task())

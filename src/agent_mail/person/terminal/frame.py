@@ -116,6 +116,7 @@ class Frame:
         self._needs = inbox["needs"] if inbox else []
         self._needs_total = inbox["needs_total"] if inbox else 0
         self._troubles_total = inbox["troubles_total"] if inbox else 0
+        self._pauses = inbox["pauses"] if inbox else []
         self._snapshot = snapshot
         self._cursor = cursor
         longest = max((len(str(row["agent"])) for row in snapshot["agents"]), default=0)
@@ -281,6 +282,9 @@ class Frame:
         ]
         sizes = [len(items) for _, items, _ in sections]
         lines = [self._banner(), *(self._paint.whole(f" {warning}", "red") for warning in snapshot["warnings"][:3])]
+        if self._pauses:
+            paused = "everyone" if "*" in self._pauses else ", ".join(self._pauses)
+            lines.append(self._paint.whole(f" Paused: {paused}", "yellow"))
         heads = sum(head for head, size in zip(_SECTION_HEAD, sizes, strict=True) if size)
         rooms = _share(sizes, rows - len(lines) - heads)
         for section, (title, items, cells) in enumerate(sections):
@@ -316,13 +320,17 @@ def step_lines(paint: Painter, agent: AgentRow, now: int) -> list[str]:
 
 def thread_lines(
     paint: Painter, mail: list[Message], question: QuestionRow | None, task: Task | None, now: int
-) -> list[str]:
+) -> tuple[list[str], list[range]]:
+    """With the lines that each message takes."""
+
     def wrapped(value: object, style: str = "", indent: str = "") -> list[str]:
         parts = sheet.wrap(paint.safe(value), max(paint.columns - len(indent), 2))
         return [paint.whole(indent + part, style) for part in parts]
 
     lines = [line for fact in _facts(question, task) for line in wrapped(fact, "yellow")]
+    places = []
     for message in mail:
+        start = len(lines)
         age = times.span(now - (times.parse(message["created"]) or now))
         lines.append(paint.heading(f"{message['sender']} {paint.glyph('arrow')} {message['recipient']}, {age} ago"))
         if "via" in message:
@@ -333,4 +341,5 @@ def thread_lines(
             lines += wrapped(line.expandtabs(4), indent="  ")
         if message["refs"]:
             lines += wrapped(f"refs: {message['refs']}", "dim", "  ")
-    return lines
+        places.append(range(start, len(lines)))
+    return lines, places

@@ -10,7 +10,7 @@ const INVISIBLE = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u
 
 const PROPERTIES = ["value", "defaultValue", "checked"];
 
-/** What each node was last drawn from. @type {WeakMap<Node, { key: string, props: Record<string, any> }>} */
+/** What each node was last drawn from. @type {WeakMap<Node, { key: string, spec?: Spec }>} */
 const drawn = new WeakMap();
 
 /** @param {string} text */
@@ -68,13 +68,15 @@ function draw(child, key, old) {
     const node = old ?? document.createTextNode("");
     const text = visible(child);
     if (node.nodeValue !== text) node.nodeValue = text;
-    drawn.set(node, { key, props: {} });
+    drawn.set(node, { key });
     return node;
   }
   const element = old instanceof HTMLElement ? old : document.createElement(child.tag);
+  const before = drawn.get(element)?.spec;
+  if (before === child) return element; // A long diff must not slow typing down.
   show(element, child.children); // First, since a select's value needs its options.
-  update(element, child.props, drawn.get(element)?.props ?? {});
-  drawn.set(element, { key, props: child.props });
+  update(element, child.props, before?.props ?? {});
+  drawn.set(element, { key, spec: child });
   return element;
 }
 

@@ -1,11 +1,38 @@
-// Fields whose text is kept as a draft, and acts that are sent once however often they are pressed.
+// What the browser keeps for the person, fields whose text is kept as a draft, and acts that are sent once however often they are pressed.
 import { h } from "./dom.js";
-import { recall, remember } from "./memory.js";
-import { call, reason, redraw, refresh, Refusal } from "./server.js";
+import { call, me, reason, redraw, refresh, Refusal } from "./server.js";
 
 /** @import { Receipt, Routes } from "./types.js" */
 
-/** The last word on each form. @type {Map<string, { tone: string, text: string, id?: string }>} */
+/** Values that the browser refused to store. They last until the tab closes. @type {Map<string, string>} */
+const unsaved = new Map();
+
+/** @param {string} name */
+export function recall(name) {
+  const key = `${me()} ${name}`;
+  try {
+    return unsaved.get(key) ?? localStorage.getItem(key) ?? "";
+  } catch {
+    return "";
+  }
+}
+
+/**
+ * @param {string} name
+ * @param {string} value An empty one forgets it.
+ */
+export function remember(name, value) {
+  const key = `${me()} ${name}`;
+  try {
+    if (value) localStorage.setItem(key, value);
+    else localStorage.removeItem(key);
+    unsaved.delete(key);
+  } catch {
+    unsaved.set(key, value);
+  }
+}
+
+/** The last word on each form. @type {Map<string, { tone: string, text: string, id?: string, isUnsure?: boolean }>} */
 const outcomes = new Map();
 /** @type {Set<string>} */
 const underWay = new Set();
@@ -70,14 +97,14 @@ export function form(selector, name, send, ...children) {
 /**
  * @param {string} label
  * @param {() => void} act
- * @param {{ style?: string, disabled?: boolean }} [options]
+ * @param {{ style?: string, disabled?: boolean, pressed?: boolean }} [options]
  */
-export function button(label, act, { style = "", disabled = false } = {}) {
+export function button(label, act, { style = "", disabled = false, pressed } = {}) {
   /** @param {MouseEvent} event */
   const onclick = (event) => {
     if (event.detail < 2) act();
   };
-  return h(`button.${style}`, { type: "button", disabled, onclick }, label);
+  return h(`button.${style}`, { type: "button", disabled, "aria-pressed": pressed?.toString(), onclick }, label);
 }
 
 /**
@@ -93,7 +120,7 @@ function keyFor(name, content) {
   return recall(`key ${name}`);
 }
 
-const KEYED = ["send", "reply", "assign", "report"];
+const KEYED = ["send", "answer", "assign", "report"];
 
 /**
  * @template {keyof Routes} Route
@@ -116,12 +143,12 @@ export async function submit({ form: name, route, given, clears = [], done }) {
     if (recall(`attempt ${name}`) === content) ["attempt", "key"].forEach((part) => remember(`${part} ${name}`, ""));
     // What was typed during the call is a new draft.
     if (clears.every((each, place) => draft(name, each) === sent[place])) clears.forEach((each) => setDraft(name, each, ""));
-    const { notices = [], id } = /** @type {Partial<Receipt>} */ (result);
+    const { notices = [], id } = /** @type {Partial<Receipt>} */ (result ?? {});
     const text = [done(result), ...notices.map((notice) => notice.message)].join(" ");
     outcomes.set(name, { tone: notices.length ? "warn" : "good", text, id });
   } catch (error) {
-    const advice = error instanceof Refusal ? "" : " It is safe to press again.";
-    outcomes.set(name, { tone: "bad", text: `That did not go through. ${reason(error)}${advice}` });
+    if (error instanceof Refusal) outcomes.set(name, { tone: "bad", text: `That did not go through. ${reason(error)}` });
+    else outcomes.set(name, { tone: "warn", text: "No answer came, so it may have gone through. It is safe to press again.", isUnsure: true });
   }
   underWay.delete(content);
   refresh();
@@ -136,10 +163,19 @@ export function outcome(name, link) {
   return h(`output.${last?.tone ?? ""}`, { key: "outcome", "aria-live": "polite" }, last?.text, last?.id && link?.(last.id));
 }
 
+/**
+ * The mailbox shows that an act whose answer was lost has happened.
+ * @param {string} name
+ * @param {string} text
+ */
+export function confirmOutcome(name, text) {
+  if (outcomes.get(name)?.isUnsure) outcomes.set(name, { tone: "good", text });
+}
+
 export const forgetOutcomes = () => outcomes.clear();
 
+/** @param {string[]} names */
+export const named = (names) => names.map((name) => (name === "*" ? "everyone" : name)).join(", ");
+
 /** @param {Receipt} receipt */
-export function reached(receipt) {
-  const names = receipt.copies?.map((copy) => copy.recipient) ?? [receipt.recipient];
-  return names.map((name) => (name === "*" ? "everyone" : name)).join(", ");
-}
+export const reached = (receipt) => named(receipt.copies?.map((copy) => copy.recipient) ?? [receipt.recipient]);

@@ -1,18 +1,16 @@
 // The frame around the views: where things stand, and the way to each view.
-import { announce, notifySwitch } from "./alerts.js";
 import { h, show } from "./dom.js";
 import { forgetOutcomes } from "./forms.js";
-import { calm, counted, limit, sheet } from "./parts.js";
-import { address, here } from "./router.js";
+import { limit } from "./lists.js";
+import { calm, counted, sheet } from "./parts.js";
+import { address, here, keepingPlace, noteArrival } from "./router.js";
 import { connection, follow, me, redraw, use } from "./server.js";
-import { agent } from "./views/agent.js";
-import { noteLook } from "./views/digest.js";
-import { history } from "./views/history.js";
-import { inbox } from "./views/inbox.js";
+import { history, noteLook } from "./views/history.js";
+import { announce, inbox, notifySwitch } from "./views/inbox.js";
 import { mail } from "./views/mail.js";
 import { tasks } from "./views/tasks.js";
-import { team } from "./views/team.js";
-import { noteOpening, thread } from "./views/thread.js";
+import { agent, team } from "./views/team.js";
+import { markSeen, noteOpening, thread } from "./views/thread.js";
 import { timeline } from "./views/timeline.js";
 import { write } from "./views/write.js";
 
@@ -36,7 +34,7 @@ function verdict({ result, error }) {
   const parts = [
     result.needs_total > 0 && `${result.needs_total} for you`,
     result.troubles_total > 0 && `${result.troubles_total} in trouble`,
-    result.paused > 0 && `${result.paused} paused`,
+    result.pauses.length > 0 && (result.paused ? `${result.paused} paused` : "a pause holds"),
     result.warnings.length > 0 && counted(result.warnings.length, "warning"),
   ].filter(Boolean);
   if (!parts.length) return ["All clear", "good"];
@@ -89,11 +87,14 @@ function draw() {
 }
 
 addEventListener("hashchange", () => {
+  noteArrival();
   forgetOutcomes();
   noteOpening();
-  redraw();
 });
 document.addEventListener("visibilitychange", redraw); // A thread in a hidden tab has not been opened yet.
 addEventListener("storage", redraw); // Another tab has changed a draft.
 for (const kind of ["pointerdown", "keydown", "focus"]) addEventListener(kind, noteLook);
-follow(draw);
+// Mail that comes into an open thread is read only once someone is there.
+for (const kind of ["pointerdown", "keydown", "scroll"]) addEventListener(kind, markSeen, true);
+noteArrival();
+follow(() => keepingPlace(draw));

@@ -1,10 +1,10 @@
-// Small pieces that several views share.
+// Small pieces that several views share. Instants are microseconds since the epoch, or ISO text.
 import { h } from "./dom.js";
-import { address, changed, go, here } from "./router.js";
-import { connection, use } from "./server.js";
+import { address, changed, here } from "./router.js";
+import { connection, now } from "./server.js";
 
 /** @import { Child, Children } from "./dom.js" */
-/** @import { Agent, Look, Pulse } from "./types.js" */
+/** @import { Look, Pulse, Result, Spending } from "./types.js" */
 
 /** The server's tables of states. Nothing that uses them is drawn before the first pulse. */
 export const words = () => /** @type {Pulse} */ (connection.pulse).words;
@@ -45,13 +45,24 @@ export function facts(pairs) {
   return h("dl.facts", {}, given.map(([name, value]) => h("div", { key: name }, h("dt", {}, name), h("dd", {}, value))));
 }
 
+/** @param {Result} result */
+export function resultTags({ check, files, files_total, added, removed }) {
+  const size = files?.length ? `${counted(files_total ?? files.length, "file")}, +${added} −${removed}` : "No changes";
+  return [lookTag(words().checks[check]), files && h("span.dim", {}, ` ${size}`)];
+}
+
+/** @param {Spending} spending */
+export function spent({ cost, tokens, turns }) {
+  return [cost && `$${cost.toFixed(2)}`, tokens && `${tokens.toLocaleString()} tokens`, turns && counted(turns, "turn")].filter(Boolean).join(" · ");
+}
+
 /**
- * Those of a task's facts that a row or an event holds.
+ * Those of a task's facts that a row or an event holds, but for those that are drawn in their own way.
  * @param {Record<string, any>} shown
  * @returns {[string, Child][]}
  */
 export function taskFacts(shown) {
-  const held = Object.entries(words().facts).filter(([key]) => key in shown);
+  const held = Object.entries(words().facts).filter(([key]) => key in shown && !["result", "job", "cost", "tokens", "turns"].includes(key));
   return held.map(([key, label]) => [label, [shown[key]].flat().map((value) => [h("code", {}, String(value)), " "])]);
 }
 
@@ -63,7 +74,7 @@ export function taskFacts(shown) {
  */
 export function loaded({ result, error }, draw) {
   if (result !== undefined) return draw(result);
-  return error ? h("p.notice.bad", {}, error) : calm("Loading…");
+  return error ? h("p.notice.bad", {}, error) : h("p.calm.loading", {}, "Loading…");
 }
 
 /**
@@ -90,67 +101,39 @@ export function tabs(name, labels) {
     h("a", { href: changed({ [name]: value }), "aria-current": value === chosen && "true" }, label)));
 }
 
-/** The project that the address or `--project` asks for. */
-export const project = () => here().query.project ?? connection.pulse?.project ?? undefined;
+export const HOUR = 3600e6;
 
-/** @returns {Agent[]} */
-export const team = () => use("snapshot", { project: connection.pulse?.project }).result?.agents ?? [];
-
-/** @param {Agent[]} agents */
-export function projectsOf(agents) {
-  return [...new Set(agents.map((each) => each.agent.split(":")[0]))].filter((name) => name !== "human").sort();
+/** @param {number | string} time */
+export function instant(time) {
+  if (typeof time === "number") return time;
+  const microseconds = /\.\d{3}(\d{3})/.exec(time)?.[1] ?? 0; // A `Date` drops them.
+  return Date.parse(time) * 1000 + Number(microseconds);
 }
 
-/**
- * @param {string} name
- * @param {string} all
- * @param {string[]} values
- */
-function filter(name, all, values) {
-  const value = here().query[name] ?? "";
-  /** @param {{ target: HTMLSelectElement }} event */
-  const onchange = (event) => go(changed({ [name]: event.target.value }));
-  const options = [...new Set(["", ...values, value])].map((each) => h("option", { key: each }, each || all));
-  options[0].props.value = "";
-  return h("select", { key: name, "aria-label": `Filter by ${name}`, value, onchange }, options);
+/** @param {number} length In microseconds. */
+export function span(length) {
+  const seconds = Math.max(Math.floor(length / 1e6), 0);
+  const minutes = Math.floor(seconds / 60);
+  const hours = Math.floor(minutes / 60);
+  if (!minutes) return `${seconds}s`;
+  if (!hours) return `${minutes}m`;
+  if (hours < 24) return `${hours}h${String(minutes % 60).padStart(2, "0")}m`;
+  const days = Math.floor(hours / 24);
+  return hours % 24 ? `${days}d${hours % 24}h` : `${days}d`;
 }
 
-export const projectFilter = () => !connection.pulse?.project && filter("project", "All projects", projectsOf(team()));
+/** @param {number | string} time */
+export const age = (time) => span(now() - instant(time));
 
-export function filters() {
-  const names = team().map((each) => each.agent).sort();
-  return [projectFilter(), filter("agent", "All agents", names.filter((name) => !project() || name.startsWith(`${project()}:`)))];
+const THIS_YEAR = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+const ANY_YEAR = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+/** @param {number | string} time */
+export function dated(time) {
+  const date = new Date(instant(time) / 1000);
+  if (Number.isNaN(date.getTime())) return String(time); // Another program may have stored anything.
+  return (date.getFullYear() === new Date().getFullYear() ? THIS_YEAR : ANY_YEAR).format(date);
 }
 
-/**
- * How many rows the address asks for.
- * @param {number} usual
- */
-export const limit = (usual, name = "limit") => Math.max(Math.floor(Number(here().query[name])) || 0, usual);
-
-/**
- * The way to the rest of a list that grows.
- * @param {number} shown
- * @param {number} total
- */
-export function more(shown, total, name = "limit") {
-  return total > shown && h("a.more", { key: "more", href: changed({ [name]: shown * 2 }) }, `Show more (${total - shown} left)`);
-}
-
-/**
- * The way to the rest of a list that pages.
- * @param {number | undefined} before
- * @param {string} end What to say on the last page.
- */
-export function pager(before, end) {
-  return h("p.pager", { key: "pager" },
-    here().query.before && h("a", { href: changed({}) }, "Newest"),
-    before ? h("a", { href: changed({ before }) }, "Older") : h("span.dim", {}, end));
-}
-
-/** @param {string} id */
-export function nameList(id) {
-  const agents = team();
-  const names = [...projectsOf(agents).map((name) => `${name}:*`), ...agents.map((each) => each.agent).sort()];
-  return h("datalist", { id, key: id }, names.map((name) => h("option", { key: name }, name)));
-}
+/** @param {number | string} time */
+export const when = (time) => h("time.dim", {}, dated(time));

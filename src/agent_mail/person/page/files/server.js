@@ -36,8 +36,14 @@ let render = () => {};
 export const now = () => Date.now() * 1000 + connection.skew;
 export const me = () => connection.pulse?.person ?? "";
 
+/** The mailbox names an argument as a command or a program would give it. The page has fields. @type {Record<string, string>} */
+const FIELDS = { to: "“To”", subject: "The subject", body: "The text", note: "The note", due: "“Due in”", choice: "choice", choices: "The choices" };
+
 /** @param {unknown} error */
-export const reason = (error) => (error instanceof Refusal ? error.message : "The server does not answer.");
+export function reason(error) {
+  if (!(error instanceof Refusal)) return "The server does not answer.";
+  return error.message.replace(/^(\w+)|--(\w+)/g, (written, name, flag) => FIELDS[name ?? flag] ?? written).replace(/ Put the content .*--ref\./, "");
+}
 
 /**
  * @template {keyof Routes} Route
@@ -104,16 +110,22 @@ function isOld(entry) {
 }
 
 /**
- * Fetch again what is on show. A search reads all mail, so it is repeated only if it failed.
+ * Fetch again what is on show. A search reads all mail and a patch never changes, so they are repeated only if they failed.
  * @param {(entry: Entry) => boolean} isDue
  */
 function renew(isDue) {
   const due = [...entries.values()].filter((entry) => {
-    const isSearch = "words" in entry.given && entry.given.words;
-    return isDue(entry) && (!isSearch || entry.error);
+    const isCostly = entry.route === "patch" || ("words" in entry.given && entry.given.words);
+    return isDue(entry) && (!isCostly || entry.error);
   });
   for (const entry of due) entry.isStale = true;
   return due.length > 0;
+}
+
+/** @param {keyof Routes} route */
+export function lookAgain(route) {
+  for (const entry of entries.values()) entry.isStale ||= entry.route === route;
+  redraw();
 }
 
 export function refresh() {

@@ -1,4 +1,4 @@
-// What the server answers. The Python side of these is in model/records.py and model/overview.py.
+// What the server answers. The Python side of these is in base/records.py and person/records.py.
 // A number that is a time counts microseconds since the epoch. A string that is a time is ISO 8601.
 
 export type Blocks = "halted" | "degraded" | "none";
@@ -15,8 +15,10 @@ export interface Pulse {
   project: string | null;
   start: string;
   words: {
-    agents: Record<string, Look & { advice: string }>;
-    tasks: Record<string, Look>;
+    agents: Record<string, Look>;
+    tasks: Record<string, Look & { is_open: boolean }>;
+    checks: Record<string, Look>;
+    periods: Record<string, string>;
     askers: Record<Blocks, Look>;
     facts: Record<string, string>;
   };
@@ -38,6 +40,7 @@ export interface Receipt {
 export interface Need extends Look {
   kind: "question" | "task" | "agent" | "mail";
   id: string;
+  key: string;
   agent: string;
   subject: string;
   since: number;
@@ -52,11 +55,20 @@ export interface Inbox {
   answered: Need[];
   answered_total: number;
   paused: number;
+  pauses: string[];
   warnings: string[];
   is_empty: boolean;
 }
 
+export interface Doing {
+  cause: string;
+  since: string;
+  step?: string;
+  steps?: string[];
+}
+
 export interface Status {
+  doing?: Doing;
   until?: string;
   agent: string;
   unread: number;
@@ -74,6 +86,18 @@ export interface Agent extends Status {
   depth: number;
 }
 
+export interface AgentView {
+  status: Status;
+  advice: string;
+  has_turn: boolean;
+  failure?: Event;
+  limit?: QuestionInThread;
+}
+
+export interface Paused {
+  ended_turns?: string[];
+}
+
 export interface Question {
   id: string;
   sender: string;
@@ -88,7 +112,23 @@ export interface Question {
   deadlock?: string[];
 }
 
-export interface Task {
+export interface Result {
+  check: string;
+  commit?: string;
+  files?: string[];
+  files_total?: number;
+  added?: number;
+  removed?: number;
+  note?: string;
+}
+
+export interface Spending {
+  cost?: number;
+  tokens?: number;
+  turns?: number;
+}
+
+export interface Task extends Spending {
   id: string;
   subject: string;
   assignee: string;
@@ -96,6 +136,10 @@ export interface Task {
   assigner?: string;
   age_seconds?: number;
   due?: string;
+  author?: string;
+  job?: string;
+  refusals?: number;
+  result?: Result;
   trouble?: string;
 }
 
@@ -115,6 +159,7 @@ export interface Link {
 export interface QuestionInThread extends Question {
   may: string[];
   closed: Closing | null;
+  chosen: number | null;
 }
 
 export interface TaskInThread extends Task {
@@ -124,6 +169,10 @@ export interface TaskInThread extends Task {
   obstacles: Link[];
   followers: Link[];
   report: string | null;
+  whole: Link[];
+  parts: Task[];
+  has_landed: boolean;
+  merge: string | null;
 }
 
 export interface SentMessage {
@@ -138,12 +187,15 @@ export interface SentMessage {
   via?: string;
   meant_for?: string;
   retracted?: string;
-  own_unread?: string[];
+  own_unread?: boolean;
+  is_news?: boolean;
+  question?: QuestionInThread;
+  may_retract?: boolean;
   skipped?: number;
   note?: string;
 }
 
-export interface Event {
+export interface Event extends Spending {
   at: string;
   kind: string;
   agent: string;
@@ -154,9 +206,9 @@ export interface Event {
   status?: number;
   signal?: number;
   denied?: string[];
+  log?: string;
+  result?: Result;
   over?: boolean;
-  tokens?: number;
-  cost?: number;
   state?: string;
   via?: string;
   about?: string;
@@ -183,19 +235,20 @@ export interface Thread {
   subject: string;
   messages: SentMessage[];
   events: Event[];
-  reply: { id: string; recipients: string[] };
+  reply: { id: string; to: string[]; copied: string[]; everyone: string[] };
   question?: QuestionInThread;
   task?: TaskInThread;
 }
 
 export interface Period {
   agent: string;
-  kind: Blocks | "stall" | "turn";
+  kind: string;
   subject: string;
   start: number;
   end: number | null;
   id?: string;
   on?: string;
+  is_rough?: boolean;
 }
 
 export interface Timeline {
@@ -211,19 +264,21 @@ export interface Routes {
   "inbox": Inbox;
   "snapshot": { agents: Agent[]; warnings: string[] };
   "thread": Thread;
-  "mail": { mail: SentMessage[]; before?: number };
+  "mail": { mail: SentMessage[]; before?: number; left?: number };
   "timeline": Timeline;
   "audience": { recipients: string[]; notices: Notice[] };
   "mark_read": object;
   "log": { events: Event[]; more?: string; digest?: Digest };
-  "status": Status[];
-  "pause": object;
+  "agent_view": AgentView | null;
+  "board": { tasks: Task[]; left: number };
+  "patch": { text: string; is_cut: boolean } | null;
+  "pause": Paused;
   "open": { open?: Question[]; total?: number; owes?: Question[]; owes_total?: number; awaits?: Question[]; awaits_total?: number };
   "resolve": object;
   "tasks": { tasks: Task[]; total: number };
   "assign": Receipt;
   "report": Receipt;
   "send": Receipt;
-  "reply": Receipt;
+  "answer": Receipt | null;
   "retract": { told: string[]; withheld: string[] };
 }

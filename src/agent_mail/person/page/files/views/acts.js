@@ -1,29 +1,41 @@
 // What the person can do with the thread on show. It is docked below it, and keeps its shape whatever happens there.
 import { h } from "../dom.js";
-import { button, draft, field, form, outcome, reached, submit } from "../forms.js";
-import { counted, nameList } from "../parts.js";
+import { button, confirmOutcome, draft, field, form, named, outcome, reached, setDraft, submit } from "../forms.js";
+import { counted, words } from "../parts.js";
 import { here } from "../router.js";
 import { me, redraw } from "../server.js";
-import { audience } from "./write.js";
+import { remarksOn } from "./diff.js";
+import { audience, nameList } from "./write.js";
 
-/** @import { Routes, TaskInThread, Thread } from "../types.js" */
+/** @import { Child } from "../dom.js" */
+/** @import { QuestionInThread, Receipt, Routes, TaskInThread, Thread } from "../types.js" */
 /**
  * @typedef {object} Act
  * @property {string} tab
  * @property {string} verb The words on its button.
- * @property {string} effect What will happen, and who will hear.
+ * @property {Child} effect What will happen, and who will hear.
  * @property {string} hint What its text is for.
+ * @property {Child} [fields] Beside its text.
  * @property {string} [refusal] Why it cannot be done now.
  * @property {boolean} [needsText]
  * @property {boolean} [isFinal] It cannot be undone.
+ * @property {boolean} [isReply]
  * @property {(text: string) => void} run
  */
 
-/** The chosen tab. It is fixed when a thread opens, so that no change elsewhere puts another act under the pointer. */
-let chosen = { place: "", tab: "" };
+/** The tab, and the state of the task for which it was chosen. @type {{ tab: string, state?: string } | undefined} */
+let chosen;
 
-/** @param {Thread} found */
-const formOf = (found) => found.id;
+export function forgetTab() {
+  chosen = undefined;
+}
+
+/**
+ * Each act on each message has its own drafts, so that none is sent as something else.
+ * @param {Thread} found
+ * @param {string} part
+ */
+const nameOf = (found, part, tab = chosen?.tab) => `${part} ${found.opened} ${tab}`;
 
 /**
  * @template {keyof Routes} Route
@@ -31,16 +43,39 @@ const formOf = (found) => found.id;
  * @param {Route} route
  * @param {object} given
  * @param {(result: Routes[Route]) => string} done
+ * @param {string[]} alsoClears
  */
-const send = (found, route, given, done) => submit({ form: formOf(found), route, given, clears: ["text", "to"], done });
+function send(found, route, given, done, alsoClears = []) {
+  submit({ form: found.id, route, given, clears: [nameOf(found, "text"), nameOf(found, "to"), ...alsoClears], done });
+}
+
+/** @param {Receipt | null} receipt */
+const sentTo = (receipt) => (receipt ? `Sent to ${reached(receipt)}.` : "That is your answer already.");
+
+/** @param {{ subject: string }[]} tasks */
+const subjects = (tasks) => tasks.map((each) => `“${each.subject}”`).join(", ");
 
 /**
  * @param {Thread} found
- * @param {string} body
- * @param {number} [choice]
+ * @param {string} id
  */
-function reply(found, body, choice) {
-  return send(found, "reply", { id: found.reply.id, body, choice }, (receipt) => `Sent to ${reached(receipt)}.`);
+function excerpt(found, id) {
+  const message = found.messages.find((each) => each.id === id);
+  const text = message?.body.trim() || message?.subject || found.subject;
+  return `“${text.slice(0, 60).replace(/\s+/g, " ")}${text.length > 60 ? "…" : ""}”`;
+}
+
+/**
+ * @param {QuestionInThread} question
+ * @param {{ form: string, textName?: string, isOff?: boolean }} where `textName` is the draft that goes with a choice.
+ */
+export function choices(question, { form: name, textName, isOff = false }) {
+  if (!question.choices || question.sender === me()) return null;
+  return h("div.choices", { key: "choices" }, question.choices.map((label, place) => {
+    const given = { id: question.id, choice: place + 1, body: textName && draft(name, textName) };
+    const choose = () => submit({ form: name, route: "answer", given, clears: textName ? [textName] : [], done: sentTo });
+    return button(label, choose, { style: "choice", disabled: Boolean(question.closed) || isOff, pressed: question.chosen === given.choice });
+  }));
 }
 
 /**
@@ -49,9 +84,25 @@ function reply(found, body, choice) {
  * @returns {Act}
  */
 function replying(found, tab) {
-  const names = found.reply.recipients.map((name) => (name === "*" ? "everyone" : name)).join(", ");
-  const isLate = found.question?.closed ? " The question is closed." : "";
-  return { tab, verb: "Send", effect: `To ${names}.${isLate}`, hint: "Your message", needsText: true, run: (text) => reply(found, text) };
+  const { id, to, copied, everyone } = found.reply;
+  const toName = nameOf(found, "to", tab);
+  const typed = draft(found.id, toName);
+  const other = audience(typed);
+  /** @param {string[]} names */
+  const address = (names) => () => {
+    setDraft(found.id, toName, `${names.join(", ")} `);
+    redraw();
+  };
+  const notes = [copied.length > 0 && `A copy goes to ${named(copied)}.`, other.warning, found.question?.closed && "The question is closed."];
+  return {
+    tab, verb: "Send", hint: `Your reply to ${excerpt(found, found.opened)}`, needsText: true, isReply: true, refusal: other.error || undefined,
+    effect: ["To ", h("strong.to", {}, other.to.length ? other.names : named(to)), ". ", notes.filter(Boolean).join(" ")],
+    fields: [
+      typed ? [field("input", found.id, toName, { list: "others", "aria-label": "To" }), nameList("others")] : button("Change", address(to), { style: "quiet" }),
+      everyone.length > to.length || everyone[0] !== to[0] ? button("Reply to all", address(everyone), { style: "quiet" }) : null,
+    ],
+    run: (body) => send(found, "answer", { id, body, to: other.to.length ? other.to : undefined }, sentTo),
+  };
 }
 
 /**
@@ -79,49 +130,89 @@ function resolving(found, word) {
  * @param {string} act
  * @param {string} owner
  */
-function refusal({ closed, may }, act, owner) {
+function refusal({ closed, may }, act, owner = "its assigner") {
   if (closed) return "It is closed.";
   return may.includes(act) ? undefined : `That is up to ${owner}, until it has climbed to you.`;
+}
+
+/** @param {Receipt} receipt */
+const handed = (receipt) => `It is with ${reached(receipt)}.`;
+
+/** @param {TaskInThread} task */
+const waitingAfter = (task) => task.followers.filter((each) => each.state === "waiting");
+
+/**
+ * @param {Thread} found
+ * @param {TaskInThread} task
+ * @returns {Act}
+ */
+function accepting(found, task) {
+  const after = waitingAfter(task).length;
+  const { count } = remarksOn(task);
+  return {
+    tab: "Accept", verb: "Accept the work", hint: "A note, if you like", run: resolving(found, "Accepted."),
+    effect: [`Closes the task of ${task.assignee} as finished.`, task.merge && " It merges nothing.",
+      after > 0 && ` The ${counted(after, "task")} after it may then start.`, count > 0 && ` Your ${counted(count, "remark")} will not be sent.`],
+    refusal: refusal(task, "resolve", task.assigner) ?? (task.state === "done" ? undefined : "Nobody has reported it done. To drop it, cancel it."),
+  };
 }
 
 /**
  * @param {Thread} found
  * @param {TaskInThread} task
- * @returns {Act[]}
+ * @returns {Act}
  */
-function taskActs(found, task) {
-  const { id, assignee, assigner = "its assigner" } = task;
-  const waiting = task.followers.filter((each) => each.state === "waiting").length;
-  const after = waiting ? `${counted(waiting, "task")} after it` : "";
-  /** @param {import("../types.js").Receipt} receipt */
-  const handed = (receipt) => `It is with ${reached(receipt)}.`;
-  const to = draft(formOf(found), "to").trim();
-  const heir = audience(to);
-  const undone = task.state === "done" ? undefined : "Nobody has reported it done. To drop it, cancel it.";
-  return [
-    {
-      tab: "Accept", verb: "Accept the work", hint: "A note, if you like", run: resolving(found, "Accepted."),
-      effect: `Closes the task of ${assignee} as finished.${after && ` The ${after} may then start.`}`,
-      refusal: refusal(task, "resolve", assigner) ?? undone,
-    },
-    {
-      tab: "Send back", verb: "Send it back", hint: "What is still to do", needsText: true,
-      effect: `To ${assignee}, who gets the task again with your remark.`, refusal: refusal(task, "hand_on", assigner),
-      run: (body) => send(found, "assign", { reopen: id, body }, handed),
-    },
-    {
-      tab: "Give to another", verb: heir.warning ? "Give it anyway" : "Give it", hint: "A remark, if you like",
-      effect: heir.warning || `To ${heir.names}. ${assignee} is told to stop, if it has seen the task.`,
-      refusal: refusal(task, "hand_on", assigner) ?? (heir.names ? undefined : heir.error || "Name the agent who is to have it."),
-      run: (body) => send(found, "assign", { move: id, to: [to], body }, handed),
-    },
-    {
-      tab: "Cancel", verb: "Cancel the task", hint: "Why, if you like", isFinal: true, run: retracting(found, id, "Cancelled."),
-      effect: `${assignee} is told to stop, if it has seen the task.${after && ` The ${after} will not start.`}`,
-      refusal: refusal(task, "retract", assigner),
-    },
-    replying(found, "Write"),
-  ];
+function sendingBack(found, task) {
+  const remarks = remarksOn(task);
+  const lost = task.state === "waiting" ? task.needs.filter((each) => each.state === "retracted") : [];
+  const act = {
+    refusal: refusal(task, "hand_on", task.assigner),
+    /** @param {string} text */
+    run: (text) => send(found, "assign", { reopen: task.id, body: [text, remarks.text].filter(Boolean).join("\n\n") }, handed, remarks.drafts),
+  };
+  if (lost.length) return { ...act, tab: "Start anyway", verb: "Start anyway", hint: "A remark, if you like", effect: `It no longer waits for ${subjects(lost)}.` };
+  const which = remarks.count ? `${counted(remarks.count, "remark")} on lines` : "remark";
+  return {
+    ...act, tab: "Send back", verb: "Send it back", hint: "What is still to do", needsText: !remarks.count,
+    effect: ["To ", h("strong.to", {}, task.assignee), `, who gets the task again with your ${which}.`],
+  };
+}
+
+/**
+ * @param {Thread} found
+ * @param {TaskInThread} task
+ * @returns {Act}
+ */
+function giving(found, task) {
+  const tab = "Give to another";
+  const toName = nameOf(found, "to", tab);
+  const heir = audience(draft(found.id, toName), "task");
+  const unfit = [task.assignee, task.assigner ?? "", task.author ?? ""];
+  const problem = unfit.includes(heir.to[0]) ? `${heir.to[0]} has it, or has assigned it. Name another.` : heir.error;
+  return {
+    tab, verb: heir.warning ? "Give it anyway" : "Give it", hint: "A remark, if you like",
+    effect: heir.warning || ["To ", h("strong.to", {}, heir.names), `. ${task.assignee} is told to stop, if it has seen the task.`],
+    fields: [field("input", found.id, toName, { list: "heirs", "aria-label": "New assignee", placeholder: "Agent" }), nameList("heirs", unfit)],
+    refusal: refusal(task, "hand_on", task.assigner) || problem || (heir.names ? undefined : "Name the agent who is to have it."),
+    run: (body) => send(found, "assign", { move: task.id, to: heir.to, body }, handed),
+  };
+}
+
+/**
+ * @param {Thread} found
+ * @param {TaskInThread} task
+ * @returns {Act}
+ */
+function cancelling(found, task) {
+  const after = waitingAfter(task);
+  const parts = task.parts.filter((part) => words().tasks[part.state].is_open);
+  return {
+    tab: "Cancel", verb: "Cancel the task", hint: "Why, if you like", isFinal: true, run: retracting(found, task.id, "Cancelled."),
+    effect: [`Cancel it for good? ${task.assignee} is told to stop, if it has seen the task.`,
+      parts.length > 0 && ` ${counted(parts.length, "part")} will be cancelled with it: ${subjects(parts)}.`,
+      after.length > 0 && ` The ${counted(after.length, "task")} after it will not start: ${subjects(after)}.`],
+    refusal: task.has_landed ? "It has landed in its job, so it can only be sent back." : refusal(task, "retract", task.assigner),
+  };
 }
 
 /**
@@ -131,10 +222,13 @@ function taskActs(found, task) {
  * @returns {Act[]}
  */
 function reportActs(found, task) {
-  return [["working", "Take it"], ["done", "Report done"], ["declined", "Decline"]].map(([state, words]) => ({
-    tab: words, verb: words, hint: "Your report", effect: `To ${task.assigner}.`, refusal: task.closed ? "It is closed." : undefined,
-    run: (body) => send(found, "report", { id: task.id, state, body }, (receipt) => `Sent to ${reached(receipt)}.`),
-  }));
+  return [["working", "Take it"], ["done", "Report done"], ["declined", "Decline"]].map(([state, label]) => {
+    const tooEarly = task.state === "waiting" && state !== "declined" ? "It still waits for other tasks." : undefined;
+    return {
+      tab: label, verb: label, hint: "Your report", effect: `To ${task.assigner}.`, refusal: task.closed ? "It is closed." : tooEarly,
+      run: (body) => send(found, "report", { id: task.id, state, body }, sentTo),
+    };
+  });
 }
 
 /**
@@ -146,29 +240,14 @@ function takingBack(found, id) {
   const message = found.messages.find((each) => each.id === id);
   return {
     tab: "Take back", verb: "Take it back", hint: "Why, if you like", isFinal: true, run: retracting(found, id, "Taken back."),
-    effect: `“${(message?.body || found.subject).slice(0, 40)}” to ${message?.recipients.join(", ")}. Whoever has read it is told.`,
+    effect: `Only ${excerpt(found, id)} to ${named(message?.recipients ?? [])}. Whoever has read it is told.`,
     refusal: message?.retracted === undefined ? undefined : "It has been taken back.",
   };
 }
 
 /**
  * @param {Thread} found
- * @returns {Act[]}
- */
-function actsOf(found) {
-  const { task, question } = found;
-  const isOwn = found.messages.some((each) => each.id === found.opened && each.sender === me());
-  const wantsBack = isOwn && (here().query.act === "retract" || !(task ?? question));
-  const back = wantsBack ? [takingBack(found, found.opened)] : [];
-  if (task?.assignee === me()) return [...reportActs(found, task), replying(found, "Write"), ...back];
-  if (task) return [...taskActs(found, task), ...back];
-  if (question) return [...questionActs(found, question), ...back];
-  return [replying(found, "Reply"), ...back];
-}
-
-/**
- * @param {Thread} found
- * @param {import("../types.js").QuestionInThread} question
+ * @param {QuestionInThread} question
  * @returns {Act[]}
  */
 function questionActs(found, question) {
@@ -179,51 +258,101 @@ function questionActs(found, question) {
     effect: isMine ? "It stops coming back." : `It stops coming back. ${question.sender} is told, with your note.`,
     refusal: refusal(question, "resolve", question.sender),
   };
-  if (!isMine) return [replying(found, "Answer"), closing];
+  if (!isMine) return [replying(found, found.opened === question.id ? "Answer" : "Reply"), closing];
   return [replying(found, "Reply"), closing, { ...takingBack(found, question.id), tab: "Withdraw", refusal: refusal(question, "retract", me()) }];
-}
-
-/** @param {Thread} found */
-function firstTab({ task, question }) {
-  if (here().query.act === "retract") return "Take back";
-  if (task) return task.state === "done" && task.may.includes("resolve") ? "Accept" : "Write";
-  return question?.sender === me() && question.replied && !question.closed ? "Close" : "";
 }
 
 /**
  * @param {Thread} found
- * @param {string} text
+ * @returns {Act[]}
  */
-function choices(found, text) {
-  const { question } = found;
-  if (!question?.choices || question.sender === me()) return null;
-  return h("div.choices", { key: "choices" }, question.choices.map((choice, place) =>
-    button(choice, () => reply(found, text, place + 1), { style: "choice", disabled: Boolean(question.closed) })));
+function actsOf(found) {
+  const { task, question } = found;
+  const opened = found.messages.find((each) => each.id === found.opened);
+  const isTakenBack = opened?.retracted !== undefined && chosen?.tab === "Take back";
+  const back = opened?.may_retract || isTakenBack ? [takingBack(found, found.opened)] : [];
+  if (task?.assignee === me()) return [...reportActs(found, task), replying(found, "Write"), ...back];
+  if (task) return [...[accepting, sendingBack, giving, cancelling].map((make) => make(found, task)), replying(found, "Write"), ...back];
+  if (question) return [...questionActs(found, question), ...back];
+  return [replying(found, "Reply"), ...back];
+}
+
+/**
+ * @param {Thread} found
+ * @param {Act[]} all
+ */
+function firstTab({ id, opened, task, question }, all) {
+  const { act } = here().query;
+  /** @type {(string | false | undefined)[]} */
+  const fitting = [act === "retract" && "Take back"];
+  if (!act && [id, task?.report].includes(opened)) {
+    fitting.push(task && remarksOn(task).count > 0 && "Send back", "Accept", "Start anyway", question?.sender === me() && question.replied && "Close");
+  }
+  return fitting.find((tab) => all.some((each) => each.tab === tab && !each.refusal)) || "";
+}
+
+/**
+ * The text goes along to a tab that has none, since the person sees it there.
+ * @param {Thread} found
+ * @param {string} tab
+ */
+export function chooseTab(found, tab) {
+  const [from, to] = [nameOf(found, "text"), nameOf(found, "text", tab)];
+  if (!draft(found.id, to)) {
+    setDraft(found.id, to, draft(found.id, from));
+    setDraft(found.id, from, "");
+  }
+  chosen = { tab, state: found.task?.state };
+  redraw();
+}
+
+/**
+ * When the task changes, its tab gives way to the one that changes nothing, unless the person is writing in it.
+ * @param {Thread} found
+ * @param {Act[]} all
+ */
+function chosenAct(found, all) {
+  const state = found.task?.state;
+  let tab = chosen?.tab ?? firstTab(found, all);
+  const isWriting = ["text", "to"].some((part) => draft(found.id, nameOf(found, part)));
+  if (chosen && chosen.state !== state && !isWriting) tab = "";
+  const act = all.find((each) => each.tab === tab) ?? all.find((each) => each.isReply) ?? all[0];
+  chosen = { tab: act.tab, state };
+  return act;
 }
 
 /** @param {Thread} found */
-export function acts(found) {
-  const name = formOf(found);
-  const place = `${found.opened} ${here().query.act}`;
-  if (chosen.place !== place) chosen = { place, tab: firstTab(found) };
+function noteLostAnswer({ id, task, question }) {
+  const closed = (task ?? question)?.closed;
+  if (closed?.by !== me()) return;
+  if (task) confirmOutcome(id, closed.retracted ? "Cancelled." : "Accepted.");
+  else confirmOutcome(id, closed.retracted ? "Taken back." : "Closed.");
+}
+
+/**
+ * @param {Thread} found
+ * @param {Child} above
+ */
+export function acts(found, above) {
   const all = actsOf(found);
-  const act = all.find((each) => each.tab === chosen.tab) ?? all[0];
-  const text = draft(name, "text");
+  const act = chosenAct(found, all);
+  const textName = nameOf(found, "text");
+  const text = draft(found.id, textName);
   const isReady = !act.refusal && (text.trim() !== "" || !act.needsText);
-  const tabs = all.map((each) => h("button", {
-    key: each.tab, type: "button", role: "tab", "aria-selected": String(each === act),
-    onclick() {
-      chosen.tab = each.tab;
-      redraw();
-    },
+  const tabs = all.map((each) => h(`button.${each !== act && draft(found.id, nameOf(found, "text", each.tab)) ? "drafted" : ""}`, {
+    key: each.tab, type: "button", role: "tab", "aria-selected": String(each === act), onclick: () => chooseTab(found, each.tab),
   }, each.tab));
-  return form("dock", name, () => act.run(text),
-    outcome(name),
-    choices(found, text),
+  // A choice goes to the asker, whoever else the form names.
+  const isOff = !act.isReply || draft(found.id, nameOf(found, "to")) !== "";
+  noteLostAnswer(found);
+  return form("dock", found.id, () => act.run(text),
+    above,
+    outcome(found.id),
+    found.question?.id === found.opened && choices(found.question, { form: found.id, textName, isOff }),
     h("div.tabs", { key: "tabs", role: "tablist" }, tabs),
-    field("textarea", name, "text", { rows: 2, "aria-label": "Your text", placeholder: act.hint }),
+    field("textarea", found.id, textName, { key: "text", rows: 2, "aria-label": "Your text", placeholder: act.hint }),
     h("div.foot", { key: "foot" },
-      h("p.effect", { key: "effect" }, act.refusal ?? act.effect),
-      act.tab === "Give to another" && [field("input", name, "to", { list: "heirs", "aria-label": "New assignee", placeholder: "Agent" }), nameList("heirs")],
+      h("p.effect", { key: "effect" }, h("span", {}, act.refusal ?? act.effect)),
+      act.fields,
       h(`button.main.${act.isFinal ? "final" : ""}`, { key: "send", type: "submit", disabled: !isReady, title: "Ctrl+Enter" }, act.verb)));
 }

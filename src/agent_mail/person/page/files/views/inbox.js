@@ -1,11 +1,12 @@
-// "Needs you": the list, worst first, beside what is open. A row only opens; every act is in the pane, which never moves on by itself.
-import { h } from "../dom.js";
-import { calm, limit, loaded, lookTag, more, tag } from "../parts.js";
-import { address, here } from "../router.js";
-import { steady } from "../steady.js";
-import { age } from "../times.js";
-import { agent } from "./agent.js";
-import { sinceLastLook } from "./digest.js";
+// "Needs you": the list, worst first, beside what is open, and its desktop notifications. A row only opens; every act is in the pane.
+import { h, visible } from "../dom.js";
+import { recall, remember } from "../forms.js";
+import { limit, more, steady } from "../lists.js";
+import { age, calm, loaded, lookTag, tag } from "../parts.js";
+import { address, go, here } from "../router.js";
+import { redraw } from "../server.js";
+import { sinceLastLook } from "./history.js";
+import { agent } from "./team.js";
 import { noteOpening, thread } from "./thread.js";
 
 /** @import { Inbox, Need } from "../types.js" */
@@ -34,7 +35,7 @@ function row(need, isGone) {
 function group(name, heading, needs, total) {
   if (!total) return [];
   /** @type {Line[]} */
-  const lines = needs.map((need) => ({ key: `${name} ${need.id}`, need }));
+  const lines = needs.map((need) => ({ key: `${name} ${need.key}`, need }));
   if (heading) lines.unshift({ key: name, heading });
   if (total > needs.length) lines.push({ key: `${name} more`, note: more(needs.length, total, "needs") });
   return lines;
@@ -46,7 +47,7 @@ function list(found) {
   const lines = [
     ...group("needs", "", found.needs, found.needs_total),
     ...group("troubles", "In trouble, but not yet yours", found.troubles, found.troubles_total),
-    ...group("answered", "Answered, until the asker closes them", found.answered, found.answered_total),
+    ...group("answered", "Answered, and now with the agent", found.answered, found.answered_total),
     ...found.warnings.map((warning) => ({ key: warning, note: h("p.notice.warn", {}, warning) })),
   ];
   if (!found.needs_total) lines.unshift({ key: "nothing", note: calm("Nothing needs you.") });
@@ -87,4 +88,46 @@ export function inbox(item, answer) {
   return h(`div.split.${item ? "opened" : ""}`, { key: "inbox" },
     h("section.list", { "aria-label": "Needs you" }, h("div.bar", {}, h("h2", {}, "Needs you")), h("div.scroll", {}, loaded(answer, list))),
     h("div.pane", {}, pane(item, answer.result)));
+}
+
+/**
+ * How much unread mail each row had at the last look. What is there when the page loads is no news.
+ * @type {Map<string, number> | undefined}
+ */
+let known;
+
+const isPossible = () => "Notification" in window && isSecureContext;
+const isOn = () => isPossible() && Notification.permission === "granted" && recall("notify") === "on";
+
+/** @param {Need} need */
+const identity = (need) => `${need.kind} ${need.key}`;
+
+/** @param {Need[]} needs */
+export function announce(needs) {
+  const news = needs.filter((need) => known && need.unread > (known.get(identity(need)) ?? -1));
+  known = new Map(needs.map((need) => [identity(need), need.unread]));
+  if (!news.length || !isOn()) return;
+  const [worst] = news;
+  const others = news.length > 1 ? `\nAnd ${news.length - 1} more.` : "";
+  try {
+    const shown = new Notification(`${worst.agent}: ${worst.label}`, { body: visible(worst.subject) + others, tag: identity(worst) });
+    shown.onclick = () => {
+      focus();
+      go(address("inbox", worst.id));
+    };
+  } catch {
+    remember("notify", ""); // Browsers on Android grant the permission, and then refuse.
+  }
+}
+
+export function notifySwitch() {
+  if (!isPossible()) return null;
+  const onchange = async () => {
+    const turnsOn = !isOn() && (await Notification.requestPermission()) === "granted";
+    remember("notify", turnsOn ? "on" : "");
+    redraw();
+  };
+  const isBlocked = Notification.permission === "denied";
+  return h("label.switch", {}, h("input", { type: "checkbox", checked: isOn(), disabled: isBlocked, onchange }),
+    isBlocked ? "The browser blocks notifications" : "Desktop notifications");
 }

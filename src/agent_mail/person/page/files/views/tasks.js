@@ -1,36 +1,38 @@
-// The tasks, open and closed.
+// The tasks, open and closed: each job with its parts below it, in the order of the queue.
 import { h } from "../dom.js";
-import { calm, filters, limit, loaded, more, project, sheet, stateTag, tabs, tag } from "../parts.js";
+import { filters, limit, more, project, steady } from "../lists.js";
+import { calm, counted, dated, loaded, resultTags, sheet, span, spent, stateTag, tabs, tag, words } from "../parts.js";
 import { address, here } from "../router.js";
 import { use } from "../server.js";
-import { steady } from "../steady.js";
-import { dated, span } from "../times.js";
 
 /** @import { Task } from "../types.js" */
 
 /** @param {Task} task */
-function row(task) {
-  const isClosed = ["resolved", "retracted"].includes(task.state);
-  return h("a.row.wide", { href: address("task", task.id) },
+export function taskRow(task, isBelowJob = false) {
+  const time = task.due ? `due ${dated(task.due)}` : `for ${span((task.age_seconds ?? 0) * 1e6)}`;
+  return h(`a.row.wide.${isBelowJob ? "part" : ""}`, { href: address("task", task.id) },
     h("span.line", {}, stateTag(task.state), h("span.who", {}, task.assignee)),
     h("span.subject", {}, task.subject),
     h("span.line.end", {},
       task.trouble && tag(task.trouble, "bad"),
-      !isClosed && h("span.dim", {}, task.due ? `due ${dated(task.due)}` : `for ${span((task.age_seconds ?? 0) * 1e6)}`)));
+      task.refusals ? tag(counted(task.refusals, "refusal"), "warn") : null,
+      task.result && resultTags(task.result),
+      h("span.dim", {}, [spent({ cost: task.cost }), !task.result && words().tasks[task.state].is_open && time].filter(Boolean).join(" · "))));
 }
 
 /** @param {{ agent?: string, project?: string, state?: string }} wanted */
 export function taskList(wanted) {
-  return loaded(use("tasks", { ...wanted, limit: limit(100) }), (found) => [
-    found.total === 0 && calm("There are no such tasks."),
-    steady({ name: "tasks", scope: [wanted, found.tasks.length > 100 && limit(100)], rows: found.tasks, key: (task) => task.id, draw: row }),
-    more(found.tasks.length, found.total),
+  return loaded(use("board", { ...wanted, limit: limit(100) }), ({ tasks: rows, left }) => [
+    rows.length === 0 && calm("There are no such tasks."),
+    steady({ name: "tasks", scope: [wanted, rows.length > 100 && limit(100)], rows, key: (task) => task.id,
+      draw: (task) => taskRow(task, rows.some((other) => other.id === task.job)) }),
+    more(limit(100), limit(100) + left),
   ]);
 }
 
 export function tasks() {
   const { agent, state } = here().query;
-  return sheet("Tasks",
-    [tabs("state", { "": "Open", resolved: "Accepted", retracted: "Cancelled" }), filters(), h("a.button", { href: address("write", "", { kind: "task" }) }, "New task")],
+  const makers = ["job", "task"].map((kind) => h("a.button", { href: address("write", "", { kind }) }, `New ${kind}`));
+  return sheet("Tasks", [tabs("state", { "": "Open", resolved: "Accepted", retracted: "Cancelled" }), filters(), makers],
     taskList({ agent, state, project: project() }));
 }

@@ -1,36 +1,55 @@
-// The team under its coordinators, and who waits on whom.
+// The team under its coordinators, who waits on whom, and one agent with its state and its work.
 import { h } from "../dom.js";
-import { button, outcome, submit } from "../forms.js";
-import { calm, limit, loaded, lookTag, more, project, projectFilter, section, sheet, tag, words } from "../parts.js";
+import { button, forgetOutcomes, named, outcome, submit } from "../forms.js";
+import { limit, more, project, projectFilter, steady } from "../lists.js";
+import { age, agentLink, calm, dated, facts, loaded, lookTag, section, sheet, tag, words } from "../parts.js";
 import { address } from "../router.js";
-import { use } from "../server.js";
-import { steady } from "../steady.js";
-import { age } from "../times.js";
+import { redraw, use } from "../server.js";
+import { choices } from "./acts.js";
+import { eventLine, eventList } from "./history.js";
+import { taskList } from "./tasks.js";
 
-/** @import { Agent, Question, Status } from "../types.js" */
+/** @import { Agent, AgentView, Doing, Inbox, Paused, Question, Status } from "../types.js" */
 
 /** @param {Status & { stuck?: boolean }} agent */
-export function stateTags(agent) {
-  return [lookTag(words().agents[agent.state]), agent.until && tag(`until ${new Date(agent.until).toLocaleString()}`, "warn"),
+function stateTags(agent) {
+  return [lookTag(words().agents[agent.state]), agent.until && tag(`until ${dated(agent.until)}`, "warn"),
     agent.paused && tag("paused", "warn"), agent.stuck && tag("halted", "bad"), agent.trouble && tag("stalled", "bad")];
 }
 
 /**
- * Both stay in place, so that a second click cannot undo the first.
- * @param {string | undefined} target An agent or a project's `name:*`. With none, everyone.
- * @param {string} whom
+ * @param {string} label
+ * @param {string} target An agent, a project's `name:*`, or `*`.
+ * @param {{ off?: boolean, now?: boolean }} how
  */
-export function pauseButtons(target, whom) {
-  /** @param {boolean} off */
-  const set = (off) => submit({ form: "pause", route: "pause", given: { target, off }, done: () => `${off ? "Resumed" : "Paused"} ${whom}.` });
-  return [button(`Pause ${whom}`, () => set(false)), button("Resume", () => set(true))];
+function pauseButton(label, target, how = {}) {
+  /** @param {Paused} result */
+  const done = ({ ended_turns }) =>
+    `${how.off ? "Resumed" : "Paused"} ${named([target])}.${ended_turns ? ` Ended the turn of ${named(ended_turns)}.` : ""}`;
+  return button(label, () => submit({ form: "team", route: "pause", given: { target, ...how }, done }));
+}
+
+/**
+ * All stay in place, so that a second click cannot undo the first.
+ * @param {string} target
+ */
+const pauseButtons = (target) =>
+  [pauseButton(`Pause ${target === "*" ? "all" : target}`, target), pauseButton("Stop now", target, { now: true }), pauseButton("Resume", target, { off: true })];
+
+/** Good news fades, and then goes. */
+function toast() {
+  const onanimationend = () => {
+    forgetOutcomes();
+    redraw();
+  };
+  return h("div.toast", { key: "toast", onanimationend }, outcome("team"));
 }
 
 /** @param {Agent} agent */
 function member(agent) {
   return h("a.row.wide.member", { href: address("agent", agent.agent) },
     h("span.line", { style: { paddingLeft: `${Math.min(agent.depth, 6)}rem` } }, h(`span.dot.${words().agents[agent.state].tone}`, {}), h("strong.who", {}, agent.agent)),
-    h("span.subject.dim", {}, agent.note),
+    h("span.subject.dim", {}, agent.doing?.step ?? agent.note),
     h("span.line.end", {}, agent.unread > 0 && h("span.dim", {}, `${agent.unread} unread`), stateTags(agent)));
 }
 
@@ -46,29 +65,94 @@ function wait(question) {
       tag(`${label} ${age(question.created)}`, tone)));
 }
 
-/**
- * @param {string} name
- * @param {Question[]} questions
- */
-export const waits = (name, questions) => steady({ name, scope: questions.length > 100 && limit(100, "questions"), rows: questions, key: (each) => each.id, draw: wait });
+/** @param {Question[]} rows */
+const waits = (rows) => steady({ name: "waits", scope: rows.length > 100 && limit(100, "questions"), rows, key: (each) => each.id, draw: wait });
 
 /** @param {string | undefined} within */
 function openQuestions(within) {
   // The mailbox does not filter questions by project, so then all are fetched.
   return loaded(use("open", { limit: within ? 100000 : limit(100, "questions") }), ({ open = [], total = 0 }) => {
     const here = open.filter((each) => !within || [each.sender, ...each.holders].some((name) => name.startsWith(`${within}:`)));
-    return here.length ? [waits("waits", here), more(open.length, total, "questions")] : calm("Nobody is waiting for an answer.");
+    return here.length ? [waits(here), more(open.length, total, "questions")] : calm("Nobody is waiting for an answer.");
   });
 }
 
-export function team() {
+/** @param {string} target */
+function pauseInForce(target) {
+  const whom = named([target]);
+  const newcomers = target.endsWith("*") ? " A new agent starts paused." : "";
+  return h("p.notice.warn.offer", { key: `pause ${target}` }, `A pause holds for ${whom}.${newcomers}`, pauseButton(`Resume ${whom}`, target, { off: true }));
+}
+
+/**
+ * @param {string} _item
+ * @param {{ result?: Inbox }} answer
+ */
+export function team(_item, answer) {
   const within = project();
-  const everyone = within && `${within}:*`;
-  return sheet("Team", [projectFilter(), h("a.button", { href: address("write", "", { to: everyone ?? "*" }) }, "Write to all"), pauseButtons(everyone, everyone ?? "all")],
+  const everyone = within ? `${within}:*` : "*";
+  return sheet("Team", [projectFilter(), h("a.button", { href: address("write", "", { to: everyone }) }, "Write to all"), pauseButtons(everyone)],
+    answer.result?.pauses.map(pauseInForce),
     loaded(use("snapshot", { project: within }), ({ agents, warnings }) => [
       agents.length ? steady({ name: "team", scope: within, rows: agents, key: (agent) => agent.agent, draw: member }) : calm("No agents yet."),
       warnings.map((warning) => h("p.notice.warn", {}, warning)),
     ]),
     section("Who waits on whom", openQuestions(within)),
-    h("div.toast", { key: "toast" }, outcome("pause")));
+    toast());
+}
+
+/**
+ * @param {string} name
+ * @param {Doing | undefined} doing
+ */
+function runningTurn(name, doing) {
+  return section("Its turn",
+    h("p.offer", {}, doing ? `${doing.cause}, for ${age(doing.since)}` : "A turn is running.", pauseButton("Stop", name, { now: true })),
+    doing?.steps && h("ol.steps", {}, doing.steps.map((step) => h("li", {}, step))));
+}
+
+/** @param {AgentView} found */
+function state({ status: row, advice, has_turn, failure, limit: asked }) {
+  return [
+    h("p.tags", {}, stateTags(row)),
+    advice && h(`p.notice.${words().agents[row.state].tone}`, {}, advice),
+    asked && section("Limit", h("a", { href: address("thread", asked.id) }, asked.subject), choices(asked, { form: "team" })),
+    facts([
+      ["Trouble", row.trouble],
+      ["Paused since", row.paused && dated(row.paused)],
+      ["Works on", row.note],
+      ["Reports to", row.coordinator && agentLink(row.coordinator)],
+      ["Last listened", row.last_seen && dated(row.last_seen)],
+      ["Left", row.left && dated(row.left)],
+      ["Mail", [`${row.unread} unread · `, h("a", { href: address("mail", "", { agent: row.agent }) }, "All its mail")]],
+    ]),
+    has_turn && runningTurn(row.agent, row.doing),
+    failure && section("Its last turn failed", eventLine(failure), failure.log && h("p.dim", {}, "Its output is in ", h("code", {}, failure.log))),
+  ];
+}
+
+/** @param {string} name */
+function questions(name) {
+  const answer = use("open", { agent: name, limit: limit(100, "questions") });
+  return loaded(answer, ({ owes = [], awaits = [], owes_total = 0, awaits_total = 0 }) => {
+    const rows = [...awaits, ...owes];
+    return rows.length ? [waits(rows), more(rows.length, owes_total + awaits_total, "questions")] : calm("It has no open questions.");
+  });
+}
+
+/** @param {string} name */
+export function agent(name) {
+  const answer = use("agent_view", { name });
+  const tools = [
+    h("a.button", { href: address("write", "", { to: name }) }, "Write to it"),
+    h("a.button", { href: address("write", "", { to: name, kind: "task" }) }, "Give it a task"),
+    !name.startsWith("human:") && pauseButtons(name),
+  ];
+  return sheet(name, answer.result && tools, loaded(answer, (found) => (found ? [
+    state(found),
+    section("Tasks", taskList({ agent: name })),
+    section("Questions", questions(name)),
+    section("Turns and events", eventList({ agent: name })),
+    toast(),
+  ] : calm("This name is not known: it has never sent or been sent mail, and has not joined."))));
 }

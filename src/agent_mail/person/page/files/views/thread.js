@@ -1,41 +1,83 @@
-// One thread. If it is about a question or a task, what is needed to decide comes first.
+// One thread. If it is about a question, a task or a job, what is needed to decide comes first.
 import { h } from "../dom.js";
-import { agentLink, agentLinks, counted, facts, limit, loaded, stateTag, tag, taskFacts, words } from "../parts.js";
-import { prose } from "../prose.js";
+import { button } from "../forms.js";
+import { limit } from "../lists.js";
+import { markdown } from "../markdown.js";
+import { age, agentLink, agentLinks, counted, dated, facts, instant, loaded, resultTags, section, span, spent, stateTag, tag, taskFacts, when, words } from "../parts.js";
 import { address, changed, here } from "../router.js";
-import { call, me, now, refresh, use } from "../server.js";
-import { age, dated, instant, span, when } from "../times.js";
-import { acts } from "./acts.js";
-import { eventLine } from "./events.js";
+import { call, me, now, redraw, refresh, use } from "../server.js";
+import { acts, choices, chooseTab, forgetTab } from "./acts.js";
+import { diff } from "./diff.js";
+import { eventLine } from "./history.js";
+import { taskRow } from "./tasks.js";
 
 /** @import { Closing, SentMessage, Link, QuestionInThread, TaskInThread, Thread } from "../types.js" */
 
 const USUAL_MESSAGES = 50;
+const SHORT_GOAL = 400;
 // These events are no messages, so the thread would not show them otherwise.
-const UNWRITTEN = ["escalated", "resolved", "retracted", "stalled", "reminded", "held", "released"];
+const UNWRITTEN = ["escalated", "resolved", "retracted", "stalled", "reminded", "held", "released", "refused"];
 
-/** Whether the person has just opened the thread. Mail that comes while it lies open may be seen by nobody. */
-let isOpening = true;
-/** What was unread when it was opened. @type {Set<string>} */
-let news = new Set();
+/** A thread is `opening` until its answer has come, and then `drawn` until it has been scrolled to its place. */
+let stage = "opening";
+/** The ids of the unread messages that have been on the screen since it was opened. @type {Set<string>} */
+let seen = new Set();
 
 export function noteOpening() {
-  isOpening = true;
-  news = new Set();
+  stage = "opening";
+  seen = new Set();
+  forgetTab();
   refresh();
 }
 
-/** @param {Thread} found */
-function open(found) {
-  isOpening = false;
-  const ids = found.messages.flatMap((message) => message.own_unread ?? []);
-  news = new Set(found.messages.filter((message) => message.own_unread).map((message) => message.id));
-  // If this fails, the mail stays in "Needs you".
-  if (ids.length) call("mark_read", { ids }).then(refresh, () => {});
-  const first = found.messages.find((message) => message.id === found.opened);
-  if (first && first !== found.messages[0] && !found.task) {
-    requestAnimationFrame(() => document.getElementById(`message-${first.id}`)?.scrollIntoView({ block: "nearest" }));
-  }
+/** @param {Element} card */
+function endsInView(card) {
+  const { bottom } = card.getBoundingClientRect();
+  const frames = [...document.querySelectorAll(".thread, .thread > .scroll")].map((frame) => frame.getBoundingClientRect());
+  return frames.every((frame) => frame.top < bottom && bottom <= frame.bottom + 1);
+}
+
+const newsCards = () => [...document.querySelectorAll(".news[data-unread]")];
+
+/** A message has been seen once its end has been on the screen. */
+export function markSeen() {
+  if (stage !== "open" || document.hidden) return;
+  const ids = [...document.querySelectorAll("[data-unread]")].filter(endsInView).map((card) => card.getAttribute("data-unread") ?? "");
+  if (!ids.length) return;
+  for (const id of ids) seen.add(id);
+  call("mark_read", { ids }).then(refresh, () => {}); // If this fails, the mail stays in "Needs you".
+  redraw();
+}
+
+/** Go to the first unread message, or else to the one that was asked for. The head stays in view if it can. */
+function goToNews() {
+  const cards = newsCards();
+  if (!cards.length) cards.push(...document.querySelectorAll(".message.target"));
+  const pane = document.querySelector(".thread > .scroll")?.getBoundingClientRect();
+  const isNearTop = pane && cards.length && Math.abs(cards[0].getBoundingClientRect().top - pane.top) < Math.min(pane.height, innerHeight) / 2;
+  if (!cards.every(endsInView) && !(isNearTop && cards[0] === document.querySelector(".message"))) cards[0].scrollIntoView({ block: "start" });
+  stage = "open";
+  markSeen();
+  redraw();
+}
+
+/** @param {SentMessage} message */
+const isUnseen = (message) => message.own_unread && !seen.has(message.id);
+
+/**
+ * It lies over the edge of the acts, so that nobody decides without knowing of it.
+ * @param {Thread} found
+ */
+function wayToUnread(found) {
+  const unread = found.messages.filter((message) => message.is_news && isUnseen(message));
+  const last = unread.at(-1);
+  if (!last || stage !== "open") return null;
+  const go = () => {
+    const [card] = newsCards();
+    card?.scrollIntoView({ block: card.clientHeight > innerHeight / 2 ? "end" : "center" });
+    markSeen();
+  };
+  return button(`${unread.length} unread · ${last.sender}: ${last.body.slice(0, 200) || last.subject}`, go, { style: "unseen" });
 }
 
 /**
@@ -57,7 +99,7 @@ function marks(message) {
     message.via && tag(`sent by ${message.via} under this name`, "warn"),
     message.meant_for && tag(`meant for ${message.meant_for}`),
     message.retracted !== undefined && tag("taken back", "warn"),
-    (message.own_unread || news.has(message.id)) && tag("new", "info"),
+    (message.own_unread || seen.has(message.id)) && tag("new", "info"),
   ];
 }
 
@@ -65,26 +107,40 @@ function marks(message) {
  * @param {SentMessage} message
  * @param {Thread} found
  */
-function messageCard(message, found) {
-  const refs = refsOf(message.refs);
-  const hasOwnSubject = ![found.subject, `Re: ${found.subject}`].includes(message.subject);
-  const showsSubject = !message.reported && (hasOwnSubject || !message.body);
-  const isPlain = message.sender === me() && message.id !== (found.task ?? found.question)?.id;
-  const mayTakeBack = isPlain && message.retracted === undefined;
-  return h(`article.message.${message.sender === me() ? "own" : ""}`, { key: message.id, id: `message-${message.id}` },
-    h("p.from", {}, h("strong", {}, agentLink(message.sender)), h("span.dim", {}, "to ", agentLinks(message.recipients)), marks(message),
-      h("span.end", {}, mayTakeBack && h("a.dim", { href: address("thread", message.id, { act: "retract" }) }, "Take back…"), when(message.created))),
-    showsSubject && h("p.subject", {}, message.subject),
-    message.body && prose(message.body),
-    refs.length > 0 && h("ul.refs", { "aria-label": "Refs" }, refs.map((ref) => h("li", {}, h("code", {}, ref)))));
+function messageLinks(message, found) {
+  const { view, query } = here();
+  /** @type {(act: string, label: string) => import("../dom.js").Child} */
+  const link = (act, label) => h("a.dim", { href: address(view, message.id, { ...query, act }) }, label);
+  return [message.may_retract && link("retract", "Take back…"), message.id !== found.opened && link("reply", "Reply")];
 }
 
 /**
- * Messages and what happened between them, oldest first.
+ * @param {SentMessage} message
+ * @param {Thread} found
+ */
+function messageCard(message, found) {
+  const { id, question } = message;
+  const refs = refsOf(message.refs);
+  const hasOwnSubject = ![found.subject, `Re: ${found.subject}`].includes(message.subject);
+  const showsSubject = !message.reported && (hasOwnSubject || !message.body);
+  const looks = { own: message.sender === me(), news: message.is_news, target: id === found.opened && id !== found.id };
+  return h(`article.message.${Object.entries(looks).map(([name, applies]) => (applies ? name : "")).join(".")}`, { key: id, "data-unread": isUnseen(message) && id },
+    h("p.from", {}, h("strong", {}, agentLink(message.sender)), h("span.dim", {}, "to ", agentLinks(message.recipients)), marks(message),
+      h("span.end", {}, messageLinks(message, found), when(message.created))),
+    question && id !== found.id && questionTags(question),
+    showsSubject && h("p.subject", {}, message.subject),
+    message.body && markdown(message.body),
+    refs.length > 0 && h("ul.refs", { "aria-label": "Refs" }, refs.map((ref) => h("li", {}, h("code", {}, ref)))),
+    question && id !== found.opened && choices(question, { form: found.id }));
+}
+
+/**
+ * Messages and what happened between them, oldest first. A task's latest report stands above them.
  * @param {Thread} found
  */
 function story(found) {
   const events = found.events.filter((event) => UNWRITTEN.includes(event.kind));
+  const reports = found.messages.filter((message) => message.reported);
   const parts = [];
   for (const message of found.messages) {
     if (message.skipped) {
@@ -92,7 +148,10 @@ function story(found) {
       parts.push(h("a.more", { key: `before ${message.id}`, href }, `Show ${counted(message.skipped, "earlier message")}`));
     }
     while (events.length && instant(events[0].at) < instant(message.created)) parts.push(events.splice(0, 1).map(aside));
-    parts.push(messageCard(message, found));
+    // A claim that was checked comes again as the report.
+    const next = reports[reports.indexOf(message) + 1];
+    const isElsewhere = message.reported && (message.id === found.task?.report || (next?.body === message.body && !message.is_news));
+    parts.push(isElsewhere ? aside({ at: message.created, kind: "reported", agent: message.sender, state: message.reported }) : messageCard(message, found));
   }
   return [parts, events.map(aside)];
 }
@@ -117,18 +176,23 @@ function escalation({ events }) {
   return last?.kind === "escalated" && [agentLink(last.agent), h("q", {}, last.note)];
 }
 
+/** @param {QuestionInThread} question */
+function questionTags(question) {
+  const { label, tone } = words().askers[question.blocks];
+  return h("p.tags", {}, tag("question", "info"),
+    question.closed ? tag("closed") : tag(`${question.sender} is ${label}, for ${age(question.created)}`, tone),
+    !question.closed && question.replied && tag("answered", "good"),
+    question.deadlock && tag(`deadlock: ${[...question.deadlock, question.deadlock[0]].join(" → ")}`, "bad"));
+}
+
 /**
  * @param {QuestionInThread} question
  * @param {Thread} found
  */
 function questionHead(question, found) {
-  const { closed, blocks } = question;
-  const { label, tone } = words().askers[blocks];
+  const { closed } = question;
   return [
-    h("p.tags", {}, tag("question", "info"),
-      closed ? tag("closed") : tag(`${question.sender} is ${label}, for ${age(question.created)}`, tone),
-      !closed && question.replied && tag("answered", "good"),
-      question.deadlock && tag(`deadlock: ${[...question.deadlock, question.deadlock[0]].join(" → ")}`, "bad")),
+    questionTags(question),
     facts([
       ["Now with", !closed && agentLinks(question.holders)],
       ["Passed up by", !closed && escalation(found)],
@@ -152,45 +216,77 @@ function dueTime({ due, closed }) {
   return left < 0 ? `${dated(due)} (${span(-left)} ago)` : `${dated(due)} (in ${span(left)})`;
 }
 
+/** @param {string} command */
+function copyable(command) {
+  /** @param {{ target: HTMLElement }} event */
+  const onclick = async ({ target }) => {
+    // Selected, it can be copied by hand where the browser offers no clipboard, as over plain HTTP.
+    getSelection()?.selectAllChildren(target.previousElementSibling ?? target);
+    await navigator.clipboard?.writeText(command).then(() => target.classList.add("copied"), () => {});
+  };
+  return h("span.command", { key: command }, h("code", {}, command), h("button.quiet", { type: "button", onclick }, "Copy"));
+}
+
+/**
+ * @param {TaskInThread} task
+ * @param {Thread} found
+ */
+function taskFactList(task, found) {
+  const { result } = task;
+  return facts([
+    ["Passed up by", !task.closed && escalation(found)],
+    ["Assignee", agentLink(task.assignee)],
+    ["Assigned by", task.assigner !== me() && task.assigner && agentLink(task.assigner)],
+    ["Part of", links(task.whole)],
+    ["Due", dueTime(task)],
+    ["Comes after", links(task.needs)],
+    ["Blocked on", links(task.obstacles)],
+    ["Then start", links(task.followers)],
+    ...taskFacts(task),
+    ["Spent", spent(task)],
+    ["Result", result?.note],
+    ["To merge it", task.merge && copyable(task.merge)],
+    ["Ended", closing(task.closed, task.closed?.retracted ? "Cancelled" : "Accepted")],
+  ]);
+}
+
 /**
  * @param {TaskInThread} task
  * @param {Thread} found
  */
 function taskHead(task, found) {
+  const { result, parts } = task;
+  const isJob = parts.length > 0 || task.merge;
   const report = found.messages.findLast((each) => each.id === task.report);
+  const goal = isJob && found.messages.find((each) => each.id === task.id)?.body;
   return [
-    h("p.tags", {}, tag("task", "info"), stateTag(task.state), task.trouble && tag(task.trouble, "bad")),
-    report && h("section.report", { key: "report", "aria-label": "Latest report" }, h("h3", {}, "Latest report"), withoutId(messageCard(report, found))),
-    facts([
-      ["Passed up by", !task.closed && escalation(found)],
-      ["Assignee", agentLink(task.assignee)],
-      ["Assigned by", task.assigner && agentLink(task.assigner)],
-      ["Due", dueTime(task)],
-      ["Comes after", links(task.needs)],
-      ["Blocked on", links(task.obstacles)],
-      ["Then start", links(task.followers)],
-      ...taskFacts(task),
-      ["Ended", closing(task.closed, task.closed?.retracted ? "Cancelled" : "Accepted")],
-    ]),
+    h("p.tags", {}, tag(isJob ? "job" : "task", "info"), stateTag(task.state), task.trouble && tag(task.trouble, "bad"),
+      result && resultTags(result), result?.commit && h("span.dim", {}, "at ", h("code", { title: result.commit }, result.commit.slice(0, 7)))),
+    goal && h("details.goal", { key: "goal", open: goal.length < SHORT_GOAL }, h("summary", {}, h("h3", {}, "Goal")), markdown(goal)),
+    report && section("Latest report", messageCard(report, found)),
+    taskFactList(task, found),
+    parts.length > 0 && section("Parts", h("ul.rows", {}, parts.map((part) => h("li", { key: part.id }, taskRow(part))))),
+    result?.files?.length ? section("Changes", diff(task, () => chooseTab(found, "Send back"))) : null,
     h("h3", { key: "history" }, "History"),
   ];
 }
 
-/** @param {import("../dom.js").Spec} spec A second drawing of something that has an id. */
-const withoutId = (spec) => ({ ...spec, props: { ...spec.props, id: undefined } });
-
 /** @param {string} id */
 export function thread(id) {
   const answer = use("thread", { id, limit: limit(USUAL_MESSAGES) });
-  if (answer.result && isOpening && answer.isCurrent && !document.hidden) open(answer.result);
+  const { result, isCurrent } = answer;
+  if (result && stage === "opening" && isCurrent && !document.hidden) {
+    stage = "drawn";
+    queueMicrotask(goToNews);
+  }
   const back = here().view === "inbox" && h("a.back", { href: address("inbox") }, "‹ Needs you");
-  return h("div.sheet.thread", { key: `thread ${id}` }, loaded(answer, (found) => [
+  return h(`div.sheet.thread.${result?.task?.result?.files ? "review" : ""}`, { key: `thread ${id}` }, loaded(answer, (found) => [
     h("div.scroll", { key: "scroll", tabindex: 0 }, h("div.content", {},
       back,
       h("h2", { key: "subject" }, found.subject),
       found.question && questionHead(found.question, found),
       found.task && taskHead(found.task, found),
       story(found))),
-    acts(found),
+    acts(found, wayToUnread(found)),
   ]));
 }

@@ -1,34 +1,45 @@
-// A new message, question or task. One draft serves all three, and each has one button.
+// A new message, question, task or job. One draft serves them all, and each has one button.
 import { h } from "../dom.js";
-import { draft, field, form, outcome, reached, setDraft, submit } from "../forms.js";
-import { nameList, sheet, tabs } from "../parts.js";
+import { draft, field, form, named, outcome, reached, setDraft, submit } from "../forms.js";
+import { projectsOf, team } from "../lists.js";
+import { sheet, tabs } from "../parts.js";
 import { address, here } from "../router.js";
-import { connection, redraw, use } from "../server.js";
+import { connection, me, redraw, use } from "../server.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { Receipt } from "../types.js" */
 
-const FORM = "write";
-const KINDS = { message: "Message", question: "Question", task: "Task" };
+const KINDS = { message: "Message", question: "Question", task: "Task", job: "Job" };
+/** @type {Record<string, string>} */
+const VERBS = { question: "Ask", task: "Assign", job: "Start the job" };
 
+/** An address that names a recipient has a draft of its own, so that no other draft is changed. */
+const formName = () => `write ${here().query.to ?? ""}`.trim();
 /** @param {string} name */
-const typed = (name) => draft(FORM, name);
+const typed = (name) => draft(formName(), name);
 /** @param {string} text */
 const namesIn = (text) => text.split(/[\s,;]+/).filter(Boolean);
+const typedChoices = () => typed("choices").split("\n").map((line) => line.trim()).filter(Boolean);
 
 /**
- * Who would get mail that is addressed like this, as the mailbox sees it.
+ * Who would get mail of this kind that is addressed like this, as the mailbox sees it.
  * @param {string} text
  */
-export function audience(text) {
+export function audience(text, kind = "message") {
   const to = namesIn(text);
-  const { result, error = "" } = to.length ? use("audience", { to }) : { result: undefined };
-  return {
-    to,
-    error,
-    names: result?.recipients.map((name) => (name === "*" ? "everyone" : name)).join(", ") ?? "",
-    warning: result?.notices.map((notice) => notice.message).join(" ") ?? "",
-  };
+  const { result, error = "" } = to.length ? use("audience", { to, kind }) : { result: undefined };
+  return { to, error: connection.lost ? "" : error, names: named(result?.recipients ?? []), warning: result?.notices.map((notice) => notice.message).join(" ") ?? "" };
+}
+
+/**
+ * The names that a field suggests.
+ * @param {string} id
+ * @param {string[]} but
+ */
+export function nameList(id, but = [], withTeams = true) {
+  const agents = team().filter((each) => ![me(), ...but].includes(each.agent));
+  const names = [...(withTeams ? projectsOf(agents) : []).map((name) => `${name}:*`), ...agents.map((each) => each.agent).sort()];
+  return h("datalist", { id, key: id }, names.map((name) => h("option", { key: name }, name)));
 }
 
 /**
@@ -40,8 +51,8 @@ const labelled = (label, control, help) => h("div.field", { key: label }, h("lab
 
 function questionFields() {
   return [
-    labelled("Choices", field("textarea", FORM, "choices", { rows: 2 }), "Up to six, one on each line. You may leave it empty."),
-    labelled("Until it is answered, you are", field("select", FORM, "blocks", {},
+    labelled("Choices", field("textarea", formName(), "choices", { rows: 2 }), "Two to six, one on each line. You may leave it empty."),
+    labelled("Until it is answered, you are", field("select", formName(), "blocks", {},
       h("option", { value: "" }, "not held up"), h("option", { value: "degraded" }, "slowed down"), h("option", { value: "halted" }, "unable to go on")),
     "The more it holds you up, the sooner it comes back to them."),
   ];
@@ -55,7 +66,7 @@ function questionFields() {
 function tick(name, word, label) {
   const words = namesIn(typed(name));
   const onchange = () => {
-    setDraft(FORM, name, (words.includes(word) ? words.filter((each) => each !== word) : [...words, word]).join(" "));
+    setDraft(formName(), name, (words.includes(word) ? words.filter((each) => each !== word) : [...words, word]).join(" "));
     redraw();
   };
   return h("label.switch", { key: word }, h("input", { type: "checkbox", checked: words.includes(word), onchange }), label);
@@ -64,10 +75,10 @@ function tick(name, word, label) {
 function taskFields() {
   const open = use("tasks", { project: connection.pulse?.project, limit: 100000 }).result?.tasks ?? [];
   // By subject, since the most pressing change places.
-  const others = open.toSorted((a, b) => a.subject.localeCompare(b.subject));
+  const others = open.filter((task) => !task.job).sort((a, b) => a.subject.localeCompare(b.subject));
   const closed = namesIn(typed("after")).filter((id) => !others.some((task) => task.id === id));
   return [
-    labelled("Due in", field("input", FORM, "due", {}), "Such as 45m, 2h or 1d. You may leave it empty."),
+    labelled("Due in", field("input", formName(), "due", {}), "Such as 45m, 2h or 1d. You may leave it empty."),
     others.length + closed.length > 0 && h("fieldset", { key: "after" }, h("legend", {}, "Starts after"),
       h("div.options", {},
         others.map((task) => tick("after", task.id, h("span", {}, task.subject, " ", h("span.dim", {}, task.assignee)))),
@@ -82,42 +93,64 @@ function taskFields() {
  */
 function send(kind, to) {
   const message = { to, subject: typed("subject"), body: typed("body") };
-  const clears = ["to", "subject", "body", "choices", "blocks", "due", "after", "accepted"];
-  if (kind === "task") {
+  const act = { form: formName(), clears: ["to", "subject", "body", "choices", "blocks", "due", "after", "accepted"] };
+  if (kind === "task" || kind === "job") {
     const after = namesIn(typed("after"));
     const order = after.length ? { [typed("accepted") ? "after_resolved" : "after"]: after } : {};
     /** @param {Receipt} receipt */
     const done = (receipt) => `Assigned to ${reached(receipt)}.${receipt.state === "waiting" ? " It waits for the tasks before it." : ""}`;
-    return submit({ form: FORM, route: "assign", given: { ...message, ...order, due: typed("due").trim() || undefined }, clears, done });
+    return submit({ ...act, route: "assign", given: { ...message, ...order, due: typed("due").trim() || undefined }, done });
   }
-  const choices = typed("choices").split("\n").map((line) => line.trim()).filter(Boolean);
+  const choices = typedChoices();
   const terms = kind === "question" ? { blocks: typed("blocks") || "none", choices: choices.length ? choices : undefined } : {};
-  return submit({ form: FORM, route: "send", given: { ...message, ...terms }, clears, done: (receipt) => `Sent to ${reached(receipt)}.` });
+  return submit({ ...act, route: "send", given: { ...message, ...terms }, done: (receipt) => `Sent to ${reached(receipt)}.` });
 }
 
-/** An address may name the recipient. It then leaves the address, so that a reload keeps what was typed since. */
-function takeRecipient() {
-  const { to, kind } = here().query;
-  if (!to) return;
-  setDraft(FORM, "to", to);
-  history.replaceState(null, "", address("write", "", { kind }));
+/** The agent that the others report to, if there is just one. */
+function onlyLead() {
+  const leads = new Set(team().flatMap(({ coordinator }) => (coordinator && !coordinator.startsWith("human:") ? coordinator : [])));
+  return leads.size === 1 ? [...leads][0] : undefined;
+}
+
+/** The visit for which the recipient has been filled in. What is typed after that stays. */
+let suggestedAt = 0;
+
+/** @param {string} kind */
+function suggestRecipient(kind) {
+  const to = here().query.to ?? (kind === "job" && !typed("to") && onlyLead());
+  if (!to || suggestedAt === history.state) return;
+  suggestedAt = history.state;
+  if (!typed("to") || !(typed("subject") || typed("body"))) setDraft(formName(), "to", to);
+}
+
+/**
+ * Why the mailbox would refuse the rest of the form.
+ * @param {string} kind
+ */
+function flaw(kind) {
+  const { length } = typedChoices();
+  if (kind === "question" && (length === 1 || length > 6)) return "Give two to six choices, or none.";
+  return typed("subject") && !typed("subject").trim() ? "The subject is blank." : "";
 }
 
 export function write() {
-  takeRecipient();
   const { kind = "message" } = here().query;
-  const { to, names, warning, error } = audience(typed("to"));
-  const verb = { question: "Ask", task: "Assign" }[kind] ?? "Send";
-  const whom = kind === "task" && to[0]?.endsWith(":*") ? `The first to take it, of ${names}` : `To ${names}`;
+  const isWork = kind === "task" || kind === "job";
+  suggestRecipient(kind);
+  const { to, names, warning, error } = audience(typed("to"), kind);
+  const verb = VERBS[kind] ?? "Send";
+  const whom = isWork && to[0]?.endsWith(":*") ? `The first to take it, of ${names}` : `To ${names}`;
+  const name = formName();
   return sheet("Write", tabs("kind", KINDS),
-    form("compose", FORM, () => send(kind, to),
-      labelled("To", field("input", FORM, "to", { list: "names", autocapitalize: "off", placeholder: "web:api, or web:* for a whole team" })),
-      nameList("names"),
+    form("compose", name, () => send(kind, to),
+      labelled("To", field("input", name, "to", { list: "names", required: true, autocapitalize: "off", placeholder: kind === "message" ? "web:api, or web:* for a whole team" : "web:lead" })),
+      nameList("names", [], kind !== "question"),
       h(`p.audience.${warning || error ? "warn" : ""}`, { key: "audience", "aria-live": "polite" }, names ? `${whom}. ${warning}` : error),
-      labelled("Subject", field("input", FORM, "subject", { required: true })),
-      labelled("Text", field("textarea", FORM, "body", { rows: 6 })),
+      labelled("Subject", field("input", name, "subject", { required: true, maxlength: 1000 })),
+      labelled("Text", field("textarea", name, "body", { rows: 6 })),
       kind === "question" && questionFields(),
-      kind === "task" && taskFields(),
-      h("div", { key: "send" }, h("button.main", { type: "submit", title: "Ctrl+Enter" }, warning ? `${verb} anyway` : verb)),
-      outcome(FORM, (id) => [" ", h("a", { href: address(kind === "task" ? "task" : "thread", id) }, "Open it")])));
+      isWork && taskFields(),
+      h("div.tags", { key: "send" },
+        h("button.main", { type: "submit", title: "Ctrl+Enter", disabled: Boolean(error || flaw(kind)) }, warning ? `${verb} anyway` : verb), flaw(kind)),
+      outcome(name, (id) => [" ", h("a", { href: address(isWork ? "task" : "thread", id) }, "Open it")])));
 }
