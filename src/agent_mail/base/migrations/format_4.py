@@ -57,6 +57,27 @@ CREATE TABLE accounts (
     PRIMARY KEY (run, harness)
 ) WITHOUT ROWID;
 CREATE TABLE grants (purse TEXT, source TEXT, at INTEGER, amount REAL, PRIMARY KEY (purse, source)) WITHOUT ROWID;
+CREATE TABLE old_obligations AS SELECT
+    id, sender, recipient, subject, blocks, default_action, delegate, created, asked, interval, resolved_by,
+    resolved_at, note, choices, state, assignee, due, blocked_on, needs, paths, repository, retracted, was_pool,
+    rebased, author, via, halted_interval, needs_resolved, reminders, stall_from, key_names
+FROM obligations ORDER BY rowid;
+DROP TABLE obligations;
+CREATE TABLE obligations (
+    id TEXT PRIMARY KEY, sender TEXT NOT NULL, recipient TEXT NOT NULL, subject TEXT NOT NULL, blocks TEXT NOT NULL,
+    default_action TEXT, delegate TEXT, created TEXT NOT NULL, asked INTEGER NOT NULL, interval INTEGER NOT NULL,
+    resolved_by TEXT, resolved_at TEXT, note TEXT, choices TEXT, state TEXT, assignee TEXT NOT NULL DEFAULT '',
+    due INTEGER, blocked_on TEXT, needs TEXT, paths TEXT, repository TEXT, retracted INTEGER DEFAULT 0,
+    was_pool INTEGER DEFAULT 0, rebased INTEGER, author TEXT, via TEXT, halted_interval INTEGER, needs_resolved TEXT,
+    reminders INTEGER DEFAULT 0, stall_from INTEGER DEFAULT 0, key_names TEXT
+);
+INSERT INTO obligations SELECT * FROM old_obligations;
+DROP TABLE old_obligations;
+CREATE INDEX open_by_recipient ON obligations (recipient) WHERE resolved_at IS NULL;
+CREATE INDEX open_by_sender ON obligations (sender) WHERE resolved_at IS NULL;
+CREATE INDEX open_by_delegate ON obligations (delegate) WHERE resolved_at IS NULL;
+CREATE INDEX open_by_time ON obligations (asked) WHERE resolved_at IS NULL;
+CREATE INDEX open_tasks ON obligations (assignee) WHERE resolved_at IS NULL AND state IS NOT NULL;
 ALTER TABLE obligations ADD COLUMN job TEXT;
 ALTER TABLE obligations ADD COLUMN refusals INTEGER DEFAULT 0;
 ALTER TABLE obligations ADD COLUMN result TEXT;
