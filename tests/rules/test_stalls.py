@@ -16,6 +16,7 @@ from library import (
     wakes,
     with_the_person,
 )
+from rules.running import Run
 from support import column, rule
 
 from agent_mail.person.inbox import inbox as persons_inbox
@@ -436,3 +437,17 @@ def test_status_counts_the_further_stalls_of_an_agent(web, clock):
     hook("tool"), web.report("web:api", second, state="working"), hook("tool")
     hook("stop"), clock.passes(HALTED)
     assert web.status(agent="web:api")[0]["trouble"].endswith("without a report (and 1 more)")
+
+
+@rule("stalls 2")
+def test_a_lead_was_not_idle_while_it_waited_for_its_last_part(mail, clock):
+    run = Run(mail, "web:lead", "web:api")
+    job = assign(mail, "web:lead", "job", "human:me")
+    with run.turn("web:lead"):
+        part = assign(mail, "web:api", "part", "web:lead")
+    with run.turn("web:api"):
+        clock.passes(HALTED + 1)
+        mail.report("web:api", part, state="done")
+    assert [item["subject"] for item in run.play("web:lead")] == ["Done: part"]
+    clock.passes(HALTED + 1)
+    assert f"{job[:8]} This task is still yours, with no report (reminder 1 " in run.play("web:lead")[0]["body"]

@@ -222,6 +222,10 @@ def commit(
     else:
         act.record(kind, after, _other_side(act, after), note, message)
         word.of_question()
+    if not after.is_open or (isinstance(after, Task) and jobs.rests_with_job(act.db, after, act.now)):
+        # Its sender may have been idle only because it waited for this.
+        for task in store.in_working(act.db, act.now, after.sender):
+            _restart_stall(act, task, task.reminders)
     _wake(act, after)
     call_off_alarms(act)
 
@@ -266,9 +270,6 @@ def _close(act: Act, before: Obligation, note: str | None, retracted: bool, has_
             messages.set_extras(act.db, each, quiet=1)
             if names.is_person(message["recipient"]):
                 messages.withhold(act.db, each, after.resolved_at)
-    # Its sender may have been idle only because it waited for this.
-    for task in store.in_working(act.db, act.now, after.sender):
-        _restart_stall(act, task, task.reminders)
     return after
 
 
