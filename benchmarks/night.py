@@ -1,7 +1,8 @@
 """A week under `run`: a scripted team works through a queue of jobs on a real git repository, while things go wrong.
 
-Turns are killed, hang, fail and end with no report. Claims are false, parts conflict, the base moves, the account reaches
-its usage limit, the disk fills up, and `run` itself is killed. Some work never succeeds. The person only answers questions.
+Turns are killed, hang, fail and end with no report. Claims are false, parts conflict, the base moves, the account
+reaches its usage limit, the disk fills up, and `run` itself is killed. Some work never succeeds. The person only
+answers questions.
 
 The mailbox's intervals are seconds instead of minutes. The back-off and the limits are the real ones. It needs Linux,
 since the disk is a tmpfs in a mount namespace of its own.
@@ -20,14 +21,14 @@ import tempfile
 import time
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parent.parent / "src"
-sys.path.append(str(SOURCE))
+sys.path.append(str(Path(__file__).resolve().parent.parent / "src"))
 
 from night_checks import CHECK, INTERVALS, broken_promises, figures, is_hopeless
 from night_member import LEAD, PERSON, TEAM, WORKERS, note, title
 
 from agent_mail import Mailbox
 
+SOURCE = Path(__file__).resolve().parent.parent / "src"
 # What goes wrong in a job, by its number in each 25. The others are plain.
 KINDS = {
     **dict.fromkeys((1, 6, 11, 16, 21), "false claim"),

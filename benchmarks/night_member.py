@@ -161,7 +161,9 @@ class Turn:
     def act(self):
         tasks = [task for task in self.box.tasks(self.me, limit=1000)["tasks"] if title(task)[0] in self.jobs]
         own = [task for task in tasks if task["assignee"] == self.me]
-        if self.me == FAILING_MEMBER or any(task["subject"].endswith("failing lead") for task in own if self.me == LEAD):
+        if self.me == FAILING_MEMBER or any(
+            task["subject"].endswith("failing lead") for task in own if self.me == LEAD
+        ):
             self.fail("hopeless")
         if self.fault == "silent":
             self.note("silent")
