@@ -60,7 +60,7 @@ def spent(rig):
 
 
 def works_for_ever(rig):
-    """With a model that answers at once, a sub-agent of Claude Code can outrun the check of its cap."""
+    """Each answer takes a second. Claude Code's sub-agents pass its cap for as long as a write to the disk takes."""
     rig.model.policy = lambda _turn: time.sleep(1) or f"echo {rig.model.serial}"
 
 
