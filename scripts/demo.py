@@ -1,10 +1,11 @@
-"""Real agent processes on a scratch mailbox: a question that comes back, a task that outlives its worker, and a
-team under `run` whose worker stalls. It needs no model.
+"""Real agent processes on a scratch mailbox: a question that comes back, a task that outlives its worker, a
+team under `run` whose worker stalls, and a job in which a false claim is refused. It needs git, and no model.
 """
 
 from __future__ import annotations
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -14,10 +15,18 @@ from pathlib import Path
 
 from scratch import COMMAND, scratch_environment
 
+AGENT = [sys.executable, str(Path(__file__).resolve().with_name("demo_agent.py"))]
+CHECK = """from refunds import refund
+
+if refund(30, paid=20) > 20:
+    raise SystemExit("FAILED: a refund of 30 exceeds the payment of 20")
+"""
+
 
 class Stage:
     def __init__(self, folder: str) -> None:
         self.env = {**scratch_environment(folder), "AGENT_MAIL_RETURN_SECONDS": "2,6,24", "XDG_STATE_HOME": folder}
+        self.env["AGENT_MAIL_COMMAND"] = "agent-mail"  # In the commands that it prints.
         self.started: list[subprocess.Popen] = []
 
     def start(self, line: str) -> subprocess.Popen:
@@ -99,13 +108,28 @@ def team(stage: Stage) -> None:
     say("shop:api takes its task and stops without a report. It is reminded, and then the task comes back to the lead.")
     line = "run shop:lead shop:db shop:api --task 'Add refunds' --"
     print(f"$ agent-mail {line} python3 scripts/demo_agent.py")
-    agent = [sys.executable, str(Path(__file__).with_name("demo_agent.py"))]
     env = {**stage.env, "AGENT_MAIL_RETURN_SECONDS": "1,6,24"}
-    subprocess.run([*COMMAND, *shlex.split(line), *agent], env=env, check=True, timeout=120)
+    subprocess.run([*COMMAND, *shlex.split(line), *AGENT], env=env, check=True, timeout=120)
     say("The log has the whole story of that task.")
     moved = next(event for event in stage.result(stage.start("log"), show=False)["events"] if event["kind"] == "moved")
     print(f"$ agent-mail log --about {moved['about'][:8]} --text")
     subprocess.run([*COMMAND, "log", "--about", moved["about"], "--text"], env=env, check=True)
+
+
+def job(stage: Stage, shop: Path) -> None:
+    say("With --worktrees and --check, `run` commits, merges and checks each task before it counts as done.")
+    say("pay:api says that the tests pass, and they do not. Its lead hears of the task only when they do.")
+    shop.mkdir()
+    (shop / "refunds.py").write_text("def refund(amount, paid):\n    return 0\n")
+    (shop / "check.py").write_text(CHECK)
+    env = {name: value for name, value in stage.env.items() if not name.startswith(("GIT_", "AGENT_MAIL_RETURN"))}
+    env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    for words in ("init -b main", "config user.name Pat", "config user.email pat@example.com", "add .", "commit -m Go"):
+        subprocess.run(["git", *words.split()], cwd=shop, env=env, check=True, capture_output=True)
+    check = "python check.py" if os.name == "nt" else "python3 check.py"
+    line = f"run pay:lead pay:api --worktrees --check '{check}' --task 'Add refunds' --"
+    print(f"$ agent-mail {line} python3 scripts/demo_agent.py")
+    subprocess.run([*COMMAND, *shlex.split(line), *AGENT], cwd=shop, env=env, check=True, timeout=120)
 
 
 def main() -> None:
@@ -116,6 +140,7 @@ def main() -> None:
             question(stage)
             tasks(stage)
             team(stage)
+            job(stage, Path(folder, "shop"))
         finally:
             for process in stage.started:
                 process.kill()

@@ -75,7 +75,7 @@ def test_every_error_code_and_variable_is_documented():
     assert [name for name in {*codes, *re.findall(r"AGENT_MAIL_[A-Z_]+", SOURCE)} if f"`{name}`" not in page] == []
 
 
-def test_the_demo_runs_from_a_question_to_a_team_whose_worker_stalls(box):
+def test_the_demo_runs_from_a_question_to_a_job_whose_false_claim_is_refused(box):
     done = subprocess.run([sys.executable, ROOT / "scripts/demo.py"], env=box.env, capture_output=True, check=True)
     shown = done.stdout.decode()
     marks = [
@@ -92,6 +92,11 @@ def test_the_demo_runs_from_a_question_to_a_team_whose_worker_stalls(box):
         "reminder 1 of 3",
         "The task of shop:api has stalled",
         "Refunds are in.",
+        "pay:api has its claim refused",
+        "FAILED: a refund of 30",
+        "pay:api reports done",
+        "check passed",
+        "To merge it: git merge",
     ]
     places = [shown.index(mark) for mark in marks]
     assert places == sorted(places)
