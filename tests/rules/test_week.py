@@ -83,6 +83,71 @@ def test_a_job_that_waits_for_a_person_excuses_no_other_and_holds_its_place_once
     assert column(run.play(LEAD), "subject") == ["Re: gate?"] and run.look() == []
 
 
+def pass_hours(run, clock, hours, failing=None, failure="error"):
+    """Each turn does nothing, or fails. Returns the subjects of the tasks that were offered."""
+    offered = []
+    for _ in range(hours * 6):
+        clock.passes(601)
+        for agent in run.look():
+            items = run.play(agent, *(["failed", failure] if agent == failing else []))
+            offered += [item["subject"] for item in items if item.get("offered") and "again" not in item]
+    return offered
+
+
+@rule("week 4")
+def test_a_job_that_its_lead_ignores_stays_with_the_person_while_the_next_goes_on(mail, run, clock):
+    assign(mail, LEAD, "ignored", ME), assign(mail, LEAD, "next", ME), assign(mail, LEAD, "last", ME)
+    run.play(LEAD)
+    for _ in range(3):
+        clock.passes(HALTED + 1)
+        assert column(run.play(LEAD), "type") == ["knock"]
+    clock.passes(HALTED + 1)
+    assert column(run.items(LEAD), "subject") == ["next"] and at_person(mail) == ["ignored"]
+    run.finish(LEAD)
+    assert run.look() == [] and at_person(mail) == ["ignored"]
+
+
+@rule("week 4")
+@pytest.mark.parametrize(
+    ("failing", "failure", "goes_on"), [(API, "error", True), (API, "limit", False), (LEAD, "login", False)]
+)
+def test_a_part_that_has_climbed_to_the_person_lets_the_next_job_past(mail, run, clock, failing, failure, goes_on):
+    split(mail, run, API)
+    assign(mail, LEAD, "next", ME)
+    run.play(API, "failed", failure)
+    assert LEAD not in run.look()
+    assert ("next" in pass_hours(run, clock, 2, failing, failure)) == goes_on and at_person(mail)
+
+
+@rule("week 4")
+def test_a_job_whose_turns_always_fail_stays_with_the_person_and_holds_up_none(mail, run, clock):
+    poison, *others = (assign(mail, LEAD, subject, ME) for subject in "abc")
+    for _ in range(12):
+        clock.passes(601)
+        run.look()
+        if (task := run.open[LEAD]["task"]) == poison:
+            run.play(LEAD, "failed", "error")
+        else:
+            finish(mail, run, LEAD, task)
+    assert [row(mail, each)["state"] for each in others] == ["done", "done"]
+    assert any(poison[:8] in subject for subject in at_person(mail))
+
+
+@rule("week 4", "jobs 21")
+def test_a_part_that_has_come_back_goes_first_but_a_job_that_must_wait_holds_up_no_part(mail):
+    run = Run(mail, LEAD, API, checks="tasks", repository="shop")
+    sent_back = assign(mail, LEAD, "sent back", ME)
+    finish(mail, run, LEAD, sent_back, "declined")
+    _, first, _ = split(mail, run, API, API)
+    mail.assign(sender=ME, reopen=sent_back)
+    finish(mail, run, API, first)
+    run.judge(API, why="It conflicts.", counts=False)
+    with run.turn(API) as (item,):
+        assert "It conflicts." in item["body"]
+        assign(mail, LEAD, "review", API)
+    assert column(run.items(LEAD), "subject") == ["review"]
+
+
 @rule("week 4")
 def test_a_queue_knocks_on_nobody_and_its_trouble_is_told_once(mail, run, clock):
     first, second, *_ = (assign(mail, LEAD, subject, ME) for subject in "abcd")

@@ -27,13 +27,18 @@ def _goes_on(session: Session, today: Obligations, member: Member, has_stalled: 
 
 def _needs_person(session: Session, today: Obligations, task: Task) -> bool:
     climb, member = today.of(task), rows.member(session.db, task.assignee)
-    if climb.at_person or climb.is_paused or queue.waits_for_person(session, task, today.now):
+    if climb.at_person or climb.is_paused or queue.waits_for_person(today, task):
         return True
     if member is None:
         return False
     # A claim that `run` is not checking waits for an answer.
     is_claim_held = task.state == "checking" and member.state != "checking"
     return is_claim_held or member.state in _ASKS_PERSON
+
+
+def _has_stalled(today: Obligations, task: Task) -> bool:
+    climb = today.of(task)
+    return queue.keeps_failing(today, task) or (climb.at_person and today.trouble(climb) is not None)
 
 
 def _is_stuck(session: Session, job: Task, members: list[Member], now: int) -> bool:
@@ -47,7 +52,7 @@ def _is_stuck(session: Session, job: Task, members: list[Member], now: int) -> b
     at_work = [part for part in parts if part.state in ("offered", "working", "checking") and part not in held]
     if not today.of(job).at_person and any(today.of(part).reaches_person for part in at_work):
         return False
-    has_stalled = any(today.of(task).at_person and today.trouble(today.of(task)) for task in held)
+    has_stalled = any(_has_stalled(today, task) for task in held)
     return not any(_goes_on(session, today, member, has_stalled) for member in members)
 
 

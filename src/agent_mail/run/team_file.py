@@ -42,8 +42,9 @@ class Profile(NamedTuple):
 
 
 def _words(label: str, line: str) -> list[str]:
+    line = line.replace("\\\n", " ").replace("\N{NO-BREAK SPACE}", " ")
     try:
-        return [os.path.expanduser(word) for word in commands.split(line.replace("\\\n", " "))]
+        return [os.path.expanduser(word) for word in commands.split(line)]
     except ValueError as error:
         raise MailError("invalid_value", f"{label} cannot be split into words: {error}.") from None
 

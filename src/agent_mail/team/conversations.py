@@ -136,6 +136,20 @@ def turn_of(db: Database, agent: str) -> Row | None:
     return row
 
 
+def last_turn_ended(db: Database, agent: str, job: str) -> int | None:
+    """In that job. None if there was none, or it still runs."""
+    sql = "SELECT ended FROM turns WHERE agent = ? AND job = ? ORDER BY rowid DESC LIMIT 1"
+    ended: int | None = db.value(sql, (agent, job))
+    return ended
+
+
+def failing_span(db: Database, agent: str, job: str) -> int:
+    """For how long the agent's turns have been failing on mail of that job which it has yet to get through."""
+    sql = """SELECT max(failed_at - since) FROM tries CROSS JOIN turns t ON t.agent = tries.agent AND alone = message
+        WHERE tries.agent = ? AND job = ?"""
+    return int(db.value(sql, (agent, job)) or 0)
+
+
 def latest_job(db: Database, agent: str) -> str | None:
     """That of the last task for which the agent has had a turn."""
     sql = "SELECT job FROM turns WHERE agent = ? AND task <> '' ORDER BY rowid DESC LIMIT 1"

@@ -154,6 +154,8 @@ def of_task(task: Task, verdict: Verdict, waits_on_own: bool) -> Stall | None:
 class Stalls:
     """Inside one transaction. It looks each thing up once."""
 
+    has_strict_queues = False
+
     def __init__(self, session: Session, now: int) -> None:
         self._session = session
         self._db = session.db
@@ -196,8 +198,9 @@ class Stalls:
     def _queue(self, agent: str) -> Queue | None:
         """Of an agent under `run`."""
         if agent not in self._queues:
-            is_in_run = conversations.is_in_run(self._db, agent)
-            self._queues[agent] = Queue(self._session, agent, self._now) if is_in_run else None
+            self._queues[agent] = None
+            if conversations.is_in_run(self._db, agent):
+                self._queues[agent] = Queue(self._session, agent, self._now, self.has_strict_queues)
         return self._queues[agent]
 
     def _awaited_by(self, agent: str) -> list[str]:
@@ -263,12 +266,24 @@ class Stalls:
             return bool(awaited)
         return any(not self._all_waits.through(task.id, each) for each in awaited)
 
+    def ring_of(self, task: Task) -> list[str]:
+        return self._all_waits.around(task.id)
+
+    def _verdict_for(self, task: Task) -> Verdict:
+        """Once its reminders are used up, turns for other jobs are no sign that it moves."""
+        verdict = self.verdict(task.assignee)
+        if task.reminders >= REMINDERS and verdict.name in ("idle", "busy", "background"):
+            ended = conversations.last_turn_ended(self._db, task.assignee, task.job_id)
+            if ended and self._queue(task.assignee):
+                return states.Verdict(task.assignee, "idle", ended)
+        return verdict
+
     def _of_working(self, task: Task) -> Stall | None:
         """No reminder can help in a ring of a job's tasks, since `run` gives an agent one at a time."""
-        verdict, waits_on_own = self.verdict(task.assignee), self._waits_on_own(task)
+        verdict, waits_on_own = self._verdict_for(task), self._waits_on_own(task)
         stall = of_task(task, verdict, waits_on_own)
         is_in_job = task.job is not None or bool(self._parts_of(task))
-        if stall and is_in_job and verdict.name == "idle" and (ring := self._all_waits.around(task.id)):
+        if stall and is_in_job and verdict.name == "idle" and (ring := self.ring_of(task)):
             return Stall(stall.at, Start(stall.at, True, f"is in a deadlock: {_in_words(ring)}"))
         return stall
 
