@@ -23,7 +23,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "src"))
 
-from night_checks import CHECK, INTERVALS, broken_promises, figures, is_hopeless
+from night_checks import CHECK, INTERVALS, broken_promises, figures, is_about, is_hopeless
 from night_member import LEAD, PERSON, TEAM, WORKERS, note, title
 
 from agent_mail import Mailbox
@@ -185,10 +185,10 @@ class Week:
         return self.box.tasks(all=True, limit=10_000)["tasks"]
 
     def with_person(self, tasks):
-        """The numbers of the jobs that are in front of the person, themselves or by a part, and have alerted them."""
+        """The numbers of the jobs that have alerted the person, and that the digest still lists as needing them."""
         alerted = {alert["id"] for alert in self.alerts()}
-        held = {entry["id"] for entry in self.box.open(limit=10_000)["open"] if PERSON in entry["holders"]}
-        return {title(task)[0] for task in tasks if task["id"] in alerted & held}
+        needs = [need for need in self.box.log(digest=True, limit=1000)["digest"]["needs_you"] if need["id"] in alerted]
+        return {title(task)[0] for task in tasks if any(is_about(need, task) for need in needs)}
 
     def ended_jobs(self):
         tasks = self.tasks()

@@ -17,6 +17,11 @@ def is_hopeless(task):
     return title(task)[2] in ("failing member", "never mended", "failing lead")
 
 
+def is_about(alert, task):
+    """It is the task itself, or `run`'s question about it."""
+    return alert["id"] == task["id"] or task["id"][:8] in alert["subject"]
+
+
 def entries(facts, what):
     return [entry for entry in facts["ledger"] if entry["what"] == what]
 
@@ -45,11 +50,11 @@ def seconds_to_alert(facts):
     """For each hopeless job, from the first turn for it until it or a part of it alerts the person."""
     found = []
     for number in (number for number, job in jobs(facts).items() if is_hopeless(job)):
-        ids = {task["id"] for task in facts["tasks"] if title(task)[0] == number}
+        tasks = [task for task in facts["tasks"] if title(task)[0] == number]
         began = [entry["at"] for entry in entries(facts, "began") if number in entry["jobs"]]
-        alerted = [entry["at"] for entry in entries(facts, "alert") if entry["alert"]["id"] in ids]
-        if began and alerted:
-            found.append(round(alerted[0] - began[0]))
+        alerts = [entry for entry in entries(facts, "alert") if any(is_about(entry["alert"], task) for task in tasks)]
+        if began and alerts:
+            found.append(round(alerts[0]["at"] - began[0]))
     return found
 
 

@@ -42,7 +42,7 @@ SOUND = {
     "ledger": [
         began("000", at=0, prompt_bytes=3000),
         began("001", at=100, prompt_bytes=3000),
-        {"what": "alert", "at": 130, "alert": {"id": "stuck"}},
+        {"what": "alert", "at": 130, "alert": {"id": "stuck", "subject": "Job 001: never mended"}},
         {"what": "push", "line": "pushed"},
         {"what": "note", "subject": "Note 1"},
         {"what": "ended", "subjects": ["Note 1"]},
