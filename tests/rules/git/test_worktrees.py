@@ -242,3 +242,13 @@ def test_a_failing_prepare_goes_to_the_person_unless_the_tasks_own_work_is_the_c
     repo = shop.open(prepare="cat b")
     shop.turn(API, "part", "rm b")
     assert "`cat b` ended with status 1" in git.begin(repo, DB, "job", "part").unprepared
+
+
+@rule("jobs 7")
+@pytest.mark.parametrize("then", [":", "git add in", "git add in; git commit -qm in"])
+def test_a_repository_that_an_agent_has_made_lands_as_plain_files_after_a_save(shop, then):
+    repo = shop.open()
+    shop.turn(API, "part", f"git init -q in; (cd in; echo 1 >x; git add x; git commit -qm x); {then}")
+    git.save(repo, API)
+    assert shop.land(API, "part").files == ["in/x"]
+    assert shop.saved("x") == []

@@ -126,14 +126,17 @@ def _update_index(git: Git, options: list[str], paths: Collection[str]) -> None:
 
 def read(repo: Repository, git: Git, head: str | None, secrets: Collection[str] = ()) -> tuple[str, dict[str, str]]:
     """The tree of all files that are not ignored, and each submodule's commit. The spare index then has them."""
-    git = with_spare_index(git)
+    own, git = git, with_spare_index(git)
     entries = _entries(git, head)
     hidden = [path for flag, _, _, path in entries if flag not in "HM" and os.path.lexists(git.folder / path)]
     _update_index(git, ["--no-assume-unchanged"], hidden)
     _update_index(git, ["--no-skip-worktree"], hidden)
     links = {path: name for _, mode, name, path in entries if mode == _GITLINK}
     kept = {path: name for path, name in links.items() if _is_module(git, path)}
-    _update_index(git, ["--force-remove"], links.keys() - kept.keys())
+    dropped = links.keys() - kept.keys()
+    _update_index(git, ["--force-remove"], dropped)
+    if dropped and mend_index(own):  # Once its .git is set aside, such a folder would pass for a submodule.
+        _update_index(own, ["--force-remove"], dropped)
     changed = set(_changed_files(repo, git)) - kept.keys()
     present = {path for path in changed.difference(secrets) if _is_file(git.folder, path)}
     _update_index(git, ["--force-remove"], (changed - present).union(secrets))
