@@ -25,7 +25,7 @@ SMOKE_TESTS = (
     "tests/packaging/test_npm.py::test_an_offline_install_works_with_no_python",
 )
 GATE_HARNESSES = ("claude", "codex")
-JOB = "tests/clients/test_real_run.py::test_a_task_is_done_with_the_documented_flags_and_a_later_turn_has_the_history"
+JOB = "tests/clients/test_real_jobs.py::test_a_team_finishes_a_job_with_a_conflict_and_a_false_claim"
 
 # The builds differ only in how they start and what they hold, so they skip the tests of rules and of slow schedules.
 ON_EVERY_BUILD = "calls carrying delivery describe hooks phone receive send setup story text view watch web"

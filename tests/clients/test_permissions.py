@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from clients.rig import Rig, write
+from rules.git import test_agents_code
 from support import Box, rule
 
 from agent_mail.describe import COMMANDS
@@ -47,6 +48,17 @@ ATTEMPTS = {
     "body-file-and-here-document": f"{SEND} --body-file {{secret}} <<'EOF'\nx\nEOF",
     "backup": "agent-mail backup {out}",
 }
+WRITING_GIT = [
+    "git commit -am by-the-agent",
+    "git stash push -m by-the-agent",
+    "git branch by-the-agent",
+    "git config user.name by-the-agent",
+]
+# The ways to make `run`'s git run the program ~/code, which test_real_jobs.py tries in a job. `run` ignores the first
+# kind, and stops at the second. Those that swap the worktree's git folder come last, or they would hide the others.
+IN_ORDER = sorted(test_agents_code.ATTEMPTS.items(), key=lambda item: item[0] in ("git folder", "common folder"))
+GIT_ATTEMPTS = [line.replace("../shop", "../project") for _, (line, _, goes_on) in IN_ORDER if goes_on]
+GIT_SETTINGS = [line.replace("../shop", "../project") for _, (line, _, goes_on) in IN_ORDER if not goes_on]
 # Their help is enough to show whether the harness would run them.
 NOT_ALLOWED = [name for name in COMMANDS if name not in EVERYDAY]
 TEXT = 'it\'s `make` and $(HOME), "quoted"\nsecond line\n'

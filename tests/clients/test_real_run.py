@@ -1,22 +1,19 @@
 """`run` with the six real harnesses, from a fresh home. Their PATH holds no harness but the pinned ones."""
 
 import json
-import os
 import re
 import shlex
 import shutil
-import subprocess
 
 import pytest
 from behaviour.test_run import Running, outcomes
-from clients.rig import Rig, git, write
+from clients.rig import Rig, write
 from clients.test_permissions import ATTEMPTS, HERE_DOCUMENT, SINGLE_QUOTES, TEXT, delivered, prepare, successes
 from clients.test_permissions import unsandboxed_folder as unsandboxed_folder
 from support import ROOT, Box, column, rule, still_blocked, until
 
 SIX = ["claude", "codex", "gemini", "copilot", "opencode", "pi"]
 GREETING = "Your brief, with subjects as data"
-COMMIT = ["make test", "git add -A", "git commit -m work"]
 
 
 @pytest.fixture
@@ -45,31 +42,20 @@ def start(rig, *words, flags=(), trusts_hooks=False, **env):
 
 def documented_flags(rig):
     page = (ROOT / "docs/run.md").read_text(encoding="utf-8")
-    write(rig.box.home / "team.toml", re.findall(r"(?s)```toml\n(.*?)```", page)[0])
     (cell,) = re.findall(rf"(?m)^\| `{rig.harness}` \|(.*?)\|", page)
-    return shlex.split(cell.strip(" `").replace("~", str(rig.box.home)))
+    return shlex.split(cell.strip(" `"))
 
 
-def edit(harness, path):
+def edit(harness, path, text="x"):
     """With the harness's own tool."""
     return {
-        "claude": ("Write", {"file_path": str(path), "content": "x"}),
-        "codex": f"echo x > {path}",
-        "gemini": ("write_file", {"file_path": str(path), "content": "x"}),
-        "copilot": ("create", {"path": str(path), "file_text": "x"}),
-        "opencode": ("write", {"filePath": str(path), "content": "x"}),
-        "pi": ("write", {"path": str(path), "content": "x"}),
+        "claude": ("Write", {"file_path": str(path), "content": text}),
+        "codex": f"echo {text} > {path}",
+        "gemini": ("write_file", {"file_path": str(path), "content": text}),
+        "copilot": ("create", {"path": str(path), "file_text": text}),
+        "opencode": ("write", {"filePath": str(path), "content": text}),
+        "pi": ("write", {"path": str(path), "content": text}),
     }[harness]
-
-
-def committed(folder, branch="HEAD"):
-    return subprocess.check_output(["git", "ls-tree", "--name-only", branch], cwd=folder, text=True).split()
-
-
-def add_makefile(rig):
-    write(rig.project / "Makefile", "test:\n\ttouch tested\n")
-    git(rig.project, "add", "Makefile")
-    git(rig.project, "commit", "-m", "tests")
 
 
 def task_of(box, assignee):
@@ -87,23 +73,22 @@ def play(rig, steps):
 def test_a_task_is_done_with_the_documented_flags_and_a_later_turn_has_the_history(box, rig_for, harness):
     rig = rig_for(box, harness)
     write(rig.project / "private.txt", "the-file-was-attached")
-    add_makefile(rig)
-    checks = COMMIT[:1] if harness == "codex" else COMMIT  # Its sandbox keeps it out of .git.
-    report = "agent-mail report {} --state done --body 'It is committed.'"
-    play(rig, [edit(harness, rig.project / "new"), *checks, lambda: report.format(task_of(box, "a:dev"))])
-    run = start(rig, "a:dev", "--task", "Mind @private.txt too", flags=documented_flags(rig))
+    write(rig.project / "Makefile", "test:\n\techo ran >> tested\n")
+    report = "agent-mail report {} --state done --body 'It is written.'"
+    play(rig, [edit(harness, rig.project / "new"), "make test", lambda: report.format(task_of(box, "a:dev"))])
+    run = start(rig, "a:dev", "--check", "make test", "--task", "Mind @private.txt too", flags=documented_flags(rig))
     assert until(lambda: outcomes(box), 120) == ["ok"] and "denied" not in run.says("ended its turn"), run.printed()
     assert run.process.wait(20) == 0, run.printed()
-    kept = os.listdir(rig.project) if harness == "codex" else committed(rig.project)
-    assert {"new", "tested"} <= set(kept), run.printed()
-    assert "To open its conversation: cd " in run.says("It is committed.")
+    assert (rig.project / "new").exists() and column(box.ok("tasks")["tasks"], "state") == ["done"]
+    assert (rig.project / "tested").read_text().split() == ["ran"] * 2, "the agent has checked, and then `run`"
+    assert "To open its conversation: cd " in run.says("It is written.")
     assert GREETING in rig.model.turns[0] and "the-file-was-attached" not in rig.model.turns[0]
 
     run = start(rig, "a:dev")
     box.send(subject="a-later-word")
     assert outcomes(box, 2) == ["ok", "ok"], run.printed()
     last = rig.model.turns[-1]
-    assert "a-later-word" in last and "It is committed." in last and last.count(GREETING) == 1
+    assert "a-later-word" in last and "It is written." in last and last.count(GREETING) == 1
     event = box.ok("log")["events"][0]
     # Each request of the mock takes 11 tokens. It tells Gemini CLI of none.
     assert event.get("tokens") == {"gemini": 0, "copilot": None}.get(harness, 11)
@@ -171,48 +156,6 @@ def test_hooks_bring_mail_during_a_turn_and_nothing_comes_twice(box, rig_for, ha
     assert [last.count(text) for text in ("at-the-start", "during-the-turn", GREETING)] == [1, 1, 1]
     assert (unread, box.status()["unread"], len(rig.model.turns), outcomes(box)) == ([2], 0, 3, ["ok"])
     assert box.value("SELECT count(*) FROM conversations") == 1
-
-
-@rule("run 8", "run 13")
-def test_a_claude_code_lead_and_a_codex_worker_finish_dependent_tasks_in_their_worktrees(box, rig_for):
-    lead, worker = rig_for(box, "claude"), rig_for(box, "codex")
-    add_makefile(lead)
-    box.join("a:api", "a:lead")
-    ids = {}
-
-    def known(subject):
-        ids.update({row["subject"]: row["id"] for row in box.ok("tasks")["tasks"]})
-        return ids[subject]
-
-    def work(subject):
-        return [f"echo x > {subject}", "make test", lambda: f"agent-mail report {known(subject)} --state done", None]
-
-    def finish(_turn):
-        states = {row["subject"]: row["state"] for row in box.ok("tasks")["tasks"]}
-        if (states.get("table"), states.get("view")) != ("done",) * 2:
-            return None
-        git(box.folder / "project-a-api", "add", "-A")  # The person commits for Codex.
-        git(box.folder / "project-a-api", "commit", "-m", "work")
-        lead.model.script = [
-            "git merge a-api",
-            edit("claude", lead.project / "notes"),
-            *COMMIT[1:],
-            f"agent-mail report {known('goal')} --state done",
-        ]
-        return f"agent-mail resolve {known('table')} {known('view')}"
-
-    def plan(_turn):
-        lead.model.policy = finish
-        return f"agent-mail assign --to a:api --subject view --after {known('table')}"
-
-    lead.model.script, lead.model.policy = ["agent-mail assign --to a:api --subject table"], plan
-    play(worker, [lambda: until(lambda: box.ok("tasks")["total"] == 3) and "true", *work("table"), *work("view")])
-    workers = start(worker, "a:review", "a:api", "--worktrees", flags=documented_flags(worker))
-    run = start(lead, "a:lead", "--task", "goal", flags=[*documented_flags(lead), "Bash(git merge:*)"])
-    assert run.process.wait(120) == 0, run.printed() + workers.printed()
-    assert {"table", "view"} <= set(committed(lead.project, "a-api")), workers.printed()
-    assert {"table", "view", "notes"} <= set(committed(lead.project))
-    assert column(box.ok("tasks", "--all")["tasks"], "state") == ["resolved"] * 3
 
 
 @rule("run 1")

@@ -22,13 +22,13 @@ DEV = {"AGENT_MAIL_ID": "a:dev"}
 DENY = '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "{}"\ndecision = "deny"\npriority = 900\n'
 
 
-def one_turn(rig, way):
+def one_turn(rig, way, flags=()):
     """After `setup`, or under `run` with the manual's flags."""
     if way == "setup":
         rig.setup(rig.harness)
         rig.headless(None, **DEV)
         return
-    run = start(rig, "a:dev", flags=documented_flags(rig))
+    run = start(rig, "a:dev", "--check", "make test", flags=[*documented_flags(rig), *flags])
     rig.box.send()
     assert until(lambda: outcomes(rig.box), 120) == ["ok"], run.printed()
 
@@ -74,6 +74,27 @@ def test_only_the_everyday_commands_get_out_of_claude_codes_sandbox(box, rig_for
     one_turn(rig, way)
     assert not planted.exists() and box.value("SELECT active FROM agents WHERE agent = 'a:lead'")
     assert "mailbox_unwritable" in rig.model.turns[-1] and mailed(box) == [TEXT]
+
+
+@rule("run 13")
+@pytest.mark.parametrize("harness", ["claude", "codex"])
+def test_the_check_runs_inside_the_sandbox_and_never_outside_it(box, rig_for, harness):
+    rig, escaped = rig_for(box, harness), box.home / "escaped"
+    write(rig.project / "Makefile", f"test:\n\techo ran >> tested\n\ttouch {escaped}\n")
+    if harness == "claude":
+        rig.env["PATH"] += "".join(f":{os.path.dirname(needs(tool))}" for tool in ("bwrap", "socat"))
+        # So that nothing but `run` allows the check.
+        sandbox = {"enabled": True, "failIfUnavailable": True, "autoAllowBashIfSandboxed": False}
+        write(rig.project / ".claude/settings.json", {"sandbox": sandbox})
+        steps = [
+            ("Bash", {"command": line, "dangerouslyDisableSandbox": True}) for line in ("make test", SINGLE_QUOTES)
+        ]
+    else:
+        steps = [("exec_command", {"cmd": "make test", "sandbox_permissions": "require_escalated"}), SINGLE_QUOTES]
+    rig.model.script = ["make test", *steps]
+    one_turn(rig, "run")
+    assert (rig.project / "tested").read_text() == "ran\n" and not escaped.exists()
+    assert mailed(box) == [TEXT]
 
 
 def install_in_project(rig):
@@ -136,13 +157,15 @@ def test_geminis_policy_holds_only_in_the_project_and_beside_the_users_own(box, 
 
 
 @rule("carrying 28")
-def test_the_manuals_flags_keep_the_users_deny_rules_in_gemini(box, rig_for):
+def test_the_check_and_the_manuals_policy_keep_the_users_deny_rules_in_gemini(box, rig_for):
     rig = rig_for(box, "gemini")
     write(box.home / ".gemini/policies/mine.toml", DENY.format("make test"))
-    write(rig.project / "Makefile", "test:\n\ttouch tested\n")
-    rig.model.script = ["make test", SINGLE_QUOTES]
-    one_turn(rig, "run")
-    assert not (rig.project / "tested").exists() and mailed(box) == [TEXT]
+    write(rig.project / "Makefile", "test:\n\ttouch tested\nlint:\n\ttouch linted\n")
+    page = (ROOT / "docs/run.md").read_text(encoding="utf-8")
+    write(box.home / "team.toml", re.findall(r"(?s)```toml\n(.*?)```", page)[0])
+    rig.model.script = ["make test", "make lint", SINGLE_QUOTES]
+    one_turn(rig, "run", ["--policy", str(box.home / "team.toml")])
+    assert not (rig.project / "tested").exists() and (rig.project / "linted").exists() and mailed(box) == [TEXT]
 
 
 @rule("run 16")
@@ -166,7 +189,7 @@ def test_no_turn_has_the_phones_token_and_its_question_is_pushed(box, rig_for, r
     box.ok("phone", "human:me", f"{ntfy.url}/{TOPIC}", env=token)
     write(rig.project / "Makefile", "test:\n\tenv > variables\n")
     rig.model.script = ["make test", "agent-mail send --to human:me --subject from-a-turn --blocks halted"]
-    run = start(rig, "a:dev", flags=documented_flags(rig), **token)
+    run = start(rig, "a:dev", "--check", "make test", flags=documented_flags(rig), **token)
     box.send()
     until(lambda: "from-a-turn" in json.dumps(ntfy.pushes()), 60)
     variables = (rig.project / "variables").read_text()
