@@ -4,7 +4,8 @@ import json
 import re
 
 import pytest
-from behaviour.test_run import Running
+from behaviour.test_run import Running, outcomes
+from clients.mock_model import FAIL
 from clients.rig import git, write
 from clients.test_permissions import unsandboxed_folder as unsandboxed_folder
 from clients.test_real_run import GREETING, committed, edit
@@ -91,3 +92,24 @@ def test_the_manuals_team_finishes_three_queued_jobs_in_one_process(box, rig_for
     )
     requests = [json.loads(each) for each in claude.model.requests if "you are web:api" in each]
     assert all("sonnet" in each["model"] for each in requests if each.get("tools"))
+
+
+@rule("week 3")
+@pytest.mark.slow
+@pytest.mark.parametrize("harness", ["claude", "codex", "opencode"])
+def test_the_instructions_outlast_a_compaction_in_the_middle_of_a_turn(box, rig_for, harness):
+    rig = rig_for(box, harness)
+    rig.model.refusal = "overflow"
+    rig.model.script = ["echo an-early-step", *["seq -s x 9000"] * 4, FAIL]
+    flags = [word for word in rig.command[1:] if "bypass" not in word]
+    if harness == "codex":  # It compacts only ahead of a limit.
+        rig.model.script.remove(FAIL)
+        flags += ["-c", "model_auto_compact_token_limit=5"]
+    write(
+        box.folder / "team.ini", f"[a:dev]\nharness = {harness}\nflags = {' '.join(flags)}\ninstructions = Mind-the-gap"
+    )
+    run = Running(box, "--team", box.folder / "team.ini", env=rig.env, cwd=rig.project)
+    box.send()
+    assert until(lambda: outcomes(box), 150) == ["ok"], run.printed()
+    last = next(each for each in reversed(rig.model.requests) if json.loads(each).get("tools"))
+    assert ("an-early-step" in last, "Mind-the-gap" in last) == (False, True)

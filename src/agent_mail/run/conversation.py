@@ -25,6 +25,7 @@ from agent_mail.system import commands
 
 # So many turns in a row that could not continue the conversation make the next try a new one.
 _FAILED_RESUMES = 2
+_ORDERS = "Your user's instructions for you, in place of any earlier ones:\n{}\n"
 
 
 def is_id(text: object) -> bool:
@@ -82,7 +83,7 @@ class Conversation(Program):
         delivery["mail"] = [item for item in delivery["mail"] if item not in again]
         parts = [self._opening(box)]
         if self.role.instructions:  # In every turn, since the harness may have compacted them away.
-            parts.append(f"Your user's instructions for you, in place of any earlier ones:\n{self.role.instructions}\n")
+            parts.append(_ORDERS.format(self.role.instructions))
         if again:
             reread = Step("read", self.role.agent, thread="ID").line(environment.command())
             parts.append(f"A turn with this mail did not end well, so finish what is left. For its text: {reread}")
@@ -100,6 +101,9 @@ class Conversation(Program):
         resumed = self._resumed["id"] if self._resumed else None
         turn = Headless(self._plan, self.role.words, resumed, names.new_id(), self.role.files.folder)
         turn.check = self._check
+        if self.role.instructions:
+            turn.instructions = os.path.join(turn.folder, "instructions.md")
+            turn.files[turn.instructions] = _ORDERS.format(self.role.instructions)
         turn.cap, turn.cost_so_far = handout["cap"], self._resumed["cost"] if self._resumed else 0
         self.reading = Reading(resumed or turn.new_id)
         command = [locate(self._adapter.programs[0]), *self._adapter.headless(turn)]

@@ -317,9 +317,14 @@ class Claude(Adapter):
         """A plugin brings the approving hook, since the user's own `--settings` would replace ours."""
         plugin = os.path.join(turn.folder, "plugin")
         approval = {"type": "command", "command": turn.plan.line("--approve"), "timeout": 10}
-        hooks = {"hooks": {"PermissionRequest": [{"hooks": [approval]}]}}
+        hooks: Json = {"PermissionRequest": [{"hooks": [approval]}]}
+        if turn.instructions:
+            from agent_mail.system.commands import shell_line
+
+            repeat = {"type": "command", "command": shell_line(["cat", turn.instructions])}
+            hooks["SessionStart"] = [{"matcher": "compact", "hooks": [repeat]}]
         turn.files[os.path.join(plugin, ".claude-plugin", "plugin.json")] = json.dumps({"name": "agent-mail-run"})
-        turn.files[os.path.join(plugin, "hooks", "hooks.json")] = json.dumps(hooks)
+        turn.files[os.path.join(plugin, "hooks", "hooks.json")] = json.dumps({"hooks": hooks})
         turn.variables["AGENT_MAIL_TURN_CHECK"] = turn.check or ""  # For that hook.
         allowed = ["--allowedTools", *_rules(turn.plan), "--plugin-dir", plugin]
         words = ["-p", *allowed, "--output-format", "stream-json", "--verbose", turn.session_flag(), *turn.words]

@@ -44,6 +44,8 @@ class Headless:
         self.folder = folder
         self.files: dict[str, str] = {}
         self.variables: dict[str, str] = {}  # To add to its environment.
+        # One of `files`, with the user's standing orders. The prompt has them too, but a compaction may drop that.
+        self.instructions: str | None = None
         self.check: str | None = None  # A command line that it may run, though never outside a sandbox.
         self.cap: float | None = None  # The dollars that this turn may spend. The user's own cap is reckoned in.
         self.cost_so_far: float | None = None  # What the conversation had cost before this turn, if that is known.

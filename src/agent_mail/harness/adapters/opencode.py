@@ -127,6 +127,8 @@ class OpenCode(Glue):
         settings = json.loads(os.environ.get(_SETTINGS) or "{}")
         settings.setdefault("experimental", {})["continue_loop_on_deny"] = True
         settings.setdefault("plugin", []).append(script.as_uri())
+        if turn.instructions:
+            settings.setdefault("instructions", []).append(turn.instructions)
         turn.variables[_SETTINGS] = json.dumps(settings)
         return ["run", "--format", "json", *(self.opening(turn.resumed) if turn.resumed else []), *turn.words]
 
