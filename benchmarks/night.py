@@ -38,7 +38,7 @@ KINDS = {
     18: "failing lead",
 }
 # `run` is killed only in this share of the jobs, so that one process lasts long enough to show a leak.
-SHARE_WITH_KILLS = 0.4
+SHARE_WITH_KILLS = 0.2
 LIMIT_SECONDS = 8
 FULL_DISK_SECONDS = 5
 # It gives up when no job has begun or ended for this long.
@@ -106,10 +106,14 @@ class Week:
             self.box.assign(sender=PERSON, to=LEAD, subject=f"Job {number:03}: {kind}")
 
     def start(self):
+        """Returns once it is at work, since it refuses to start on a full disk."""
         flags = ["--harness", "claude", "--worktrees", "--base", "main", "--land", "--check", CHECK]
         command = ["agent-mail", "run", *TEAM, *flags, "--turn-timeout", "10s"]
         with open(self.folder / "printed", "ab") as printed:
+            size = printed.tell()
             self.process = subprocess.Popen(command, stdout=printed, stderr=printed, cwd=self.checkout)
+        while self.process.poll() is None and b"waits for mail" not in (self.folder / "printed").read_bytes()[size:]:
+            time.sleep(0.1)
 
     def kill_run(self):
         if self.process.poll() is None:
@@ -160,7 +164,7 @@ class Week:
         is_due = {
             self.send_note: True,
             self.move_base: number % 2 == 0,
-            self.kill_run: number < SHARE_WITH_KILLS * self.jobs,
+            self.kill_run: number <= SHARE_WITH_KILLS * self.jobs,
             self.reach_usage_limit: number % 10 == 1,
             self.fill_disk: number % 5 == 2,
         }
@@ -209,7 +213,7 @@ class Week:
         begun, ended, faults = set(), set(), []
         moved_at = time.monotonic()
         while self.process.poll() is None and time.monotonic() - moved_at < PATIENCE_SECONDS:
-            time.sleep(random.uniform(0, 1))
+            time.sleep(random.uniform(0, 2))
             self.answer_questions()
             for number in sorted({job for entry in self.ledger() for job in entry.get("jobs", [])} - begun):
                 begun.add(number)
@@ -284,7 +288,7 @@ def main():
     broken = broken_promises(facts)
     print(json.dumps(figures(facts)), *(f"BROKEN: {promise}" for promise in broken), sep="\n")
     if broken:
-        shutil.copytree(week.disk, week.folder / "disk at the end", symlinks=True)
+        shutil.copytree(week.disk, week.folder / "disk at the end", ignore=shutil.ignore_patterns("*-wake"))
         print(f"The disk, the ledger and what `run` printed are in {week.folder}.")
     return 1 if broken else 0
 
