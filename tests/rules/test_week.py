@@ -337,3 +337,16 @@ def test_cleanup_prunes_turns_and_conversations_and_resets_no_limit(mail, clock,
     assert sql(mail, "SELECT outcome FROM turns") == [("ok",), ("failed",)] and row(mail, kept)["cost"] == 2
     assert sql(mail, "SELECT json_extract(facts, '$.id') FROM histories ORDER BY used") == [("c0",), ("c2",)]
     assert run.call(members.run_opening, agents=[LEAD], places=["here"])["spent"] == spent
+
+
+@rule("week 4")
+def test_what_run_has_asked_the_person_about_one_job_is_in_no_brief_for_the_next(mail, run, clock):
+    assign(mail, LEAD, "hopeless", ME), assign(mail, LEAD, "next", ME)
+    while column(run.items(LEAD), "subject") != ["next"]:
+        run.finish(LEAD, "failed", "error")
+        while not run.look():
+            clock.passes(30)
+    with run.turn(LEAD):
+        own = ask(mail, LEAD, API)
+        assert column(mail.brief(LEAD)["awaits"], "id") == [own]
+    assert any("keep failing" in subject for subject in column(mail.brief(LEAD)["awaits"], "subject"))

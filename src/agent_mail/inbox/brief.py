@@ -130,10 +130,12 @@ def _add_doubt_of_the_name(session: Session, brief: Brief) -> None:
 
 
 def _is_at_hand(session: Session, agent: str, obligation_id: str) -> bool:
-    """A turn of `run` is told nothing of other jobs."""
+    """A turn of `run` is told nothing of other jobs, nor of what `run` itself has asked a person."""
     turn = conversations.turn_in(session.db, session.caller["conversations"])
     if turn is None or turn["agent"] != agent:
         return True
+    if conversations.is_asked_by_run(session.db, obligation_id):
+        return False
     found = messages.job_and_task(session.db, obligation_id)
     return found is None or found[0] == turn["job"]
 

@@ -130,6 +130,10 @@ def turn_in(db: Database, keys: list[str]) -> Row | None:
     return next(filter(None, (db.execute(sql, (key,)).fetchone() for key in keys)), None)
 
 
+def is_asked_by_run(db: Database, question_id: str) -> bool:
+    return bool(db.value("SELECT 1 FROM run_questions WHERE id = ?", (question_id,)))
+
+
 def turn_of(db: Database, agent: str) -> Row | None:
     """The `cause` of the agent's open turn, when it `began`, and its last `steps`, one on each line."""
     row: Row | None = db.execute(f"SELECT cause, began, steps FROM {_OPEN} AND agent = ?", (agent,)).fetchone()
