@@ -84,6 +84,7 @@ def stage_job(box: Mailbox) -> str:
         box.resolve("web:lead", part)
         with session.writing() as now:
             session.db.execute("UPDATE obligations SET job = ?, refusals = ? WHERE id = ?", (job, refusals, part))
+            store.add_usage(session.db, part, job, turns=2, tokens=81_000, cost=1.2)
             Act(session, now, agent).record("turn", outcome="ok", seconds=1500, tokens=81_000, cost=1.2)
             Act(session, now - 30 * times.MINUTE, agent).record("turn", outcome="failed", seconds=4, status=1)
     at(35)

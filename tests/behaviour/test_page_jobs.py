@@ -37,6 +37,7 @@ def test_a_job_is_started_reviewed_sent_back_with_remarks_on_lines_and_accepted(
     page.open("Refunds")
     page.sees("In whole cents", ".goal"), page.sees("Tests pass.", "[aria-label='Latest report']")
     page.sees("check passed", ".tags"), page.sees(first["commit"][:7], ".tags")
+    page.sees("turns", ".facts")
     page.sees("1 refusal", "[aria-label=Parts]"), page.sees("web:api", "[aria-label=Parts]")
     until(lambda: page.locator(".path").all_inner_texts() == ["a", "b", "né w"])
 

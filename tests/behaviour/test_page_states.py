@@ -35,6 +35,8 @@ def test_an_agent_whose_turns_fail_says_why_and_a_killed_run_is_to_be_started_ag
     kill(running)
     page.reload()
     page.sees("Start agent-mail run again")
+    says(page, "1 for you")  # The person's mail is still unread.
+    assert box.ok("log", "--digest")["digest"]["needs_you"][0]["agents"] == ["a:dev"]
     assert page.get_by_text("in its terminal").count() == 0
 
 
@@ -55,13 +57,14 @@ def test_a_limit_shows_when_it_lifts_and_its_button_grants_more(box, page):
 
 @rule("dashboards 32")
 @posix_only
-def test_stop_ends_a_running_turn(box, page):
-    run(box, "import time; time.sleep(600)")
+def test_a_running_turn_shows_its_steps_and_stop_ends_it(box, page):
+    run(box, "import time; print('Reading the schema', flush=True); time.sleep(600)")
     page.visit("agent/a:dev")
+    page.sees("Reading the schema", ".steps")
     page.press("Stop")
     page.sees("Ended the turn of a:dev.")
     page.sees("stopped", ".event")
-    assert page.get_by_role("button", name="Stop", exact=True).count() == 0
+    page.get_by_role("button", name="Stop", exact=True).wait_for(state="detached")
 
 
 @rule("dashboards 30")

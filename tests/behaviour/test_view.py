@@ -248,3 +248,24 @@ def test_the_terminal_sends_back_gives_accepts_and_cancels_tasks(box, terminal):
     screen.press(*"k" * 20)
     act("c", "Cancel 'Drop table'?", "Not now", "Cancelled.")
     assert sorted(column(box.ok("tasks", "--all")["tasks"], "state")) == ["resolved", "retracted"]
+
+
+@rule("dashboards 6", "dashboards 26", "dashboards 30")
+@posix_only
+def test_the_terminal_shows_a_pause_opens_at_the_unread_and_answers_whom_its_row_names(box, terminal):
+    first = box.send("human:operator", "a:db,a:ui", "Freeze", "--body", "line\n" * 40)["id"]
+    box.send("a:db", "human:operator", "OK", "--reply-to", first, "--body", "word\n" * 30)
+    box.send("a:ui", "human:operator", "May I merge?", "--reply-to", first)
+    box.ok("pause")
+    screen = terminal()
+    screen.shows("A pause holds."), screen.shows("Paused: everyone")
+    screen.press("Enter")
+    assert "line" not in screen.shows("word")
+    assert box.status("human:operator")["unread"] == 2
+    screen.press("NPage", "NPage")
+    until(lambda: box.status("human:operator")["unread"] == 0)
+    screen.press("a")
+    screen.shows("Answer a:ui")
+    screen.type("Yes")
+    screen.press("Enter")
+    screen.shows("Sent to a:ui.")

@@ -31,7 +31,7 @@ def agent_view(session: Session, *, agent: str, name: str) -> AgentView | None:
         if ended := queries.last_turn(db, name):
             (turn,) = events.latest(db, ended, ended + 1, 1)
             if events.is_failed_turn(turn["details"]):
-                found["failure"] = log.shown(turn)
+                found["failure"] = {**log.shown(turn), "subject": events.why_it_failed(turn["details"])}
         limit = today.get(queries.limit_question(db, name) or "")
         if limit and limit.obligation.is_open:
             found["limit"] = thread.question(session, today, limit, agent)

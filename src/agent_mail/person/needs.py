@@ -161,8 +161,12 @@ def gone_from(today: Obligations, climb: Climb) -> list[str]:
 
 
 def of_deserted_work(session: Session, today: Obligations, work: list[Climb], project: str | None) -> list[Need]:
-    """One need for all the work that no agent is left to move or to be knocked for, as when `run` has died."""
+    """One need for all the work and people's mail that no agent is left to move or read, as when `run` has died."""
     found = {agent for climb in work for agent in gone_from(today, climb)}
+    for agent in queries.with_unread_from_people(today.db):
+        verdict = today.stalls.verdict(agent)
+        if verdict.is_gone and verdict.name != "left" and today.pauses.since(agent) is None:
+            found.add(agent)
     gone = sorted(agent for agent in found if is_in(project, agent) and session.may_be(agent))
     if not gone:
         return []

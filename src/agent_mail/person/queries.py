@@ -65,6 +65,16 @@ def people_wrote(db: Database, agent: str, since: int) -> list[Row]:
     ).fetchall()
 
 
+def with_unread_from_people(db: Database) -> list[str]:
+    """Those who have plain mail of a person's to read."""
+    return db.column(
+        """SELECT DISTINCT recipient FROM messages m INDEXED BY idx_messages_sender LEFT JOIN extras x ON x.id = m.id
+        WHERE sender > 'human:' AND sender < 'human;' AND recipient <> '*'
+        AND coalesce(read_at, acked_at, quiet, about, role) IS NULL
+        AND NOT EXISTS (SELECT 1 FROM obligations o WHERE o.id = m.id)"""
+    )
+
+
 def oldest_unread(db: Database, agent: str) -> Row | None:
     """Of the plain mail that should have woken the agent. Questions and tasks climb by themselves."""
     row: Row | None = db.execute(

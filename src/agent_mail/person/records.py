@@ -147,7 +147,7 @@ class _AgentView(TypedDict):
 
 
 class AgentView(_AgentView, total=False):
-    failure: Event  # Its last turn, if that failed.
+    failure: Event  # Its last turn, if that failed, with the reason as `subject`.
     limit: QuestionInThread  # Its first choice grants more.
 
 

@@ -91,9 +91,10 @@ def _turns(db: Database, since: int) -> Iterator[Period]:
     for at, agent, stored in queries.turn_periods(db, since):
         details = json.loads(stored or "{}")
         start = at - round(details.get("seconds", 0) * times.SECOND)
-        how = ", ".join(details[key] for key in ("outcome", "failure") if key in details)
-        period: Period = {"agent": agent, "kind": "turn", "subject": how, "start": start, "end": at}
-        yield {**period, "kind": "failed"} if events.is_failed_turn(details) else period
+        period: Period = {"agent": agent, "kind": "turn", "subject": "", "start": start, "end": at}
+        if events.is_failed_turn(details):
+            period["kind"], period["subject"] = "failed", events.why_it_failed(details)
+        yield period
 
 
 def _failures(today: Obligations, since: int, turns: list[Period]) -> Iterator[Period]:

@@ -14,11 +14,11 @@ from agent_mail.mail import leases, messages
 from agent_mail.mail.leases import mark_read
 from agent_mail.mail.outgoing import Draft
 from agent_mail.mail.waiting import Mail
-from agent_mail.run import brakes, rows, words
+from agent_mail.run import brakes, rows
 from agent_mail.run.records import Obstacle, Terms
 from agent_mail.run.rows import Asked, Member, Turn
 from agent_mail.team import agents, conversations
-from agent_mail.team.events import Act
+from agent_mail.team.events import Act, how_it_ended
 from agent_mail.work import asking, changes, ladder, store
 
 _LIMITS = ("over_budget", "at_cap", "at_max_turns")
@@ -98,7 +98,7 @@ def about_failure(session: Session, member: Member, turn: Turn, now: int) -> Non
     """Only once it has lasted, so that a short outage troubles nobody."""
     db, agent = session.db, member.agent
     act, halted = Act(session, now, agent), limits.intervals(session.caller["intervals"])["halted"]
-    how, log = words.how_it_ended(turn.outcome, turn.status, turn.failure), f"The turns' output: {member.log}"
+    how, log = how_it_ended(turn.outcome, turn.status, turn.failure), f"The turns' output: {member.log}"
     if turn.alone and turn.failure not in brakes.BLAMELESS_FAILURES:
         tries, message = rows.tries(db, agent).get(turn.alone), messages.header(db, turn.alone)
         if not (tries and message) or now - (tries.since or now) < halted or _is_asked(session, member, "mail"):

@@ -13,8 +13,8 @@ from agent_mail.base import environment, names, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.session import Step
 from agent_mail.base.text import one_line, usage
-from agent_mail.run import words
 from agent_mail.run.records import Ending, ForPerson, Happening, MemberNews, MemberState, News, Progress
+from agent_mail.team.events import how_it_ended
 from agent_mail.work.obligations import result_in_words
 
 Tone = Literal["", "dim", "red", "green", "yellow"]
@@ -99,7 +99,7 @@ class Screen:
                 commands=commands,
             )
             return
-        how = words.how_it_ended(ending["outcome"], ending.get("status"), ending.get("failure"))
+        how = how_it_ended(ending["outcome"], ending.get("status"), ending.get("failure"))
         tone: Tone = "yellow" if ending["outcome"] in ("stopped", "capped") else "red"
         self.say(agent, f"has a turn that {how} ({figures}). Its mail stays unread.", tone, note, commands)
 

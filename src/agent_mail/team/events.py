@@ -36,6 +36,19 @@ if TYPE_CHECKING:
 LATEST = 1 << 62
 _LONGEST_NOTE = 1000
 _EXCERPT = 200
+_OUTCOMES: dict[str | None, str] = {
+    "timeout": "was ended by --turn-timeout",
+    "lost": "was cut off when `run` was killed",
+    "stopped": "was stopped",
+    "capped": "reached its cap",
+}
+_FAILURES: dict[str | None, str] = {
+    "limit": "met a rate or usage limit",
+    "bill": "was refused for the account's billing",
+    "login": "was refused for the account's login",
+    "open_elsewhere": "found its conversation open elsewhere",
+    "not_started": "could not be started",
+}
 
 
 def free_time(db: Database, at: int, taken: Collection[int] = ()) -> int:
@@ -82,6 +95,22 @@ def forget(db: Database, message_id: str, since: int) -> None:
 
 def is_failed_turn(details: EventDetails) -> bool:
     return details.get("outcome") not in ("ok", "stopped", "capped")
+
+
+def how_it_ended(outcome: str | None, status: int | None, failure: str | None) -> str:
+    """Of a turn that did not end well. It follows "a turn that"."""
+    if known := _OUTCOMES.get(outcome) or _FAILURES.get(failure):
+        return known
+    if status is not None and status < 0:
+        return f"was killed by signal {-status}"
+    if status:
+        return f"failed with status {status}"
+    return "gave no result" if failure == "no_result" else "failed"
+
+
+def why_it_failed(turn: EventDetails) -> str:
+    status = -turn["signal"] if "signal" in turn else turn.get("status")
+    return f"It {how_it_ended(turn.get('outcome'), status, turn.get('failure'))}."
 
 
 def excerpt(body: str) -> str | None:

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from agent_mail.base import environment, records
 from agent_mail.base.text import counted
 from agent_mail.person.sheet import Cell, Row, Sheet, toned
-from agent_mail.team.states import STATES, WATCH_LOOKS
+from agent_mail.team.states import STATES, WATCH_LOOKS, Look
 from agent_mail.text import words, work
 from agent_mail.work.obligations import ASKER_LOOKS
 
@@ -17,7 +17,8 @@ def _watch(state: str) -> Cell:
 
 
 def _status_row(agent: records.Status, now: int) -> Row:
-    state = STATES[agent["state"]]
+    is_only_paused = "paused" in agent and STATES[agent["state"]].tone == "good"
+    state = Look("paused", "warn") if is_only_paused else STATES[agent["state"]]
     cells: list[str | Cell] = [agent["agent"], toned(state.label, state), _watch(agent["watch_state"])]
     cells += [str(number or "") for number in (agent["unread"], agent["owes"], agent["awaits"])]
     cells += [words.ago(agent["last_seen"], now), agent["coordinator"] or ""]

@@ -133,6 +133,8 @@ class Frame:
             news.append(f"{self._needs_total} for you.")
         if self._troubles_total:
             news.append(f"{self._troubles_total} in trouble.")
+        if self._pauses:
+            news.append("A pause holds.")
         if killed:
             news.append(f"Watch killed: {', '.join(killed)}")
         return self._paint.whole(" ".join([" No open questions.", *news]), "warning" if news else "calm")
@@ -273,9 +275,10 @@ class Frame:
         snapshot = self._snapshot
         states: Counter[str] = Counter(row["watch_state"] for row in snapshot["agents"])
         tally = ", ".join(f"{states[state]} {state}" for state in WATCH_LOOKS if states[state])
+        with_tasks = ", and tasks for a person" if any(row["is_task"] for row in snapshot["questions"]) else ""
         sections: list[tuple[str, Sequence[Any], Callable[[Any], list[Span]]]] = [
             (f"Needs you: {self._needs_total}", self._needs, self._need),
-            (f"Open questions: {snapshot['questions_total']}", snapshot["questions"], self._question),
+            (f"Open questions{with_tasks}: {snapshot['questions_total']}", snapshot["questions"], self._question),
             (f"Tasks: {snapshot['tasks_total']}", snapshot["tasks"], self._task),
             (f"Agents: {tally}", snapshot["agents"], self._agent),
             ("Recent mail", snapshot["mail"], self._mail),

@@ -2,11 +2,12 @@
 import { h } from "../dom.js";
 import { button, forgetOutcomes, named, outcome, submit } from "../forms.js";
 import { limit, more, project, projectFilter, steady } from "../lists.js";
-import { age, agentLink, calm, dated, facts, loaded, lookTag, section, sheet, tag, words } from "../parts.js";
+import { inline } from "../markdown.js";
+import { age, agentLink, calm, dated, facts, loaded, lookTag, section, sheet, tag, when, words } from "../parts.js";
 import { address } from "../router.js";
 import { redraw, use } from "../server.js";
 import { choices } from "./acts.js";
-import { eventLine, eventList } from "./history.js";
+import { eventList } from "./history.js";
 import { taskList } from "./tasks.js";
 
 /** @import { Agent, AgentView, Doing, Inbox, Paused, Question, Status } from "../types.js" */
@@ -107,7 +108,7 @@ export function team(_item, answer) {
  */
 function runningTurn(name, doing) {
   return section("Its turn",
-    h("p.offer", {}, doing ? `${doing.cause}, for ${age(doing.since)}` : "A turn is running.", pauseButton("Stop", name, { now: true })),
+    h("p.offer", {}, doing ? `It began ${age(doing.since)} ago, with ${doing.cause}` : "A turn is running.", pauseButton("Stop", name, { now: true })),
     doing?.steps && h("ol.steps", {}, doing.steps.map((step) => h("li", {}, step))));
 }
 
@@ -127,7 +128,8 @@ function state({ status: row, advice, has_turn, failure, limit: asked }) {
       ["Mail", [`${row.unread} unread · `, h("a", { href: address("mail", "", { agent: row.agent }) }, "All its mail")]],
     ]),
     has_turn && runningTurn(row.agent, row.doing),
-    failure && section("Its last turn failed", eventLine(failure), failure.log && h("p.dim", {}, "Its output is in ", h("code", {}, failure.log))),
+    failure && section("Its last turn failed", h("p", {}, inline(failure.subject ?? ""), " ", when(failure.at), failure.note && h("q", {}, failure.note)),
+      failure.log && h("p.dim", {}, "Its output is in ", h("code", {}, failure.log))),
   ];
 }
 
