@@ -148,7 +148,7 @@ def test_cancelling_says_what_goes_with_it_its_notice_stays_and_the_next_task_ca
     assert page.get_by_role("link", name="Take back").count() == 0
     page.visit("inbox")
     page.open("Drop table")
-    page.sees("cannot start", ".tags")
+    page.sees("cannot start: 'Back up'", ".tags")
     page.press("Start anyway")
     page.sees("It is with a:db.")
     assert "Drop table" in column(box.receive("a:db")["mail"])

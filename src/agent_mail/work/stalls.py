@@ -6,7 +6,8 @@ Whatever waits has something open to wait for. If such waits form a ring, nobody
 from __future__ import annotations
 
 from agent_mail.base import names, times
-from agent_mail.mail import messages
+from agent_mail.base.text import one_line
+from agent_mail.mail import messages, visibility
 from agent_mail.team import conversations, states
 from agent_mail.team.agents import Pauses
 from agent_mail.work import jobs, store
@@ -388,6 +389,12 @@ class Stalls:
         """The trouble of the job ahead is told once, and not for each job in the queue."""
         return task.state == "offered" and task.job is None and self._queue(task.assignee) is not None
 
+    def _named(self, task: Task, needed_id: str) -> str:
+        needed = self.stored(needed_id)
+        if isinstance(needed, Task) and visibility.may_pass_on(task, [needed.sender, needed.assignee]):
+            return f"'{one_line(needed.subject, 60)}' ({needed_id[:8]})"
+        return needed_id[:8]
+
     def _by_state(self, task: Task) -> Start | None:
         if task.state in ("working", "checking") or self.rests(task):
             return None
@@ -395,7 +402,7 @@ class Stalls:
             is_queued = self._queued_behind(task) or self._waits_for_turn(task)
             return None if is_queued else Start(task.asked, why="has not been taken")
         if task.state == "waiting" and task.blocked_on:
-            return Start(task.asked, True, f"cannot start: {task.blocked_on[:8]} fell through")
+            return Start(task.asked, True, f"cannot start: {self._named(task, task.blocked_on)} fell through")
         if task.state != "waiting" and not task.blocked_on:
             return Start(task.asked)
         if ring := self.fixed_waits.around(task.id):
