@@ -8,9 +8,10 @@ from behaviour.test_run import Running, outcomes
 from clients.mock_model import FAIL
 from clients.rig import git, write
 from clients.test_permissions import unsandboxed_folder as unsandboxed_folder
-from clients.test_real_run import GREETING, committed, edit
+from clients.test_real_run import GREETING, edit
 from clients.test_real_run import box as box
 from clients.test_real_run import rig_for as rig_for
+from scratch_git import sh
 from support import ROOT, rule, until
 
 JOBS = ["alpha", "bravo", "charlie"]
@@ -78,7 +79,7 @@ def test_the_manuals_team_finishes_three_queued_jobs_in_one_process(box, rig_for
     for job in JOBS:
         result, files = tasks[job]["result"], [job, "bravo-test"] if job == "bravo" else [job]
         assert (tasks[job]["state"], result["check"], result["files"]) == ("done", "passed", files)
-        assert set(committed(claude.project, result["branch"])) == {"Makefile", *files}
+        assert set(sh(claude.project, f"git ls-tree --name-only {result['branch']}").split()) == {"Makefile", *files}
         assert tasks[job]["cost"] > tasks[f"write-{job}"]["cost"] > 0 < tasks[f"review-{job}"]["tokens"]
     assert [tasks[job]["turns"] for job in JOBS] == [5, 7, 5]
     spent = box.ok("log", "--digest")["digest"]["spent"]["cost"]

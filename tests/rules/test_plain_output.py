@@ -58,6 +58,7 @@ def test_one_receive_ends_the_advice_to_watch_and_ack_even_if_it_finds_nothing(m
 
 @rule("team 33")
 def test_an_overlap_names_its_path_and_comes_with_the_task(mail):
+    mail.join("a:dev")
     assign(mail, "a:qa", paths=["src/api/*.py", "docs"])
     (notice,) = mail.assign(sender="a:lead", to="a:dev", subject="s", paths=["src/api/v1.py", "tests"])["notices"]
     assign(mail, paths="README.md")
