@@ -65,7 +65,8 @@ def _git_commands(repo: git.Repository | None, task_id: str) -> list[tuple[str, 
     with contextlib.suppress(MailError):  # The job may have been done in another repository, or in none.
         if repo and (found := git.commands(repo, task_id)):
             merge = ("To merge it: ", found.merge) if found.merge else ("It is merged into ", found.base)
-            return [("To see it: ", found.show), merge]
+            moved = [("This is no longer the tip of ", found.moved)] if found.moved else []
+            return [*moved, ("To see it: ", found.show), merge]
     return []
 
 
@@ -82,7 +83,8 @@ def conclude(box: Connection, screen: Screen, repo: git.Repository | None, task_
     result = [("Result: ", result_in_words(goal["facts"].get("result") or {"check": "none"}))]
     if used := usage_in_words(goal["facts"]):
         result.append(("It took: ", ", ".join(used)))
-    commands = result + _git_commands(repo, task_id) + commands
+    has_changes = goal["facts"].get("result", {}).get("files")
+    commands = result + (_git_commands(repo, task_id) if has_changes else []) + commands
     screen.say("run", "ends, since the task is done.", "green", goal["report"], commands)
     if goal["report_id"]:  # It has been printed, and would otherwise ring a phone as unread mail.
         box.call(ack, names.OPERATOR, goal["report_id"])

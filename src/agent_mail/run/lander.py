@@ -25,6 +25,8 @@ def _verdict(landed: git.Landed) -> Verdict:
         "removed": landed.removed,
         "check": landed.check,
     }
+    if landed.caution:
+        result["caution"] = storable(landed.caution)
     if len(landed.files) > _MOST_FILES:
         result["files_total"] = len(landed.files)
     return {"result": result, "patch": storable(landed.patch), "is_cut": landed.is_patch_cut}

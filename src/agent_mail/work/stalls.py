@@ -294,7 +294,7 @@ class Stalls:
             return None
         verdict = self.verdict(task.assignee)
         since = max(verdict.since if verdict.is_gone else 0, task.asked)
-        return Stall(since, Start(since, True, "was reported done, but no `run` is there to check it"))
+        return Stall(since, Start(since, True, "was reported done, but no `run` is there to check and land it"))
 
     def _has_the_turn(self, obligation: Obligation) -> bool:
         """Whether its first rung is the one who must act next."""

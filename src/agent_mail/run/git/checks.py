@@ -7,6 +7,7 @@ import re
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from agent_mail.run.git.calls import GLANCE_SECONDS, Stopped, environment, refusal
@@ -22,6 +23,7 @@ _MOST_LATE_CHUNKS = 100
 class Verdict(NamedTuple):
     passed: bool
     output: str  # The end of it, and for a failure a last line that says how it ended.
+    changed: Sequence[str] = ()  # The tracked files that it has changed.
 
 
 def _take_output(family: Family, kept: bytearray, seconds: float) -> bool:

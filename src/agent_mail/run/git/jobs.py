@@ -28,6 +28,7 @@ class Commands(NamedTuple):
     show: str
     merge: str | None  # None if the base has the job already.
     base: str
+    moved: str = ""  # The job's branch, if it is gone or no longer at the commit that was checked.
 
 
 @dataclass
@@ -130,12 +131,12 @@ def folders_on(repo: Repository, ref: str) -> list[Git]:
     return [git for git in _checkouts(repo, ref) if not _is_ours(git)]
 
 
-def _is_in_the_way(git: Git, old: str, new: str) -> bool:
-    """Git itself would overwrite an ignored file, and bring back one that was deleted."""
+def _in_the_way(git: Git, old: str, new: str) -> str | None:
+    """What it is, and what to do. Git itself would overwrite an ignored file, and bring back one that was deleted."""
     gitdir = files.gitdir_of(git)
     is_busy = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "index.lock")
     if _being_rebased(gitdir) or any((gitdir / name).exists() for name in is_busy):
-        return True
+        return "Finish the merge or rebase there."
     unsaved = git.paths("ls-files", "-z", "--deleted")
     unsaved += git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     unsaved_names = {path.rstrip("/") for path in unsaved}
@@ -143,12 +144,12 @@ def _is_in_the_way(git: Git, old: str, new: str) -> bool:
         above = [parent.as_posix() for parent in Path(path).parents if parent.as_posix() in unsaved_names]
         is_taken = os.path.lexists(git.folder / path) or any(not (git.folder / each).is_dir() for each in above)
         if path in unsaved_names or (above and is_taken):
-            return True
+            return f"Restore {path} if you have deleted it, or else move it away. It may be an ignored file."
     trial = files.with_spare_index(git)
     trial.call("update-index", "-q", "--ignore-submodules", "--refresh")
     is_refused = trial.call("read-tree", "-m", "-u", "--dry-run", old, new).returncode != 0
     files.remove(gitdir / "agent-mail-index")
-    return is_refused
+    return "Commit or stash it." if is_refused else None
 
 
 def move(repo: Repository, ref: str, old: str, new: str) -> Ask | bool:
@@ -159,8 +160,7 @@ def move(repo: Repository, ref: str, old: str, new: str) -> Ask | bool:
         checkouts = _checkouts(repo, ref)
         theirs = [git for git in checkouts if not _is_ours(git)]
         for git in theirs:
-            if _is_in_the_way(git, old, new):
-                fix = "Commit, stash or move it, and finish any merge or rebase there."
+            if fix := _in_the_way(git, old, new):
                 return Ask("unsaved", f"Moving {short(ref)} would touch unsaved work in {git.folder}. {fix}")
         # From here on nothing is stopped, so that no checkout is left between two commits.
         unstoppable = repo._replace(stop=threading.Event())
@@ -227,10 +227,12 @@ def commands(repo: Repository, job: str) -> Commands:
     base = short(record.base)
     if record.result and repo.home.contains(repo.base_commit(record.base), record.tip(repo)):
         return Commands(shell_line(["git", "diff", record.before[:12], record.result[:12]]), None, base)
-    merge = shell_line(["git", "merge", record.branch])
+    has_moved = bool(record.result) and repo.home.commit_of(record.ref) != record.result
+    checked = record.result[:12] if has_moved else record.branch
+    merge = shell_line(["git", "merge", checked])
     is_elsewhere = repo.home.ask("symbolic-ref", "--quiet", "HEAD") != record.base
     if is_elsewhere and record.base.startswith("refs/heads/"):
         there = folders_on(repo, record.base)
         go = ["cd", str(there[0].folder)] if there else ["git", "switch", base]
         merge = f"{shell_line(go)} && {merge}"
-    return Commands(shell_line(["git", "diff", f"{base}...{record.branch}"]), merge, base)
+    return Commands(shell_line(["git", "diff", f"{base}...{checked}"]), merge, base, record.branch if has_moved else "")

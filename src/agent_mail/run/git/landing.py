@@ -6,7 +6,7 @@ import os
 import posixpath
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -36,6 +36,7 @@ class Landed(NamedTuple):
     patch: str
     is_patch_cut: bool
     before: str  # The commit with which it was compared.
+    caution: str = ""  # What the figures and the verdict do not tell.
 
 
 class Refused(NamedTuple):
@@ -59,14 +60,14 @@ class _Claim(NamedTuple):
 
 def _check(repo: Repository, agent: str, job: str, commit: str) -> Verdict:
     with worktrees.for_check(repo, agent, commit) as worktree:
-        prepared = worktree.run(repo.prepare)
+        prepared = worktree.prepare()
         if not prepared.passed:
             return prepared
         before = files.untracked(worktree.git)
         verdict = worktree.run(repo.check)
         if written := files.untracked(worktree.git) - before:
             calls.write_record(repo.path("written", job), sorted(written | _written_by_checks(repo, job)))
-        return verdict
+        return verdict._replace(changed=worktree.modified())
 
 
 def _written_by_checks(repo: Repository, job: str) -> set[str]:
@@ -148,18 +149,27 @@ def _facts(repo: Repository, record: Job, before: str, commit: str, check: Check
     return Landed(record.branch, commit, paths, added, removed, check, patch, is_cut, before)
 
 
-def _judge(repo: Repository, claim: _Claim, commit: str, tip: str) -> Check | Refused:
+def _judge(repo: Repository, claim: _Claim, commit: str, tip: str) -> tuple[Check, Sequence[str]] | Refused:
+    """The verdict, and the tracked files that the check has changed."""
     if not repo.check or (commit == tip and not claim.is_whole_job):
-        return "none"
+        return "none", ()
     verdict = _check(repo, claim.agent, claim.job, commit)
     if verdict.passed:
-        return "passed"
+        return "passed", verdict.changed
     if not claim.is_whole_job and not _check(repo, claim.agent, claim.job, tip).passed:
-        return "failed before"
+        return "failed before", ()
     text = (
         f"The check failed on your work, merged with the job's branch. Mend it, and report again.\n\n{verdict.output}"
     )
     return Refused("check", [], text, counts=True)
+
+
+def _caution(unmarked: Sequence[str], rewritten: Sequence[str]) -> str:
+    facts = {
+        "The check changed these files, and that has not landed": rewritten,
+        "These files conflicted, and the author's version has replaced the other": unmarked,
+    }
+    return " ".join(f"{fact}: {cut(_readable(', '.join(paths)), 300)}." for fact, paths in facts.items() if paths)
 
 
 def _decide(repo: Repository, claim: _Claim, record: Job, tip: str, notes: Notes) -> tuple[str, Landed | Refused]:
@@ -181,7 +191,7 @@ def _decide(repo: Repository, claim: _Claim, record: Job, tip: str, notes: Notes
     for parent in parents:
         work, conflicts = git.merge(work, parent)
         if conflicts:
-            notes.add_conflicts(conflicts)
+            notes.add_conflicts(repo, work, conflicts)
             source = record.branch if parent == tip else f"{short(record.base)} or an earlier job"
             why = (
                 f"Your work conflicts with what is new on {source}, in these files, which are marked where they can be"
@@ -190,10 +200,11 @@ def _decide(repo: Repository, claim: _Claim, record: Job, tip: str, notes: Notes
     tree = git.tree_of(work)
     has_news = len(parents) > 1 or tree != git.tree_of(tip)
     commit = repo.commit(claim.agent, tree, parents, claim.message) if has_news else tip
-    check = _judge(repo, claim, commit, tip)
-    if isinstance(check, Refused):
-        return work, check
-    return commit, _facts(repo, record, before, commit, check)
+    judged = _judge(repo, claim, commit, tip)
+    if isinstance(judged, Refused):
+        return work, judged
+    check, rewritten = judged
+    return commit, _facts(repo, record, before, commit, check)._replace(caution=_caution(notes.unmarked, rewritten))
 
 
 def _conclude(repo: Repository, claim: _Claim, notes: Notes) -> Landed | Refused | None:
@@ -206,7 +217,7 @@ def _conclude(repo: Repository, claim: _Claim, notes: Notes) -> Landed | Refused
     if not notes.is_concluded:
         repo.set_own_ref(ref, notes.commit)
         if not is_refusal:
-            notes.conflicts = []
+            notes.conflicts, notes.unmarked = [], []
             record.landed = record.tip(repo)
             if claim.is_whole_job:
                 record.result, record.before = notes.commit, notes.answer["before"]

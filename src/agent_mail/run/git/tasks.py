@@ -5,12 +5,14 @@ It is a commit at refs/agent-mail/tasks/ID, whose history says what it has been 
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from agent_mail.run.git import calls, files, jobs, worktrees
+from agent_mail.run.git.checks import Verdict
 from agent_mail.run.git.repository import Repository, key
 from agent_mail.run.git.worktrees import Worktree
 
@@ -27,6 +29,7 @@ class Notes:
 
     conflicts: list[str] = field(default_factory=list)  # The files that have conflicted since it last landed.
     untold: list[str] = field(default_factory=list)  # Those of them that its author has made no report after.
+    unmarked: list[str] = field(default_factory=list)  # Those that cannot hold markers: binary, or deleted by a side.
     unfit: str = ""  # Why the work is not all that its author takes it for.
     # The latest claim, the commit that it led to, and the answer. They are stored before any ref moves.
     claim: str = ""
@@ -41,7 +44,11 @@ class Notes:
     def store(self, repo: Repository, task: str) -> None:
         calls.write_record(repo.path("tasks", task), asdict(self))
 
-    def add_conflicts(self, paths: list[str]) -> None:
+    def add_conflicts(self, repo: Repository, merged: str, paths: list[str]) -> None:
+        unmarked = [
+            path for path in paths if b"<<<<<<<" not in repo.home.call("cat-file", "blob", f"{merged}:{path}").stdout
+        ]
+        self.unmarked = sorted({*self.unmarked, *unmarked})
         self.conflicts = sorted({*self.conflicts, *paths})
         self.untold = sorted({*self.untold, *paths})
 
@@ -102,6 +109,21 @@ def _note_unfit(repo: Repository, task: str, why: str) -> None:
     notes.store(repo, task)
 
 
+def _save_commits_left_behind(worktree: Worktree, parents: list[str]) -> None:
+    """A worktree's HEAD is detached, so what an agent commits before it checks out something else is on no branch."""
+    repo, state = worktree.repo, worktree.state
+    log = os.fsdecode(worktree.git.call("reflog", "show", "--format=%H %gs", "HEAD", "--").stdout)
+    for later, earlier in itertools.pairwise(line.partition(" ") for line in log.splitlines()):
+        if later[2] == "agent-mail run":
+            return
+        left, kept = earlier[0], ("--branches", state.start, *parents)
+        if later[2].startswith("checkout:") and repo.home.run("rev-list", "-1", left, "--not", *kept):
+            why = f"Commits that {state.name} made and then switched away from"
+            branch = repo.save_on_branch(state.name, repo.home.tree_of(left), [left], why)
+            if state.task:
+                _note_unfit(repo, state.task, f"You switched away from commits of yours. They are on {branch}.")
+
+
 def _save(worktree: Worktree) -> str:
     """Keep what the worktree holds, with its task or else on a branch. Returns what cannot land, in words."""
     repo, state = worktree.repo, worktree.state
@@ -117,6 +139,7 @@ def _save(worktree: Worktree) -> str:
         state.task = None
         worktree.store()
         return ""
+    _save_commits_left_behind(worktree, parents)
     unfit = _save_what_cannot_land(worktree, modules)
     tree = _without_prepared(worktree, tree)
     if state.task:
@@ -154,7 +177,7 @@ def _switch(worktree: Worktree, commit: str, task: str | None, is_fresh: bool = 
     """Returns the output of a `--prepare` that has failed on unfinished work, which only the agent can mend."""
     repo, state = worktree.repo, worktree.state
     worktree.show(commit)
-    verdict = worktree.run(repo.prepare if task else None)
+    verdict = worktree.prepare() if task else Verdict(True, "")
     if is_fresh and not verdict.passed:
         raise calls.refusal(f"--prepare failed in {worktree.place()}:\n{verdict.output}")
     tree, modules = files.read(repo, worktree.git, commit, state.secrets)
@@ -195,7 +218,7 @@ def _begin_task(repo: Repository, agent: str, task: str, tip: str) -> Place:
         _let_go(worktree)
         work, conflicts = repo.home.merge(repo.home.commit_of(ref_of(task)) or tip, tip)
         notes = Notes.of(repo, task)
-        notes.add_conflicts(conflicts)
+        notes.add_conflicts(repo, work, conflicts)
         if not notes.is_concluded:
             notes.claim = ""  # Its answer is about older work than there will be now.
         notes.store(repo, task)

@@ -68,6 +68,17 @@ class Worktree:
         self.store()
         files.copy_in(self.repo, git, [path for path in included if path in secrets])
 
+    def modified(self) -> list[str]:
+        """The tracked files that are not as the commit has them."""
+        return self.git.paths("ls-files", "-z", "--modified")
+
+    def prepare(self) -> Verdict:
+        """What it does to tracked files is undone, or the agent and the check would see a tree that never lands."""
+        verdict = self.run(self.repo.prepare)
+        if self.repo.prepare and (changed := self.modified()):
+            self.git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=calls.as_input(changed))
+        return verdict
+
     def run(self, command: str | None) -> Verdict:
         if not command:
             return Verdict(True, "")

@@ -117,6 +117,7 @@ export interface Result {
   commit?: string;
   files?: string[];
   files_total?: number;
+  caution?: string;
   added?: number;
   removed?: number;
   note?: string;

@@ -245,6 +245,7 @@ function taskFactList(task, found) {
     ...taskFacts(task),
     ["Spent", spent(task)],
     ["Result", result?.note],
+    ["Caution", result?.caution],
     ["To merge it", task.merge && copyable(task.merge)],
     ["Ended", closing(task.closed, task.closed?.retracted ? "Cancelled" : "Accepted")],
   ]);

@@ -1,0 +1,54 @@
+"""What a landing says holds for the commit itself, and no work goes missing in silence."""
+
+import pytest
+from scratch_git import API, DB, LEAD
+from support import rule
+
+from agent_mail.run import git
+
+
+@rule("jobs 5")
+def test_prepare_cannot_mend_a_tracked_file_for_the_check_and_the_agent_can(shop):
+    shop.sh("cp a copy; git add copy; git commit -qm copy")
+    shop.open(prepare="cp a copy", check="cmp a copy")
+    assert shop.do(API, "part", "echo 10 >>a").reason == "check"
+    landed = shop.do(API, "part", "! cmp a copy; cp a copy")
+    assert (landed.files, landed.check, landed.caution) == (["a", "copy"], "passed", "")
+
+
+@rule("jobs 11")
+def test_a_check_that_changes_a_tracked_file_is_named(shop):
+    shop.open(check="echo mended >b")
+    landed = shop.do(API, "part", "echo broken >b")
+    assert shop.landed("b") == "broken"
+    assert landed.caution == "The check changed these files, and that has not landed: b."
+
+
+@rule("jobs 11")
+def test_a_conflict_that_no_marker_can_show_is_named_and_one_that_was_marked_is_not(shop):
+    shop.open()
+    shop.turn(API, "part", r"printf 'mine\0' >logo; echo mine >b")
+    shop.do(DB, "other", r"printf 'theirs\0' >logo; echo theirs >b")
+    assert shop.land(API, "part").files == ["b", "logo"]
+    assert shop.do(API, "part", "echo both >b").caution.endswith("has replaced the other: logo.")
+
+
+@rule("jobs 7")
+@pytest.mark.parametrize(
+    ("then", "saved"), [("git checkout -q --detach main", ["c"]), ("git commit --amend -qm 3", [])]
+)
+def test_commits_that_an_agent_switches_away_from_are_saved_and_it_is_told_once(shop, then, saved):
+    shop.open()
+    answer = shop.do(API, "part", f"echo c >c; git add c; git commit -qm 2; {then}")
+    assert shop.saved("c") == saved
+    assert isinstance(answer, git.Refused) == bool(saved)
+    assert shop.do(API, "part", "echo d >d").files[-1] == "d"
+
+
+@rule("jobs 12")
+def test_the_command_merges_the_commit_that_was_checked_once_its_branch_has_moved(shop):
+    repo = shop.open()
+    commit = shop.do(LEAD, "job", "echo c >c").commit
+    assert git.commands(repo, "job")[1:] == (f"git merge {shop.branch}", "main", "")
+    shop.sh(f"git switch -q {shop.branch}; git commit -q --allow-empty -m later; git switch -q main")
+    assert git.commands(repo, "job")[1:] == (f"git merge {commit[:12]}", "main", shop.branch)
