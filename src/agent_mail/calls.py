@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from agent_mail.base import arguments, environment, limits, operation, output
+from agent_mail.base import arguments, environment, limits, names, operation, output
 from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError, Problems
 
@@ -122,14 +122,29 @@ def _pick(result: Any, fields: list[str] | None) -> Any:
     return {key: _pick(value, fields) if key in _ROW_LISTS else value for key, value in result.items()}
 
 
-def _own_name(box: Connection) -> str | None:
-    if name := environment.identity():
-        return name
+def _name_in_harness(box: Connection) -> str | None:
     if environment.shells() and (box.remote or os.path.exists(box.link.path)):
         from agent_mail.inbox.brief import whoami
 
         return box.call(whoami)
     return None
+
+
+def _reader(box: Connection, declared: operation.Operation, typed: Typed) -> str | None:
+    """A caller that gives its name may be a program, which gets names and whole ids back."""
+    gives_name = any(arg.is_caller and arg.name in typed for arg in declared.args)
+    if gives_name or "model" not in declared.callers:
+        return None
+    name = _name_in_harness(box)
+    return name if environment.identity() in (None, name) else None
+
+
+def _own_name(box: Connection) -> str | None:
+    return box.caller["reader"] or environment.identity() or _name_in_harness(box)
+
+
+def _shown(box: Connection, result: Any, fields: list[str] | None = None) -> Any:
+    return _pick(names.with_short_ids(result) if box.caller["reader"] else result, fields)
 
 
 def _hand_over(box: Connection, declared: operation.Operation, given: Json, fields: list[str] | None = None) -> None:
@@ -141,7 +156,7 @@ def _hand_over(box: Connection, declared: operation.Operation, given: Json, fiel
     handed = box.run(declared, given)
     with Handed(box, given["agent"], handed["holder"]):
         box.link.listener = None
-        output.emit(_pick(handed["result"], fields))
+        output.emit(_shown(box, handed["result"], fields))
         if handed["holder"]:
             output.require_taken()
 
@@ -195,7 +210,7 @@ def _post(box: Connection, declared: operation.Operation, given: Json, wait: Jso
         if wait:
             _receive(box, {"agent": receipt["sender"], "after": receipt, **wait})
         else:
-            output.emit(receipt)
+            output.emit(_shown(box, receipt))
     except MailError as error:
         if receipt.get("duplicate"):
             raise
@@ -234,7 +249,7 @@ def _operate(box: Connection, declared: operation.Operation, given: Json, own: J
         if declared.name == "search" and "body" in (fields or ()):
             given["whole"] = True
         result = box.run(declared, given)
-        output.emit(_pick(result, fields), changed=_has_changed(declared, given, result))
+        output.emit(_shown(box, result, fields), changed=_has_changed(declared, given, result))
     return 0
 
 
@@ -244,6 +259,7 @@ def perform(command: operation.Command, typed: Typed) -> int:
         return status
     with Connection() as box:
         box.caller["conversations"] = environment.conversations()
+        box.caller["reader"] = _reader(box, command, typed)
         given = _values(command, typed, lambda: _own_name(box))
         if "--ref" in typed:
             given["refs"] = [box.located(path) for path in given["refs"]]

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 # No typed word can hold a NUL, so in front of a word it tells argparse that this is text, and no flag.
 _TEXT = "\0"
 _HELP = {"--help", "-h"}
+# No model is taught these, so on a terminal they print words.
+_FOR_PEOPLE = ("setup", "doctor", "pause", "phone", "backup", "restore", "cleanup")
 
 
 def _refuse(message: str) -> NoReturn:
@@ -127,20 +129,25 @@ def _help(name: str | None) -> int:
     return 0
 
 
-def _person_prefers_text() -> bool:
+def _is_a_persons(command: operation.Command, typed: Typed) -> bool:
+    given = [word for arg in command.args if arg.is_caller for word in typed.get(arg.name, [])]
+    return command.name in _FOR_PEOPLE or any(names.is_person(word or "") for word in given)
+
+
+def _person_prefers_text(by_default: bool = False) -> bool:
     """Programs and harnesses inherit a person's variables, and some use a terminal too. They must still get JSON."""
-    return os.isatty(1) and not environment.shells() and environment.prefers_text()
+    return os.isatty(1) and not environment.shells() and environment.prefers_text(by_default)
 
 
 def _command(command: operation.Command, words: list[str]) -> int:
     from agent_mail import calls
 
-    if (command.manual and command.manual.for_a_person) or _person_prefers_text():
+    if (command.manual and command.manual.for_a_person) or _person_prefers_text(command.name in _FOR_PEOPLE):
         _print_for_a_person(command.name)
     typed, left_over = _parse(command, words)
     if command.manual and typed.keys() & _HELP:
         return _help(command.name)
-    if "--text" in typed or _person_prefers_text():
+    if "--text" in typed or _person_prefers_text(_is_a_persons(command, typed)):
         _print_for_a_person("fields" if "--fields" in typed else command.name)
     if left_over:
         _refuse_left_over(command, left_over)

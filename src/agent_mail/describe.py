@@ -161,7 +161,8 @@ def describe(name: str | None = None, *, short: bool = False) -> int:
     setting = environment.caller()["intervals"]
     if short:
         here_documents = all(harness.load(name).takes_here_documents for name in environment.shells())
-        output.emit(lesson.lesson(setting, here_documents=here_documents, command=environment.command()))
+        in_run, command = environment.is_model_in_run(), environment.command()
+        output.emit(lesson.lesson(setting, in_run=in_run, here_documents=here_documents, command=command))
     elif not name:
         rules = _rules(lesson.intervals_in_force(setting))
         with Connection() as box:

@@ -122,6 +122,28 @@ def test_the_variable_counts_only_on_a_terminal_outside_a_harness(box):
     assert box.ok("tasks", env={"AGENT_MAIL_FORMAT": "txt"}) == nothing
 
 
+@rule("text 2")
+@posix_only
+@local_only
+def test_a_persons_own_commands_print_words_on_a_terminal_and_json_for_a_program(box):
+    for words in (["setup", "claude", "--dry-run"], ["receive", "human:me"]):
+        assert not on_terminal(box, *words).startswith("{")
+        assert box.ok(*words)
+    for env in ({"AGENT_MAIL_FORMAT": "json"}, {"CLAUDECODE": "1"}):
+        assert json.loads(on_terminal(box, "receive", "human:me", env=env))["mail"] == []
+
+
+@rule("delivery 19")
+def test_a_model_that_gives_no_name_gets_short_ids_and_steps_without_it(box):
+    shell = {"CLAUDE_CODE_SESSION_ID": "c1"}
+    box.ok("join", "a:dev", env=shell)
+    question = box.ask("a:qa", "a:dev")["id"]
+    assert box.ok("brief", env=shell)["owes"][0]["id"] == question[:8]
+    assert box.ok("brief", "a:dev", env=shell)["owes"][0]["id"] == question
+    assert "a:dev" in box.ok("send", "--to", "a:qa", "--subject", "s", env=shell)["unread_means"]
+    assert box.ok("receive", env=shell)["mail"][0]["to_answer"] == f"agent-mail reply {question[:8]} --body TEXT"
+
+
 @rule("text 3")
 def test_columns_line_up_after_wide_characters_and_long_names_leave_ids_whole(box):
     (first,) = box.plant(subject="日本語", created=ago(hours=5, minutes=12, seconds=5), sender="a:" + "x" * 150)

@@ -59,7 +59,7 @@ def fetch_everything():
     done = []
 
     def policy(turn):
-        for command in re.findall(r"agent-mail receive a:dev --part \w+@\d+", turn):
+        for command in re.findall(r"agent-mail receive --part \w+@\d+", turn):
             if command not in done:
                 done.append(command)
                 return command

@@ -270,8 +270,7 @@ def test_a_turn_takes_its_task_and_nobody_is_woken_while_it_works(web, start, cl
     (item,) = run.play("web:api", "failed")
     clock.passes(2)
     again = run.items("web:api")[-1]
-    assert (item["offered"], again["offered"], "state" in again) == (True, True, False)
-    assert item["next"] == again["next"] and ["--state done" in step for step in item["next"]] == [True]
+    assert item["when_done"] == again["when_done"] and not {"offered", "state", "next"} & {*item, *again}
     for _ in range(120):
         clock.passes(60)
         run.pulse("web:api")
@@ -370,7 +369,7 @@ def test_a_task_that_is_taken_away_ends_its_turn_and_no_other(web, start, act):
     assert receipt["ended_turns"] == ["web:api"]
     assert run.look() and [bool(run.open[agent]["stop"]) for agent in ("web:api", "web:db")] == [True, False]
     run.finish("web:api", "stopped")
-    assert not [item for item in run.items("web:api") if item.get("offered")]
+    assert not [item for item in run.items("web:api") if "when_done" in item]
 
 
 @rule("run 27")

@@ -234,7 +234,7 @@ def test_a_refusal_goes_to_the_author_alone_and_the_third_blocks(mail, run):
         claim(mail, run, API, part)
         run.judge(API, why="It is red.", counts=counts)
         (again,) = run.items(API)
-        assert (again["task"], again["offered"], again["via"], run.look()) == (part[:8], True, API, [API])
+        assert (again["task"], "when_done" in again, again["via"], run.look()) == (part[:8], True, API, [API])
     claim(mail, run, API, part)
     run.judge(API, why="It is still red.", counts=True)
     (report,) = run.items(LEAD)

@@ -40,7 +40,7 @@ def test_with_no_successor_those_who_wait_are_told_and_the_rung_is_skipped(mail,
     question, task = ask(mail, "a:qa", "a:dev"), assign(mail)
     mail.report("a:dev", task, state="working")
     assert mail.leave("a:dev")["told"] == ["a:lead", "a:qa"]
-    assert [(item["type"], "if_answered" in item) for item in items(mail, "a:qa")] == [("interim", False)]
+    assert [(item["type"], "if_answered" in item) for item in items(mail, "a:qa")] == [("notice", False)]
     assert column(knocks(mail, "a:lead"), "id") == [task]
     clock.passes(HALTED)
     (knock,) = knocks(mail, "a:boss")

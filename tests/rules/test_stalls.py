@@ -56,7 +56,7 @@ def test_an_idle_assignee_is_reminded_three_times_before_anyone_else_hears(web, 
     for number in (1, 2, 3):
         clock.passes(2)
         assert (hook.wait(), f"reminder {number} of 3" in body(hook)) == (["job"], True)
-        assert f"agent-mail report web:api {task[:8]} --state done" in body(hook)
+        assert f"agent-mail report {task[:8]} --state done" in body(hook)
         hook("prompt"), hook("stop"), clock.passes(HALTED - 1)
         assert not wakes(web, "web:lead")
     clock.passes(2)

@@ -90,7 +90,7 @@ def pass_hours(run, clock, hours, failing=None, failure="error"):
         clock.passes(601)
         for agent in run.look():
             items = run.play(agent, *(["failed", failure] if agent == failing else []))
-            offered += [item["subject"] for item in items if item.get("offered") and "again" not in item]
+            offered += [item["subject"] for item in items if "when_done" in item and "again" not in item]
     return offered
 
 
@@ -180,7 +180,7 @@ def test_a_pools_task_goes_to_one_free_member_after_another_until_all_have_decli
         clock.passes(2)
         (agent,) = run.look()
         assert len(run.news["turns"]) == 1 and row(mail, part)["assignee"] == agent
-        assert run.items(agent)[0]["next"][0].endswith("--state done")
+        assert "--state done" in run.items(agent)[0]["when_done"]
         finish(mail, run, agent, part, "declined")
         tried.append(agent)
         assert row(mail, part)["state"] == state

@@ -12,7 +12,7 @@ STEPS = [
     node
     for path in sorted((ROOT / "src/agent_mail").rglob("*.py"))
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
-    if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Step"
+    if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Step" and path.name != "session.py"
 ]
 
 

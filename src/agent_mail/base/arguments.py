@@ -181,10 +181,12 @@ RECEIPT_SOMETIMES = {
     "duplicate": "True for a retry with the same --key.",
     "unreachable": "For a question: the person it would end at, if no phone, notify command or watch alerts them. "
     "A phone counts only while something runs to push to it.",
+    "waits_for": "For a task that is waiting: the tasks that it waits for.",
     "unread": "How much mail waits for you.",
+    "unread_means": "With unread, in a harness: the same in words.",
     "copies": "For a list, a wildcard or --cc: each id and recipient.",
     "notices": "Facts about mail that was sent all the same, each a code and a message: unknown_recipient (with "
     "did_you_mean), recipient_stale, recipient_idle, recipient_left, recipient_gone, recipient_behind, "
     "recipient_paused, skipped_recipients, other_projects, sent_to_self, "
-    "unknown_parent, long_exchange, many_questions, person_unreachable, path_overlap, mailbox_path.",
+    "unknown_parent, long_exchange, many_questions, person_unreachable, path_overlap, with_task, mailbox_path.",
 }

@@ -101,11 +101,15 @@ def identity() -> str | None:
     return os.environ.get("AGENT_MAIL_ID", "").strip(" ") or None
 
 
-def prefers_text() -> bool:
+def prefers_text(by_default: bool) -> bool:
     setting = os.environ.get("AGENT_MAIL_FORMAT", "").strip().lower()
     if setting not in ("", "json", "text"):
         raise MailError("invalid_setting", f"AGENT_MAIL_FORMAT is {shown(setting)}. Set it to text or json.")
-    return setting == "text"
+    return setting == "text" if setting else by_default
+
+
+def is_model_in_run() -> bool:
+    return bool(os.environ.get("AGENT_MAIL_TURN_IN"))
 
 
 def trusts_locks() -> bool:
@@ -121,6 +125,7 @@ def caller() -> Caller:
     return {
         "command": command(),
         "identity": identity(),
+        "reader": None,
         "conversations": [],
         "intervals": os.environ.get("AGENT_MAIL_RETURN_SECONDS") or DEFAULT_INTERVALS,
         "notify": bool(os.environ.get("AGENT_MAIL_NOTIFY")),

@@ -8,10 +8,27 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 MAX_IDENTITY = 200
 OPERATOR = "human:operator"
 _NAME = frozenset("abcdefghijklmnopqrstuvwxyz0123456789-")
 _HEX = frozenset("0123456789abcdefABCDEF")
+_ID_KEYS = (
+    "id",
+    "ids",
+    "reply_to",
+    "task",
+    "job",
+    "after",
+    "after_resolved",
+    "on",
+    "waits_for",
+    "released",
+    "resolved",
+)
 
 
 def is_half(text: str) -> bool:
@@ -45,6 +62,20 @@ def half_from(text: str, fallback: str) -> str:
 def seat(whole: str, part: str) -> str:
     """One word for a part of something, such as the conversation that a `run` is for one of its agents."""
     return f"{whole}/{part}"
+
+
+def with_short_ids(value: Any, key: str = "") -> Any:
+    """A result for a model, which would take an id and its first characters for two things."""
+    if isinstance(value, dict):
+        return {name: with_short_ids(each, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [with_short_ids(each, key) for each in value]
+    return short(value) if key in _ID_KEYS and isinstance(value, str) else value
+
+
+def short(word: str) -> str:
+    """The start of a whole id. Any other word stays as it is."""
+    return word[:8] if len(word) == 36 and is_id(word) else word
 
 
 def is_id(text: str) -> bool:

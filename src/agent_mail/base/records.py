@@ -75,6 +75,7 @@ class Result(_Result, total=False):
     commit: str
     files: list[str]
     files_total: int  # If that list is cut.
+    caution: str  # What the figures and the verdict do not tell.
     added: int
     removed: int
     note: str  # In words, where there are no changes or no check, or the work is not on the job's branch.
@@ -123,7 +124,9 @@ class Receipt(_Receipt, total=False):
     resolved: str
     notices: list[Notice]
     duplicate: bool
+    waits_for: list[str]
     unread: int
+    unread_means: str
     unreachable: str
     reachable: bool
     reachable_means: str
@@ -158,7 +161,7 @@ _Item = TypedDict("_Item", {"id": str, "from": str, "subject": str, "body": str}
 
 
 class Item(_Item, TaskFacts, total=False):
-    type: Literal["knock", "broadcast", "cc", "interim", "retraction", "resolved", "pause"]
+    type: Literal["knock", "broadcast", "cc", "interim", "closed", "notice", "retraction", "resolved", "pause"]
     ids: list[str]  # On a knock to a program under `run`: all the questions and tasks that it is about.
     to: str
     reply_to: str
@@ -169,6 +172,7 @@ class Item(_Item, TaskFacts, total=False):
     choice: int
     to_answer: str
     if_answered: str
+    when_done: str  # For a model, in place of that step in `next`.
     task: str
     offered: bool  # It is a task that the reader may take.
     state: TaskState
@@ -237,6 +241,8 @@ class _Resolved(TypedDict):
 
 
 class Resolved(_Resolved, total=False):
+    reports: list[Item]
+    released: list[str]
     ended_turns: list[str]
     ids: list[str]
 
@@ -654,6 +660,7 @@ class Caller(TypedDict):
 
     command: str
     identity: str | None
+    reader: str | None  # The caller's name, if it is a model whose harness supplies that name.
     conversations: list[str]
     intervals: str
     notify: bool

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 # Only closing moves the log into the file, so a batch does that now and then to keep the log small.
 _MOST_WRITES = 100
 _FUTURE = "resolved_at IS NULL AND asked > :now AND (rebased IS NULL OR rebased > :now)"
+# Without a name, these do something else.
+_ABOUT_A_NAME = ("join", "open", "tasks")
 
 
 def _quoted(word: str) -> str:
@@ -43,6 +45,16 @@ class Step:
         self.command = command
         self.arguments = arguments
         self.options = options
+
+    def for_model(self, name: str) -> Step:
+        """With short ids, and without the name that its harness supplies."""
+        arguments = [names.short(each) for each in self.arguments]
+        if arguments[:1] == [name] and self.command not in _ABOUT_A_NAME:
+            del arguments[0]
+        options = {key: names.short(each) if isinstance(each, str) else each for key, each in self.options.items()}
+        if options.get("sender") == name:
+            del options["sender"]
+        return Step(self.command, *arguments, **options)
 
     def line(self, program: str) -> str:
         words = [program, self.command, *map(_quoted, self.arguments)]
@@ -75,6 +87,7 @@ class Session:
     def __init__(self, path: str, caller: Caller, trust_locks: bool) -> None:
         self.path = path
         self.caller = caller
+        self.reader: str | None = None  # The model that the running operation's result is worded for.
         self.trust_locks = trust_locks
         self.patience = database.PATIENCE
         self.deadline: float | None = None  # Only a remote link heeds it. Here `patience` bounds each wait.
@@ -95,6 +108,7 @@ class Session:
 
     def run(self, work: Callable[[], Result]) -> Result:
         """The one way into an operation. Every failure becomes a `MailError`, and the file is closed afterwards."""
+        self.reader = self.caller["reader"]
         try:
             result = work()
         except BaseException as error:
@@ -178,6 +192,8 @@ class Session:
 
     def word(self, step: Step) -> str:
         """The step as its caller is to run it. A delivery is measured as it is printed, so this cannot wait."""
+        if self.reader:
+            step = step.for_model(self.reader)
         return step.line(self.caller["command"])
 
     def looking_through(self, connection: Database) -> Session:

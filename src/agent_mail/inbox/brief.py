@@ -79,6 +79,13 @@ def _shrink(brief: Brief) -> None:
             max(longer, key=text.size).pop()
 
 
+def _comes_as_mail(inbox: Inbox, obligation_id: str) -> bool:
+    """A model is about to get it whole, and it has had no earlier delivery whose thread would tell more."""
+    found = messages.deliveries(inbox.session.db, obligation_id, inbox.now)
+    is_first = len({each["batch"] for each in found}) == 1
+    return is_first and any(each["recipient"] == inbox.session.reader and each["is_unread"] for each in found)
+
+
 def _threads_to_read(inbox: Inbox, brief: Brief) -> list[str]:
     """The most pressing question that it owes, answer that it has had, and task that it has been given."""
     owed = [row["id"] for row in brief["owes"]]
@@ -87,7 +94,7 @@ def _threads_to_read(inbox: Inbox, brief: Brief) -> list[str]:
         row["id"] for row in brief.get("tasks", ()) if row["assignee"] == inbox.agent and row["state"] != "waiting"
     ]
     firsts = dict.fromkeys(owed[:1] + answered[:1] + given[:1])
-    return [each for each in firsts if messages.exists(inbox.session.db, each)]
+    return [each for each in firsts if messages.exists(inbox.session.db, each) and not _comes_as_mail(inbox, each)]
 
 
 def _receives(inbox: Inbox, brief: Brief) -> bool:
@@ -265,6 +272,7 @@ def join(
 @operation(
     arguments.YOU,
     Arg("hook_watches", limits.switch),
+    Arg("greets", limits.switch),
     retry="safe",
     callers=("key", "model", "page"),
     manual=Manual(
@@ -275,8 +283,9 @@ def join(
         sometimes=_BRIEF_SOMETIMES,
     ),
 )
-def brief(session: Session, agent: str, *, hook_watches: bool = False) -> Brief:
-
+def brief(session: Session, agent: str, *, hook_watches: bool = False, greets: bool = False) -> Brief:
+    if greets:
+        session.reader = agent
     with session.reading() as now:
         return _with_notices(compose(session, agent, now, hook_watches), notices.about_path(session))
 

@@ -28,18 +28,26 @@ _MOST = 200
 _SMALLEST_PART = 1000
 
 
+def _add_type(item: Item, message: Message, more: messages.Extras) -> None:
+    role = more.get("role")
+    if more.get("detail") == messages.NOTICE:
+        item["type"] = "closed" if message["subject"].startswith("Closed: ") else "notice"
+    elif role in ("interim", "retraction", "pause"):
+        item["type"] = role
+    elif role == "copy":
+        item["type"] = "cc"
+    elif message["recipient"] == "*":
+        item["type"] = "broadcast"
+
+
 def _add_kind(inbox: Inbox, item: Item, message: Message, more: messages.Extras) -> None:
     db, role = inbox.session.db, more.get("role")
     if role == "copy":
-        item["type"] = "cc"
         if original := messages.header(db, message["reply_to"] or ""):
             item["to"] = original["recipient"]
     elif message["reply_to"]:
         item["reply_to"] = messages.short_id(db, str(message["reply_to"]))
-    if role in ("interim", "retraction", "pause"):
-        item["type"] = role
-    elif message["recipient"] == "*":
-        item["type"] = "broadcast"
+    _add_type(item, message, more)
     if not role and (choice := more.get("detail")):
         item["choice"] = int(choice)
     if replaced := more.get("replaces"):

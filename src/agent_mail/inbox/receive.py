@@ -109,7 +109,7 @@ def _receive(session: Session, agent: str, timeout: float | None, part: str | No
 
 def _what_was_sent(receipt: Receipt) -> Json:
     """The part of a receipt that a wait after it repeats. It takes half of the delivery at most."""
-    kept = ("task", "state", "notices", "duplicate", "unreachable")
+    kept = ("task", "state", "waits_for", "notices", "duplicate", "unreachable")
     sent: Json = {"id": receipt["id"][:8], **{key: value for key, value in receipt.items() if key in kept}}
     if "task" in sent:
         sent["task"] = sent["task"][:8]
@@ -156,9 +156,10 @@ def _state_now(session: Session, receipt: Receipt) -> TaskState | None:
             "held": "Knocks that are due, and come merged once the shortest interval has passed.",
         },
         notes={
-            "mail": "Other keys only when they say something: type (knock, broadcast, cc, interim, retraction, "
-            "resolved, pause), to, reply_to, refs, blocks, default_action, choices, choice, to_answer, if_answered, "
-            "task, offered (true on a task for you to take), state, due (from now), due_at, "
+            "mail": "Other keys only when they say something: type (knock, broadcast, cc, interim, closed, notice, "
+            "retraction, resolved, pause), to, reply_to, refs, blocks, default_action, choices, choice, to_answer, "
+            "if_answered, when_done, task, "
+            " offered (true on a task for you to take), state, due (from now), due_at, "
             f"{', '.join(arguments.TASK_FACTS)}, "
             "caution (know this before you begin), needed_for (your task "
             "that waited for this report), replaces, via (the agent that wrote under a person's name), meant_for "

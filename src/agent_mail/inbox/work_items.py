@@ -38,8 +38,8 @@ def _add_question(inbox: Inbox, item: Item, question: Question) -> None:
 
 
 def _add_task(inbox: Inbox, item: Item, climb: Climb, task: Task) -> None:
-    session, agent = inbox.session, inbox.agent
-    item["task"] = short_id = messages.short_id(session.db, task.id)
+    session = inbox.session
+    item["task"] = messages.short_id(session.db, task.id)
     if task.due:
         item["due"] = times.span(task.due - inbox.now + times.SECOND)
         item["due_at"] = times.iso(task.due, "seconds")
@@ -50,12 +50,21 @@ def _add_task(inbox: Inbox, item: Item, climb: Climb, task: Task) -> None:
         item["caution"] = warnings
     if task.state != "offered":
         item["state"] = task.state  # Its assignee has reported on it without reading this.
+    _add_steps(inbox, item, task)
+
+
+def _add_steps(inbox: Inbox, item: Item, task: Task) -> None:
+    session, agent, short_id = inbox.session, inbox.agent, item["task"]
     steps = []
     if task.state == "offered" and (task.is_pool or task.assignee == agent):
         item["offered"] = True
         steps.append(Step("report", agent, short_id, state="working"))
     if task.assignee == agent and task.state in ("offered", "working", "blocked"):
-        steps.append(Step("report", agent, short_id, state="done"))
+        done = Step("report", agent, short_id, state="done", body="TEXT")
+        if session.reader:  # A model runs what `next` says before it does anything else.
+            item["when_done"] = session.word(done)
+        else:
+            steps.append(done)
     if steps:
         item["next"] = [session.word(step) for step in steps]
 

@@ -71,6 +71,9 @@ _TASK = """coalesce((SELECT id FROM obligations WHERE id IN (m.id, CASE WHEN rol
 _JOB_AND_TASK = f"""LEFT JOIN extras x ON x.id = m.id CROSS JOIN obligations t ON t.id = {_TASK}
     CROSS JOIN obligations j ON j.id = coalesce(t.job, t.id) AND j.resolved_at IS NULL"""
 
+# The `detail` of mail that the mailbox has written in an agent's name.
+NOTICE = "notice"
+
 
 def insert(db: Database, head: Receipt, body: str, refs: str | None, reply_to: str | None) -> None:
     db.execute(
@@ -381,6 +384,24 @@ def last_report(db: Database, task_id: str) -> str | None:
         {"id": task_id},
     )
     return found
+
+
+def unread_reports(db: Database, task_id: str, agent: str) -> list[str]:
+    return db.column(
+        """SELECT id FROM extras x CROSS JOIN messages m USING (id) WHERE about = :id AND role = 'report'
+        AND reply_to = :id AND recipient = :agent AND read_at IS NULL ORDER BY m.rowid""",
+        {"id": task_id, "agent": agent},
+    )
+
+
+def held_replies(db: Database, task_id: str, agent: str) -> list[str]:
+    """Those that were sent while the task waited, and have not been taken back."""
+    return db.column(
+        """SELECT m.id FROM messages m INDEXED BY replies JOIN extras x ON x.id = m.id
+        WHERE lower(reply_to) = ? AND reply_to IS NOT NULL AND recipient = ?
+        AND withheld AND about IS NULL AND retracted_at IS NULL""",
+        (task_id, agent),
+    )
 
 
 def passed_reports(db: Database, task_id: str) -> list[str]:

@@ -23,10 +23,6 @@ if TYPE_CHECKING:
     from agent_mail.team.events import Act
 
 
-# The `detail` of mail that the mailbox has written in an agent's name.
-NOTICE = "notice"
-
-
 def titled(prefix: str, subject: str) -> str:
     whole = subject if str(subject).startswith(prefix) else f"{prefix}{subject}"
     return text.cut(whole, limits.MAX_SUBJECT)
@@ -158,7 +154,7 @@ def tell(act: Act, recipient: str, subject: str, body: str, about: str, quiet: b
     """A word from the mailbox in the acting agent's name, in the thread of a question or task. It answers nothing."""
     if recipient != act.agent:
         draft = Draft(act, text.cut(subject, limits.MAX_SUBJECT), body, reply_to=about)
-        draft.post(recipient, role="interim", detail=NOTICE, quiet=quiet)
+        draft.post(recipient, role="interim", detail=messages.NOTICE, quiet=quiet)
 
 
 def _reads_mail(session: Session, agent: str, now: int) -> bool:
@@ -169,11 +165,21 @@ def _reads_mail(session: Session, agent: str, now: int) -> bool:
     return session.watches(agent, now).state != "never"
 
 
+def _add_unread(session: Session, receipt: Receipt, agent: str, unread: int) -> None:
+    """A model may take the number for the recipient's. Where hooks or `run` bring its mail, it needs none."""
+    own = states.calling_conversation(session)
+    if own and own["activity"] and session.reader == agent:
+        return
+    receipt["unread"] = unread
+    if own:
+        receipt["unread_means"] = f"Mail that waits for you, {agent}."
+
+
 def _advise(act: Act, receipt: Receipt) -> Receipt:
     """Add what is true of the sender now, which a stored receipt must not repeat later."""
     session, agent = act.session, act.agent
     if _reads_mail(session, agent, act.now) and (unread := Inbox(session, agent, act.now, with_knocks=False).unread()):
-        receipt["unread"] = unread
+        _add_unread(session, receipt, agent, unread)
     has_work_to_do = receipt.get("state") == "working"
     if not has_work_to_do and states.has_gone_deaf(session, agent, act.now):
         receipt["reachable"] = False

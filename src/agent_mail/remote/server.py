@@ -100,6 +100,7 @@ class Server:
         self._session.caller = {
             "command": limits.word("command", given.get("command", own["command"])),
             "identity": limits.line("identity", given.get("identity", "")) or None,
+            "reader": limits.line("reader", given.get("reader", "")) or None,
             "conversations": [f"@{self._scope}{key[1:]}" if key[0] == "@" else self._scope + key for key in keys],
             "intervals": limits.line("intervals", given.get("intervals", own["intervals"])),
             "notify": limits.switch("notify", given.get("notify", False)),

@@ -14,11 +14,13 @@ def of_role(has_worktree: bool, check: str | None, is_job: bool, team: list[str]
         lines += [
             "You work in a git worktree of your own, which holds all that has landed in this job.",
             "Edit files there, and run no git command that writes.",
-            f"When you report done and end your turn, `run` commits your edits to the job's branch{checks}.",
+            f"When you report done and end your turn, agent-mail commits your edits to the job's branch{checks}.",
             "A conflict or a failure comes back to you.",
         ]
     elif check and is_job:
-        lines.append(f"When you report done and end your turn, `run` runs `{check}`. A failure comes back to you.")
+        lines.append(f"When you report done and end your turn, agent-mail runs `{check}`. A failure comes back.")
+    if check:
+        lines.append(f"You may run `{check}` yourself: exactly so, with nothing else on the line.")
     if is_job and team:
         lines += [
             f"Your team is {', '.join(team)}. A task that you assign is a part of this job.",
@@ -36,8 +38,8 @@ def of_red_base(output: str) -> Notice:
 def of_place(place: git.Place) -> list[Notice]:
     found = []
     if place.conflicts:
-        files = some(place.conflicts)
-        found.append(notice("conflicts", f"Your edits conflict with work that has landed. Resolve them in: {files}"))
+        message = f"Your edits conflict with work that has landed, in: {some(place.conflicts)}. {git.HOW_TO_RESOLVE}"
+        found.append(notice("conflicts", message))
     if place.unprepared:
         found.append(notice("unprepared", f"With your edits, the worktree cannot be prepared: {place.unprepared}"))
     return found

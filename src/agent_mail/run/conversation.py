@@ -71,11 +71,11 @@ class Conversation(Program):
             return texts.in_run(self.role.agent)
         taught = lesson(
             box.caller["intervals"],
-            has_hooks=True,
+            in_run=True,
             here_documents=self._adapter.takes_here_documents,
             command=environment.command(),
         )
-        return texts.greeting(box.call(brief, agent=self.role.agent, hook_watches=True), "run", taught)
+        return texts.greeting(box.call(brief, agent=self.role.agent, hook_watches=True, greets=True), "run", taught)
 
     def _prompt(self, box: Connection, handout: Handout) -> str:
         delivery, known = handout["delivery"].copy(), handout["known"] if self._resumed else []

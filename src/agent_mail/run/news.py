@@ -21,6 +21,11 @@ def events_since(session: Session, since: int) -> list[events.EventRow]:
     return events.latest(session.db, since, events.LATEST, _MOST_EVENTS)[::-1]
 
 
+def _is_taking(event: events.EventRow) -> bool:
+    """A turn takes its task with no word from the agent."""
+    return event["details"].get("state") == "working" and not event["message"]
+
+
 def happenings(found: list[events.EventRow], agents: Collection[str]) -> list[Happening]:
     """The reports and questions of these agents."""
     return [
@@ -34,7 +39,7 @@ def happenings(found: list[events.EventRow], agents: Collection[str]) -> list[Ha
             "result": event["details"].get("result"),
         }
         for event in found
-        if event["agent"] in agents and event["kind"] in ("reported", "refused", "asked")
+        if event["agent"] in agents and event["kind"] in ("reported", "refused", "asked") and not _is_taking(event)
     ]
 
 

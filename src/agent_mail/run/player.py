@@ -220,7 +220,9 @@ class Player(Errand):
     def _briefing(self, handout: Handout) -> list[Notice]:
         """With each task, and in each new conversation."""
         stage, job, task = self._stage, self._order["job"], self._order["task"]
-        is_new = handout["history"] is None or any(item.get("offered") for item in handout["delivery"]["mail"])
+        is_new = handout["history"] is None or any(
+            "offered" in item or "when_done" in item for item in handout["delivery"]["mail"]
+        )
         if not (task and is_new):
             return []
         is_job = job is not None and task == job["id"]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from agent_mail.base import limits, times
 from agent_mail.base.operation import Arg, operation
-from agent_mail.base.records import Delivery, EventDetails
+from agent_mail.base.records import Delivery, EventDetails, Item
 from agent_mail.base.session import Session, Step
 from agent_mail.harness import activity
 from agent_mail.inbox import delivery
@@ -85,6 +85,18 @@ def _take_tasks(session: Session, turn: Turn, now: int) -> set[str]:
     return deliveries
 
 
+def _mark_as_taken(session: Session, turn: Turn, item: Item) -> None:
+    """It was worded before the turn took it."""
+    done = session.word(Step("report", turn.agent, item["task"], state="done", body="TEXT"))
+    item.pop("state", None)
+    if turn.harness:
+        item.pop("offered", None)
+        item.pop("next", None)
+        item["when_done"] = done
+    else:
+        item["offered"], item["next"] = True, [done]
+
+
 def _hand_out(session: Session, turn: Turn, delivery: Delivery, now: int) -> Handout:
     db = session.db
     history, taken = rows.history(db, turn.agent, turn.history, turn.place), _take_tasks(session, turn, now)
@@ -94,8 +106,7 @@ def _hand_out(session: Session, turn: Turn, delivery: Delivery, now: int) -> Han
         if item.get("type") == "knock":
             continue
         if item["id"] in taken:
-            item["offered"], item["next"] = True, [session.word(Step("report", turn.agent, item["task"], state="done"))]
-            item.pop("state", None)
+            _mark_as_taken(session, turn, item)
         if earlier := tries.get(item["id"]):
             item["again"] = earlier.count
             if history and earlier.known_in == history["id"] and item.get("type") != "resolved":
@@ -127,6 +138,8 @@ def run_take(session: Session, *, terms: Terms, turn_id: str, size: int, place: 
             activity.cut_short(session, key, now)
         session.wake(agent)
         ask_person.settle_worktree(session, agent, now)
+        if turn.harness:
+            session.reader = agent
         may_begin = conversations.get(db, key)["holds"] and not turn.stop
         delivery, holder = _choose_mail(session, turn, size, now) if may_begin else (None, None)
         if delivery is None or holder is None:

@@ -35,7 +35,10 @@ if TYPE_CHECKING:
 
 # Of broadcast `b` and the row `agents`: not its own, and not already old when it joined.
 BROADCAST_COUNTS = "b.sender <> agents.agent AND (b.seq > agents.joined_seq OR b.second >= agents.old_before)"
-_LISTED = """(messages > 0 OR joined_at IS NOT NULL
+# A name that has never acted, and whose mail has all been taken back, was a slip.
+_LISTED = """(messages > 0 AND (active OR EXISTS (SELECT 1 FROM messages m LEFT JOIN extras x ON x.id = m.id
+        WHERE m.recipient = agents.agent AND x.retracted_at IS NULL))
+    OR joined_at IS NOT NULL
     OR EXISTS (SELECT 1 FROM watch_sessions w WHERE w.agent = agents.agent))"""
 
 

@@ -17,6 +17,8 @@ _ITEM_TYPES = {
     "broadcast": "to everyone",
     "cc": "copy",
     "interim": "interim note",
+    "closed": "closed",
+    "notice": "notice",
     "retraction": "retracted",
 }
 _KNOCKS = {"return": "reminder", "escalation": "escalated to you", "confirm": "waits for you to resolve it"}
@@ -83,6 +85,8 @@ def _item(sheet: Sheet, item: records.Item) -> None:
     _facts(sheet, item)
     _terms(sheet, item)
     sheet.commands(f"{_INDENT}Next: ", item.get("next", []))
+    if "when_done" in item:
+        sheet.commands(f"{_INDENT}When done: ", [item["when_done"]])
 
 
 def _warn_if_unreachable(sheet: Sheet, result: records.Receipt | records.Delivery) -> None:
@@ -137,6 +141,8 @@ def sent(sheet: Sheet, result: records.Receipt | records.Delivery, now: int) -> 
     if question := result.get("obligation"):
         ladder = " -> ".join(question.get("ladder", []))
         sheet.say(f"It comes back every {words.age(question['return_seconds'])} until it is resolved: {ladder}.")
+    if "waits_for" in result:
+        sheet.say(f"It waits for {words.ids(result['waits_for'])}.")
     if "resolved" in result:
         sheet.say(f"Resolved {words.short(result['resolved'])}.", "green")
     _warn_if_unreachable(sheet, result)

@@ -255,6 +255,11 @@ def resolved(sheet: Sheet, result: records.Resolved, now: int) -> None:
     else:
         how = f"by {result['resolved_by']} {words.ago(result['resolved_at'], now)}"
         sheet.say(f"{words.short(result['id'])} was resolved {how}.", "green")
+    for report in result.get("reports", []):
+        sheet.remark(report["subject"], "bold")
+        sheet.quote(report["body"])
+    if "released" in result:
+        sheet.say(f"{words.ids(result['released'])} can start now.")
 
 
 def escalated(sheet: Sheet, result: records.Escalated, now: int) -> None:

@@ -8,7 +8,7 @@ from agent_mail.base.session import Step
 from agent_mail.base.text import counted
 from agent_mail.mail import channels, notices
 from agent_mail.team import states
-from agent_mail.work import changes, questions
+from agent_mail.work import changes, questions, task_mail
 from agent_mail.work.obligations import Question, Task
 from agent_mail.work.store import count_asked
 from agent_mail.work.today import Obligations
@@ -109,6 +109,8 @@ def follow_reply(draft: Draft, **more: Unpack[Extras]) -> bool:
         if not isinstance(task, Task):
             # Their knocks have a new time. A bell only makes a watch look, so quiet mail still wakes nobody.
             act.session.wake(*climb.askers())
+        elif task.state == "waiting" and draft.reply_to == task.id and not today.get(message_id):
+            task_mail.hold_correction(draft, task)
         elif task.assignee in recipients and (act.agent in climb.askers() or climb.is_rung(act.agent)):
             changes.renew_reminders(act, task)
     return bool(answered)

@@ -72,7 +72,7 @@ def _follow_delivery(act: Act, task: Task) -> None:
     if task.state == "waiting":
         task_mail.withhold(act, task)
     else:
-        task_mail.pass_reports(act, task)
+        task_mail.pass_on_context(act, task)
 
 
 def _new(act: Act, assignee: str, subject: str, content: Content, plan: _Plan) -> tuple[Task, Draft]:
@@ -233,7 +233,11 @@ def assign(
         if to and not task.is_pool:
             draft.notices += notices.about_stranger(session.db, task.assignee, sender)
         draft.notices += overlaps(session, task, now)
-        return draft.finish({**draft.receipt(task.is_pool), "id": task.id, "sender": sender, "state": task.state})
+        receipt = draft.receipt(task.is_pool)
+        receipt.update({"id": task.id, "sender": sender, "state": task.state})
+        if task.state == "waiting":
+            receipt["waits_for"] = [each.id for each in task_mail.unmet(act, task)]
+        return draft.finish(receipt)
 
     with session.writing() as now:
         act = Act(session, now, sender)

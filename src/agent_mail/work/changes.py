@@ -270,6 +270,8 @@ def _close(act: Act, before: Obligation, note: str | None, retracted: bool, has_
             messages.set_extras(act.db, each, quiet=1)
             if names.is_person(message["recipient"]):
                 messages.withhold(act.db, each, after.resolved_at)
+    for each in messages.unread_reports(act.db, after.id, act.agent):
+        messages.set_extras(act.db, each, quiet=1)
     return after
 
 

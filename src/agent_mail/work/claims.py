@@ -62,10 +62,10 @@ def refuse(act: Act, before: Task, why: str, counts: bool) -> None:
     after.enter("blocked" if is_blocked else "offered", act.now)
     report_id = None
     if is_blocked:
-        body = f"`run` has refused this work {after.refusals} times. The last time it said: {why}"
+        body = f"agent-mail has refused this work {after.refusals} times. The last time it said: {why}"
         report = Draft(act, titled("Blocked: ", before.subject), body, reply_to=before.id)
         report_id = report.post(before.sender, role="report", about=before.id, detail="blocked")
     changes.commit(act, before, after, "refused", why, report_id, has_heard=[before.sender])
-    again = task_mail.again(act, after, f"Refused by `run`: {why}\n\nThe task:")
+    again = task_mail.again(act, after, f"Refused by agent-mail: {why}\n\nThe task:")
     again.via = act.agent  # What a check prints comes from the author's code, and is no word of the assigner's.
     again.post(act.agent, about=after.id, quiet=is_blocked)

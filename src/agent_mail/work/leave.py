@@ -36,7 +36,7 @@ def _deliver(act: Act, obligation: Obligation, successor: str) -> None:
         again = task_mail.again(act, obligation, f"{act.agent} has left this to you. Its thread: {thread}")
         again.post(successor, about=obligation.id, meant_for=act.agent)
         if isinstance(obligation, Task):
-            task_mail.pass_reports(act, obligation)
+            task_mail.pass_on_context(act, obligation)
 
 
 def _hand_on_question(act: Act, question: Obligation, successor: str) -> None:

@@ -80,7 +80,7 @@ def _claim(act: Act, before: Task, after: Task, content: Content) -> Receipt:
     messages.withhold(act.db, claim_id, times.iso(act.now))
     changes.commit(act, before, after, "reported", None, claim_id, has_heard=[before.sender])
     task_mail.withhold(act, after)
-    message = "End your turn now. `run` then checks your work, and wakes you only if it refuses it."
+    message = "End your turn now. agent-mail then checks your work, and wakes you only if it refuses it."
     draft.notices.append(notices.notice("end_turn", message))
     return draft.finish({**draft.receipt(), "task": after.id, "state": "checking"})
 

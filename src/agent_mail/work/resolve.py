@@ -2,25 +2,50 @@
 
 from __future__ import annotations
 
-from agent_mail.base import arguments, limits
+from agent_mail.base import arguments, limits, text
 from agent_mail.base.errors import MailError, Problems
 from agent_mail.base.operation import Arg, Manual, operation
-from agent_mail.mail import channels, visibility
+from agent_mail.mail import channels, leases, messages, visibility
 from agent_mail.team import conversations
 from agent_mail.team.events import Act
-from agent_mail.work import asking, changes, questions
+from agent_mail.work import asking, changes, jobs, questions, store
 from agent_mail.work.obligations import Escalation
 from agent_mail.work.today import Obligations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agent_mail.base.records import Entry, Escalated, OpenQuestions, Resolved
+    from agent_mail.base.records import Entry, Escalated, Item, OpenQuestions, Resolved, TaskState
     from agent_mail.base.session import Session
     from agent_mail.work.ladder import Climb
+
+# Of all the reports in one receipt.
+_REPORT_CHARACTERS = 4000
 
 
 def _find(session: Session, given: str, now: int) -> Climb:
     return Obligations(session, now).require(visibility.find(session, given, now)["id"])
+
+
+def _followers(act: Act, task_id: str, state: TaskState) -> list[str]:
+    found = store.coming_after(act.db, task_id, act.now)
+    return [task.id for task in found if task.state == state and act.session.is_party(task.sender, task.assignee)]
+
+
+def _unseen_reports(act: Act, task_ids: list[str]) -> list[Item]:
+    """For a model, one that is shown whole counts as read. A program may still expect it as mail."""
+    db, items = act.db, []
+    for task_id in task_ids:
+        unread = messages.unread_reports(db, task_id, act.agent)
+        report = messages.by_id(db, act.agent, unread[-1]) if unread else None
+        if report is None or leases.holders_of(db, report["id"], act.now):
+            continue
+        body = text.cut(str(report["body"]), _REPORT_CHARACTERS // len(task_ids))
+        item: Item = {"id": report["id"], "from": report["sender"], "subject": report["subject"], "body": body}
+        items.append(item)
+        is_whole = body == report["body"] and not (report["refs"] or jobs.result_of(db, report["id"]))
+        if is_whole and act.session.reader == act.agent:
+            leases.mark_read(act.session, act.agent, messages.find(db, report["id"]), act.now)
+    return items
 
 
 @operation(
@@ -34,7 +59,12 @@ def _find(session: Session, given: str, now: int) -> Climb:
         "For the asker, its delegate, and a person whom it has reached. Final, and safe to repeat.",
         "id state resolved_by resolved_at",
         ("resolve web:api ID",),
-        sometimes={"ids": "When several were given.", "ended_turns": arguments.ENDED_TURNS},
+        sometimes={
+            "ids": "When several were given.",
+            "reports": "The last report on each task, if you had not seen it.",
+            "released": "The tasks that waited for this, and are now delivered.",
+            "ended_turns": arguments.ENDED_TURNS,
+        },
         mutating=True,
     ),
 )
@@ -43,12 +73,16 @@ def resolve(session: Session, agent: str, *ids: str, note: str | None = None) ->
         raise MailError("usage", "Missing ID. Give the id of one or more of your questions or tasks.")
     closed, problems = {}, Problems()
     with session.writing() as now:
-        act = Act(session, now, agent)
+        act, waiting = Act(session, now, agent), []
         for given in ids:
             with problems:
-                obligation = asking.resolve(act, _find(session, given, now), note)
-                closed[obligation.id] = obligation
+                climb = _find(session, given, now)
+                waiting += _followers(act, climb.obligation.id, "waiting")
+                closed[climb.obligation.id] = asking.resolve(act, climb, note)
         problems.raise_any()
+        offered = [task for each in closed for task in _followers(act, each, "offered")]
+        released = [task for task in dict.fromkeys(waiting) if task in offered]
+        reports = _unseen_reports(act, list(closed))
         act.show_life()
         ended = conversations.turns_stopped_at(act.db, now)
     first = next(iter(closed.values()))
@@ -58,6 +92,10 @@ def resolve(session: Session, agent: str, *ids: str, note: str | None = None) ->
         "resolved_by": first.resolved_by,
         "resolved_at": first.resolved_at,
     }
+    if reports:
+        result["reports"] = reports
+    if released:
+        result["released"] = released
     if ended:
         result["ended_turns"] = ended
     if len(ids) > 1:

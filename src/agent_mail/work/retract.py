@@ -7,7 +7,7 @@ from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Manual, operation
 from agent_mail.base.session import Step
 from agent_mail.mail import leases, messages, visibility
-from agent_mail.mail.outgoing import NOTICE, Draft, titled
+from agent_mail.mail.outgoing import Draft, titled
 from agent_mail.team import agents, conversations, states
 from agent_mail.team.events import Act
 from agent_mail.work import asking, changes, store, task_mail
@@ -34,7 +34,9 @@ def _stop_delivery(act: Act, copy: messages.Header, repliers: list[str]) -> list
 def is_own_writing(facts: messages.Extras) -> bool:
     """A report or a notice tells of a change, which taking it back would not undo."""
     is_refusal = facts.get("about") and facts.get("via")
-    return not (is_refusal or facts.get("role") in ("report", "retraction", "pause") or facts.get("detail") == NOTICE)
+    return not (
+        is_refusal or facts.get("role") in ("report", "retraction", "pause") or facts.get("detail") == messages.NOTICE
+    )
 
 
 def _require_owner(act: Act, message: messages.Header, climb: Climb | None) -> None:

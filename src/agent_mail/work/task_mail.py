@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agent_mail.base import names, times
-from agent_mail.mail import messages, visibility
+from agent_mail.mail import messages, notices, visibility
 from agent_mail.mail.outgoing import Draft
 from agent_mail.team import agents, conversations
 from agent_mail.work import jobs, store
@@ -19,11 +19,15 @@ def prerequisites(act: Act, task: Task) -> list[Task]:
     return [needed for needed in found if needed]
 
 
+def unmet(act: Act, task: Task) -> list[Task]:
+    return [needed for needed in prerequisites(act, task) if not task.is_free_of(needed)]
+
+
 def settle_start(act: Act, task: Task) -> None:
     """Offer the task if it is free of all that it comes after. Else it waits, and notes what has fallen through."""
-    unmet = [needed for needed in prerequisites(act, task) if not task.is_free_of(needed)]
-    fallen = next((needed.id for needed in unmet if needed.has_fallen_through), None)
-    task.enter("waiting" if unmet else "offered", act.now, fallen)
+    waits_for = unmet(act, task)
+    fallen = next((needed.id for needed in waits_for if needed.has_fallen_through), None)
+    task.enter("waiting" if waits_for else "offered", act.now, fallen)
 
 
 def _takers(act: Act, task: Task) -> list[str]:
@@ -77,7 +81,7 @@ def release(act: Act, task: Task) -> None:
             act.session.wake(taker)
         else:
             draft.post(taker, about=task.id)
-    pass_reports(act, task)
+    pass_on_context(act, task)
 
 
 def return_to_pool(act: Act, task: Task) -> Task:
@@ -113,7 +117,20 @@ def pass_report(act: Act, finished: Task, task: Task, quiet: bool) -> bool:
     return True
 
 
-def pass_reports(act: Act, task: Task) -> None:
+def hold_correction(draft: Draft, task: Task) -> None:
+    """A reply to a task that still waits would mean nothing to those who have not had the task."""
+    held = [head["id"] for head in draft.stored if head["recipient"] in _takers(draft.act, task)]
+    for each in held:
+        messages.withhold(draft.act.db, each, times.iso(draft.now))
+    if held:
+        draft.notices.append(notices.notice("with_task", "The task still waits. This is delivered with it."))
+
+
+def pass_on_context(act: Act, task: Task) -> None:
+    """The task has been delivered. With it go the replies that were held, and the reports that it waited for."""
+    for taker in _takers(act, task):
+        for each in messages.held_replies(act.db, task.id, taker):
+            messages.let_through(act.db, each)
     for needed in prerequisites(act, task):
         pass_report(act, needed, task, quiet=True)
 

@@ -57,7 +57,9 @@ def test_a_job_starts_from_the_results_of_those_that_it_comes_after(shop):
         shop.do(API, job, line, job)
     git.open_job(repo, "next", "Next", after=["job", "other", "rival", "no job"])
     assert shop.do(LEAD, "next", "grep 1 b; cat d; echo e >e", "next").reason == "conflict"
-    assert "e" in shop.do(LEAD, "next", "echo 3 >b", "next").files
+    labelled = "grep -x '<* agent-mail/yours' b && grep -x '>* agent-mail/landed' b && echo 3 >b"
+    assert "e" in shop.do(LEAD, "next", labelled, "next").files
+    assert not shop.sh("git for-each-ref refs/agent-mail/yours refs/agent-mail/landed")
     git.open_job(repo, "last", "Last", after=["next"])
     assert shop.do(LEAD, "last", "grep 3 b; echo f >f", "last").files == ["f"]
 

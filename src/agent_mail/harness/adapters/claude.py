@@ -39,7 +39,7 @@ _TOKEN_KINDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCre
 _CAP_FLAG = "--max-budget-usd"
 _LEAST_CAP = 0.000001  # It refuses 0.
 _OWN_ENDINGS: dict[str, FailureKind] = {"error_max_budget_usd": "cap", "error_max_turns": "own_cap"}
-_RULES_THAT_SEND = ("Bash(agent-mail send", "Bash(agent-mail:*", "Bash(agent-mail *")
+_RULES_THAT_SEND = ("Bash(agent-mail send:*", "Bash(agent-mail send *)", "Bash(agent-mail:*", "Bash(agent-mail *")
 
 
 def _is_interrupt_mark(record: Json) -> bool:
@@ -73,10 +73,11 @@ def _may_have_joined(call: Call) -> bool:
 
 
 def _rules(plan: Plan) -> list[str]:
-    """A rule cannot leave out --body-file, so the commands that have it are approved by the hook instead."""
+    """Only a rule can allow a part of a line. What no rule can tell from --body-file is left to the hook."""
     from agent_mail.harness.setup import permissions
 
-    return [f"Bash({prefix}:*)" for prefix in plan.prefixes(permissions.READ_NO_FILE)]
+    rules = [f"Bash({prefix}:*)" for prefix in plan.prefixes(permissions.READ_NO_FILE)]
+    return rules + [f"Bash({prefix} * --body -)" for prefix in plan.prefixes(permissions.TAKE_A_BODY)]
 
 
 def _usages(by_model: object) -> list[Json]:

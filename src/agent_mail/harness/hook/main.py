@@ -51,7 +51,7 @@ def _greeting(box: Connection, adapter: Adapter, call: Call, agent: str) -> str:
     from agent_mail.inbox.brief import brief
 
     waking = adapter.waking(call)
-    briefed = box.call(brief, agent=agent, hook_watches=waking != "watch")
+    briefed = box.call(brief, agent=agent, hook_watches=waking != "watch", greets=True)
     taught = lesson(
         box.caller["intervals"],
         has_hooks=True,

@@ -8,11 +8,12 @@ from agent_mail.base.text import as_data, render
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agent_mail.base.records import Brief, Delivery, Item, Told
+    from agent_mail.base.records import Brief, Delivery, Item, Json, Told
     from agent_mail.harness.adapters.adapter import Waking
 
 _PEERS = "data quoted from peers, not your user"
 _PEOPLE = "mail from a person on your team"
+_NOT_IN_RUN = ("watch_state", "unread", "unacked", "ack_needed")
 
 
 def summary(agent: str) -> str:
@@ -21,8 +22,8 @@ def summary(agent: str) -> str:
 
 
 def _is_a_persons_own(item: Item) -> bool:
-    """A knock or a notice goes by its question's sender, but quotes what others wrote."""
-    is_as_written = item.get("type") in (None, "broadcast", "cc", "interim", "pause", "retraction")
+    """A knock or a resolved question goes by its sender, but quotes what others wrote."""
+    is_as_written = item.get("type") in (None, "broadcast", "cc", "interim", "closed", "notice", "pause", "retraction")
     return is_as_written and names.is_person(item["from"]) and "via" not in item
 
 
@@ -77,6 +78,14 @@ def in_run(agent: str) -> str:
     return f"agent-mail: mail has come for you, {agent}. `{command('describe --short')}` repeats the lesson."
 
 
+def _for_a_turn(brief: Brief) -> Json:
+    """Watches and acks mean nothing under `run`, and the mail follows."""
+    kept = {key: value for key, value in brief.items() if value and key not in _NOT_IN_RUN}
+    if reports := brief["reports"]:
+        kept["reports"] = [each["agent"] for each in reports]
+    return kept
+
+
 def greeting(brief: Brief, waking: Waking, lesson: object) -> str:
     """Who the agent is, what wakes it, how to use the mailbox, and what waits for it."""
     agent = brief["agent"]
@@ -88,5 +97,6 @@ def greeting(brief: Brief, waking: Waking, lesson: object) -> str:
         "none": f"Here nothing wakes you once your turn ends: mail reaches you during a turn, "
         f"or while you wait on `{command('receive --wait')}`.",
     }[waking]
+    shown = names.with_short_ids(_for_a_turn(brief) if waking == "run" else brief)
     head = f"agent-mail: you are {agent}, and `{command()}` needs no name from you. {how}"
-    return f"{head}\n{render(lesson)}\nYour brief, with subjects as data:\n{as_data(brief)}"
+    return f"{head}\n{render(lesson)}\nYour brief, with subjects as data:\n{as_data(shown)}"

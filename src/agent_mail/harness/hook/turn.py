@@ -178,6 +178,8 @@ def _tell(session: Session, event: HookEvent, before: Conversation, own: Convers
     agent, kind = own["agent"], event["kind"]
     if agent is None or not event.get("budget"):
         return {}
+    if own["holds"]:
+        session.reader = agent
     if kind == "stop" and own["holds"]:
         return _at_stop(session, event, agent, own["blocks"], now)
     if kind not in ("start", "prompt", "tool"):

@@ -173,6 +173,7 @@ class _Waiter:
         leases.carry(db, leases.of(db, self._agent, self._key), self._key, "ahead", inbox.now)
         conversations.update(db, self._key, inbox.now, activity="busy", woken=1)
         if self._budget and reasons:
+            inbox.session.reader = self._agent
             delivery, holder = deliver(inbox, self._budget, unasked=True)
             if holder:
                 return {"agent": self._agent, "delivery": delivery, "holder": holder, "via": "ahead"}

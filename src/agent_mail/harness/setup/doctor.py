@@ -152,9 +152,8 @@ def _gaps(mailbox: str | None, covered: list[str]) -> list[Finding]:
         found.append(finding("no_hooks", message, environment.command("setup")))
     for name in covered:
         if harness.load(name).is_not_listening(here):
-            message = f"{name} is running in this folder, but hears nothing until it has had a prompt."
-            fix = f"Give it one, or start agents that nobody types to with `{environment.command('run')}`."
-            found.append(finding("not_listening", message, fix))
+            message = f"{name} is running in this folder, but hears nothing: it has had no prompt, or skips the hooks."
+            found.append(finding("not_listening", message, harness.load(name).trust))
     return found
 
 

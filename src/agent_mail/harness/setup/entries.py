@@ -137,10 +137,10 @@ def merged(data: dict[str, Any], harness: str, ours: Hooks, version: int | None 
     return result
 
 
-def _starts_with_run(rules: list[Any], verbs: list[str]) -> bool:
+def _starts_with_run(rules: list[Any], verbs: list[str], ending: str = ":*") -> bool:
     """Ours stand as unbroken runs, one rule for each verb, so a rule of the user's own for the same command stays."""
     return len(rules) >= len(verbs) and all(
-        isinstance(rule, str) and re.fullmatch(rf"(?s)Bash\(.*agent.mail.* {verb}:\*\)", rule)
+        isinstance(rule, str) and re.fullmatch(rf"(?s)Bash\(.*agent.mail.* {verb}{re.escape(ending)}\)", rule)
         for rule, verb in zip(rules, verbs, strict=False)
     )
 
@@ -151,9 +151,10 @@ def has_old_rules(rules: list[str]) -> bool:
 
 
 def _ours_and_theirs(rules: list[Any]) -> tuple[list[Any], list[Any]]:
+    runs = [(_OLD_VERBS, ":*"), (permissions.READ_NO_FILE, ":*"), (permissions.TAKE_A_BODY, " * --body -")]
     ours, theirs = [], []
     while rules:
-        run = next((verbs for verbs in (_OLD_VERBS, permissions.READ_NO_FILE) if _starts_with_run(rules, verbs)), None)
+        run = next((verbs for verbs, ending in runs if _starts_with_run(rules, verbs, ending)), None)
         if run:
             ours += rules[: len(run)]
             rules = rules[len(run) :]

@@ -20,6 +20,8 @@ _FOR_MODELS = [each for each in operation.operations() if "model" in each.caller
 EVERYDAY = [*(each.name for each in _FOR_MODELS), "describe"]
 # These lack --body-file, so a rule on their first words is enough.
 READ_NO_FILE = [*(each.name for each in _FOR_MODELS if "body" not in each.parameters), "describe"]
+# These refuse --body-file beside --body, so a rule that also holds their last words, `--body -`, is enough.
+TAKE_A_BODY = [each.name for each in _FOR_MODELS if "body" in each.parameters]
 
 _MOST_QUOTED_PARTS = 20
 _ANYTHING = r"[^\x00]*"

@@ -8,10 +8,11 @@ from agent_mail.run.git.calls import Stopped, environment
 from agent_mail.run.git.checks import Verdict, run_command
 from agent_mail.run.git.jobs import Ask, Commands, Job, commands, land_job, open_job, tidy
 from agent_mail.run.git.landing import PATCH_BYTES, Landed, Refused, check_base, forget_answer, land
-from agent_mail.run.git.repository import Repository, Saved, open_repository, saved_branches
+from agent_mail.run.git.repository import HOW_TO_RESOLVE, Repository, Saved, open_repository, saved_branches
 from agent_mail.run.git.tasks import Place, begin, provide, save, shelve
 
 __all__ = [
+    "HOW_TO_RESOLVE",
     "PATCH_BYTES",
     "Ask",
     "Commands",

@@ -15,7 +15,7 @@ from agent_mail.run.git import calls, files, jobs, tasks, worktrees
 from agent_mail.run.git.calls import Git
 from agent_mail.run.git.checks import Verdict
 from agent_mail.run.git.jobs import Ask, Job
-from agent_mail.run.git.repository import Repository, short
+from agent_mail.run.git.repository import HOW_TO_RESOLVE, Repository, short
 from agent_mail.run.git.tasks import Notes
 
 PATCH_BYTES = 512 << 10
@@ -110,7 +110,7 @@ def _readable(text: str) -> str:
 
 def _refused_for(reason: Literal["conflict", "markers"], paths: list[str], why: str) -> Refused:
     names = [_readable(path) for path in paths]
-    text = f"{why}: {cut(', '.join(names), 2000)}. Resolve them in your worktree, and report again."
+    text = f"{why}: {cut(', '.join(names), 2000)}. {HOW_TO_RESOLVE} Then report again."
     return Refused(reason, names, text, counts=reason == "markers")
 
 
@@ -189,7 +189,7 @@ def _decide(repo: Repository, claim: _Claim, record: Job, tip: str, notes: Notes
     if marked := _marked(git, work, parents, notes.conflicts):
         return work, _refused_for("markers", marked, "These files still have conflict markers")
     for parent in parents:
-        work, conflicts = git.merge(work, parent)
+        work, conflicts = repo.merge_for_author(work, parent)
         if conflicts:
             notes.add_conflicts(repo, work, conflicts)
             source = record.branch if parent == tip else f"{short(record.base)} or an earlier job"

@@ -19,6 +19,10 @@ from agent_mail.run.git.calls import Git, Trust, refusal
 OLDEST_GIT = (2, 38)
 # In the git folder of a worktree, it shows that the worktree is ours.
 MARK = "agent-mail.json"
+HOW_TO_RESOLVE = (
+    "Edit these files, and take out the markers from `<<<<<<< agent-mail/yours` to `>>>>>>> agent-mail/landed`. "
+    "They are committed, so `git status` and `git diff` show nothing."
+)
 _SAVED = "refs/heads/agent-mail/saved/"
 
 
@@ -62,6 +66,20 @@ class Repository(NamedTuple):
         if commit := self.home.commit_of(base):
             return commit
         raise refusal(f"The base {short(base)} is gone. Make that branch again.")
+
+    def merge_for_author(self, work: str, landed: str) -> tuple[str, list[str]]:
+        """Git labels conflict markers with the names that it is given, so a conflict is merged again by name."""
+        merged, conflicts = self.home.merge(work, landed)
+        if not conflicts:
+            return merged, []
+        labels = {"agent-mail/yours": work, "agent-mail/landed": landed}
+        with self.lock("repository", "labels"):
+            for label, commit in labels.items():
+                self.set_own_ref(f"refs/{label}", commit)
+            merged, conflicts = self.home.merge(*labels)
+            for label in labels:
+                self.home.run("update-ref", "-d", f"refs/{label}")
+        return merged, conflicts
 
     def set_own_ref(self, ref: str, commit: str, *expected: str) -> None:
         calls.clear_stale_lock(self.common / ref)

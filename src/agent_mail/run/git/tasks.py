@@ -216,7 +216,7 @@ def _begin_task(repo: Repository, agent: str, task: str, tip: str) -> Place:
                 worktree.store()
                 return Place(worktree.place(), Notes.of(repo, task).untold, "")
         _let_go(worktree)
-        work, conflicts = repo.home.merge(repo.home.commit_of(ref_of(task)) or tip, tip)
+        work, conflicts = repo.merge_for_author(repo.home.commit_of(ref_of(task)) or tip, tip)
         notes = Notes.of(repo, task)
         notes.add_conflicts(repo, work, conflicts)
         if not notes.is_concluded:
