@@ -392,7 +392,7 @@ def test_cursor_is_told_of_mail_but_never_shown_it_and_none_becomes_read(box):
     box.send("a:lead", "a:dev", "the-subject", "--body", "the-body")
     assert (cursor("beforeSubmitPrompt"), box.status()["activity"]) == ({"continue": True}, "busy")
     assert cursor("postToolUseFailure") == {}
-    notice = "agent-mail: mail has come for a:dev. To take it: agent-mail receive a:dev"
+    notice = "agent-mail: mail has come for a:dev. To take it: agent-mail receive"
     assert cursor("postToolUse") == {"additional_context": notice}
     assert [cursor("stop") for _ in range(6)] == [{"followup_message": notice}] * 5 + [{}]
     assert column(box.receive()["mail"]) == ["the-subject"]

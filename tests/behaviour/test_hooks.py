@@ -149,7 +149,7 @@ def test_a_missing_watch_blocks_three_stops_in_a_row(box):
 @each_harness
 def test_a_stop_is_blocked_for_a_missing_watch_only_where_a_watch_can_wake(box, harness):
     box.ok("watch", "a:dev", "--once")
-    assert ("agent-mail watch a:dev" in said(box, harness, "stop")) == (harness in ("claude", "cursor"))
+    assert ("agent-mail watch" in said(box, harness, "stop")) == (harness in ("claude", "cursor"))
     assert said(box, harness, "stop", (*AS_DEV, "--watched")) == ""
     box.watch()
     assert said(box, harness, "stop") == ""
@@ -163,7 +163,7 @@ def test_gemini_asks_for_a_watch_once_its_settings_let_one_wake_it(box):
         '{"tools": {"shell": {"backgroundCompletionBehavior": "inject"}}, "experimental": {"modelSteering": true}}'
     )
     (box.home / ".gemini/settings.json").write_text("// mine\n" + settings)
-    assert "agent-mail watch a:dev" in said(box, "gemini", "stop")
+    assert "agent-mail watch" in said(box, "gemini", "stop")
 
 
 @rule("hooks 11")

@@ -64,11 +64,11 @@ def news(told: Told, quotes: bool = True) -> list[str]:
         if quotes:
             parts += _mail(told["delivery"])
         else:
-            parts.append(f"{summary(agent)} To take it: {command('receive', agent)}")
+            parts.append(f"{summary(agent)} To take it: {command('receive')}")
     if told.get("unarmed"):
         parts.append(
             f"agent-mail: no watch is armed for {agent}, so mail will not wake you after this turn. "
-            f"To arm one, in the background: {command('watch', agent)}"
+            f"To arm one, in the background: {command('watch')}"
         )
     return parts
 
@@ -91,7 +91,7 @@ def greeting(brief: Brief, waking: Waking, lesson: object) -> str:
     agent = brief["agent"]
     how = {
         "hook": "A hook wakes you when mail comes, so you need no watch.",
-        "watch": f"Mail wakes you only while `{command('watch', agent)}` runs in the background.",
+        "watch": f"Mail wakes you only while `{command('watch')}` runs in the background.",
         "run": "Mail starts each of your turns, so when you have nothing left to do, end your turn instead of waiting. "
         "Nobody reads your answers here: ask and report by mail.",
         "none": f"Here nothing wakes you once your turn ends: mail reaches you during a turn, "

@@ -20,8 +20,8 @@ OLDEST_GIT = (2, 38)
 # In the git folder of a worktree, it shows that the worktree is ours.
 MARK = "agent-mail.json"
 HOW_TO_RESOLVE = (
-    "Edit these files, and take out the markers from `<<<<<<< agent-mail/yours` to `>>>>>>> agent-mail/landed`. "
-    "They are committed, so `git status` and `git diff` show nothing."
+    "Edit the files. Each conflict is marked from `<<<<<<< agent-mail/yours` to `>>>>>>> agent-mail/landed`, "
+    "unless a file is binary or one side deleted it. `git status` and `git diff` do not show them."
 )
 _SAVED = "refs/heads/agent-mail/saved/"
 
