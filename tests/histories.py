@@ -12,7 +12,8 @@ from agent_mail.system import process
 AGENTS = ["a:lead", "a:one", "a:two", "a:three"]
 PEOPLE = ["human:owner", "human:operator"]
 HOOK_EVENTS = ["start", "prompt", "tool", "batch", "spawn", "asking", "stop", "stop", "failure", "compact", "end"]
-HOOK_FLAGS = ["", "", "", "background", "interrupted", "paused", "rate_limited", "unauthorized", "subagent"]
+FAILURES = [{"failure": each} for each in ("interrupted", "paused", "rate_limited", "unauthorized")]
+HOOK_FLAGS = [{}, {}, {}, {"background": True}, *FAILURES, {"subagent": True}]
 
 
 class History:
@@ -118,7 +119,7 @@ class History:
 
     def hook(self):
         hook, flag = self.dice.choice(self.hooks), self.dice.choice(HOOK_FLAGS)
-        hook(self.dice.choice(HOOK_EVENTS), **({flag: True} if flag else {}))
+        hook(self.dice.choice(HOOK_EVENTS), **flag)
         for item in hook.told.get("delivery", {"mail": []})["mail"]:
             self.on_received(hook.always["agent"], item)
 

@@ -418,7 +418,8 @@ def test_the_mailbox_learns_of_a_refused_request_and_of_an_interrupt_which_is_wh
     rig.interactive(**DEV, AGENT_MAIL_REMOTE=shlex.join(["sh", "-c", serve]))
 
     def flags():
-        return set(re.findall(r'"(interrupted|rate_limited|unauthorized)": ?true', wire.read_text()))
+        sent = wire.read_text().replace('"paused"', '"interrupted"')  # As Codex is after an interrupt.
+        return set(re.findall(r'"failure": ?"(interrupted|rate_limited|unauthorized)"', sent))
 
     # Each gets the one that it does not retry by itself.
     status, flag = (429, "rate_limited") if harness in ("claude", "codex") else (401, "unauthorized")

@@ -13,8 +13,6 @@ from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, Adapter
 from agent_mail.harness.adapters.glue import Glue
 from agent_mail.harness.hook.call import Call, event_of
 
-FLAGS = ("interrupted", "rate_limited", "unauthorized", "background")
-
 
 def call_of(name, *flags, **payload):
     call = Call([name, *flags])
@@ -24,7 +22,7 @@ def call_of(name, *flags, **payload):
 
 
 def flags_in(event):
-    return [flag for flag in FLAGS if event.get(flag)]
+    return ["background"] if event.get("background") else list({event.get("failure")} - {None, "failed"})
 
 
 def job(command, status="running"):
@@ -42,7 +40,7 @@ def job(command, status="running"):
         ("claude", "Stop", job("make test", "completed"), []),
         ("claude", "Stop", job("agent-mail watch a:dev"), []),
         ("claude", "Stop", {"background_tasks": "odd"}, []),
-        ("codex", "Interrupt", {}, ["interrupted"]),
+        ("codex", "Interrupt", {}, ["paused"]),
         ("copilot", "errorOccurred", {"error": {"message": '{"type":"rate_limit_error"}'}}, ["rate_limited"]),
         ("copilot", "errorOccurred", {"error": {"message": "401 Unauthorized"}}, ["unauthorized"]),
         ("copilot", "errorOccurred", {"error": {"message": "400 too long"}}, []),
@@ -114,7 +112,7 @@ def test_the_transcript_tells_an_interrupt_from_an_error_and_from_a_running_turn
 @rule("carrying 20")
 def test_claudes_session_file_shows_an_early_interrupt_and_an_answered_prompt(missed):
     turn = [claude_said("user", "go")]
-    assert missed("claude", turn, status="idle") == {"kind": "failure", "interrupted": True}
+    assert missed("claude", turn, status="idle") == {"kind": "failure", "failure": "interrupted"}
     assert missed("claude", turn, status="idle", sessionId="another") is None
     assert missed("claude", turn, status="idle", statusUpdatedAt=int(time.time() + 3600) * 1000) is None
     assert missed("claude", [TURN_END], status="waiting", waitingFor="permission prompt") is None

@@ -33,9 +33,9 @@ def as_text(form, result, clock):
         ({"kind": "tool"}, "busy", "busy", False),
         ({"kind": "asking"}, "prompt", "at a prompt", True),
         ({"kind": "failure"}, "failed", "failing", True),
-        ({"kind": "failure", "rate_limited": True}, "rate_limited", "at a limit", True),
-        ({"kind": "failure", "unauthorized": True}, "unauthorized", "cannot log in", True),
-        ({"kind": "failure", "interrupted": True}, "interrupted", "interrupted", False),
+        ({"kind": "failure", "failure": "rate_limited"}, "rate_limited", "at a limit", True),
+        ({"kind": "failure", "failure": "unauthorized"}, "unauthorized", "cannot log in", True),
+        ({"kind": "failure", "failure": "interrupted"}, "interrupted", "interrupted", False),
         ({"kind": "end"}, "ended", "gone", False),
     ],
 )

@@ -42,14 +42,14 @@ def looks(monkeypatch):
 def test_the_mail_of_a_failed_turn_wakes_an_assignee_and_that_of_an_interrupted_one_does_not(
     web, clock, hook, looks, is_interrupt
 ):
-    hook("failure", interrupted=is_interrupt), clock.passes(5)
+    hook("failure", failure="interrupted" if is_interrupt else "failed"), clock.passes(5)
     assert web.status(agent="web:api")[0]["unread"] == 1
     assert ("old" in hook.wait(), looks) == (not is_interrupt, [not is_interrupt])
 
 
 @rule("stalls 6", "carrying 3")
 def test_it_comes_again_with_the_users_next_prompt(hook):
-    hook("failure", interrupted=True)
+    hook("failure", failure="interrupted")
     assert hook("prompt") == ["old"]
 
 
@@ -58,7 +58,7 @@ def test_it_comes_again_with_the_users_next_prompt(hook):
 def test_mail_that_the_turn_never_had_still_wakes_it_and_brings_the_old(web, clock, hook, looks, comes_before):
     if comes_before:
         send(web, to="web:api", subject="new")
-    hook("failure", interrupted=True), clock.passes(5)
+    hook("failure", failure="interrupted"), clock.passes(5)
     if not comes_before:
         send(web, to="web:api", subject="new")
     assert hook.wait() == ["old", "new"]

@@ -140,7 +140,7 @@ def test_a_question_that_the_person_has_answered_elsewhere_is_not_pushed_until_i
 @pytest.mark.parametrize("has_task", [False, True])
 @pytest.mark.parametrize(
     ("event", "words"),
-    [({"kind": "asking"}, "sits at a prompt"), ({"kind": "failure", "rate_limited": True}, "usage limit")],
+    [({"kind": "asking"}, "sits at a prompt"), ({"kind": "failure", "failure": "rate_limited"}, "usage limit")],
 )
 def test_a_prompt_or_a_limit_that_lasts_is_pushed_once_each_time(mail, phone, clock, event, words, has_task):
     hook(mail, "start")

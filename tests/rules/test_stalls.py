@@ -209,13 +209,13 @@ def test_a_failed_turn_is_tried_again_with_back_off_and_uses_up_no_reminder(web,
     web.link.on_pause = lambda: clock.passes(0.5)
     pauses = []
     for _ in range(2):
-        hook("failure", rate_limited=True)
+        hook("failure", failure="rate_limited")
         failed_at = clock.now
         assert (hook.wait(), "Your last turn failed" in body(hook)) == (["job"], True)
         pauses.append(round((clock.now - failed_at) / 1e6))
         hook("prompt")
     assert (pauses, knocks(web, "web:lead")) == ([1, 4], [])
-    hook("failure", rate_limited=True), clock.passes(4 * HALTED)
+    hook("failure", failure="rate_limited"), clock.passes(4 * HALTED)
     assert "web:api is at a rate or usage limit" in knocks(web, "web:lead")[0]["body"]
     hook.wait(), hook("prompt"), hook("tool")
     assert "trouble" not in task_row(web, task)
@@ -239,7 +239,7 @@ def test_a_failure_is_retried_only_for_open_work(web, work, retries):
 
 @rule("stalls 6")
 @pytest.mark.parametrize("work", ["task", "question", "none"])
-@pytest.mark.parametrize(("kind", "more"), [("asking", {}), ("failure", {"unauthorized": True})])
+@pytest.mark.parametrize(("kind", "more"), [("asking", {}), ("failure", {"failure": "unauthorized"})])
 def test_what_only_a_person_can_mend_goes_straight_to_the_person(web, clock, work, kind, more):
     if work == "task":
         hook, task = at_work(web)
@@ -260,7 +260,7 @@ def test_what_only_a_person_can_mend_goes_straight_to_the_person(web, clock, wor
 @pytest.mark.parametrize("how", ["interrupted", "paused"])
 def test_an_interrupted_agent_is_never_woken_to_go_on_until_its_user_has_spoken(web, clock, how):
     hook, task = at_work(web)
-    hook("failure", **{how: True})
+    hook("failure", failure=how)
     assert (ignore_reminders(web, clock, hook, 11), with_the_person(web)) == (0, [])
     assert (ignore_reminders(web, clock, hook, 2), with_the_person(web), knocks(web, "web:lead")) == (0, [task], [])
     hook("prompt"), hook("stop")
@@ -270,7 +270,7 @@ def test_an_interrupted_agent_is_never_woken_to_go_on_until_its_user_has_spoken(
 @rule("stalls 6")
 def test_mail_that_wakes_an_interrupted_agent_is_no_word_from_its_user(web, clock):
     hook, _ = at_work(web)
-    hook("failure", interrupted=True), clock.passes(5), send(web, "web:db", "web:api")
+    hook("failure", failure="interrupted"), clock.passes(5), send(web, "web:db", "web:api")
     assert hook.wait() == ["hi"]
     hook("prompt"), hook("tool"), hook("stop")
     assert ignore_reminders(web, clock, hook, 6) == 0

@@ -243,6 +243,8 @@ _EVENT_TEXTS = ("key", "process", "repository", "worktree")
 def _event_value(key: str, value: object) -> None:
     if key in _EVENT_TEXTS:
         text(key, value)
+    elif key == "failure":
+        one_of("failed", "rate_limited", "unauthorized", "interrupted", "paused")(key, value)
     elif key == "agent":
         if value is not None:
             identity(key, value)

@@ -31,6 +31,9 @@ EventKind = Literal[
 ]  # fmt: skip
 NeedKind = Literal["question", "task", "agent", "mail"]
 HookKind = Literal["start", "prompt", "tool", "batch", "asking", "stop", "failure", "compact", "end", "spawn"]
+# `unauthorized` is by login or billing. `interrupted` is by the user, so nothing may wake the agent to go on, and after
+# `paused` only the user can.
+HookFailure = Literal["failed", "rate_limited", "unauthorized", "interrupted", "paused"]
 # How a hook carried mail: at a start that must still be woken, ahead of a turn, into a turn, or after one tool.
 Via = Literal["start", "ahead", "turn", "tool"]
 
@@ -692,11 +695,7 @@ class HookEvent(TypedDict, total=False):
     # With a stop.
     needs_watch: bool  # Only the agent's own watch can wake it.
     background: bool  # A job that the agent started still runs, and its end will start a turn.
-    # With a failure.
-    interrupted: bool  # It is the user's own interrupt, so nothing may wake the agent to go on.
-    paused: bool  # After it, only the user can start a turn.
-    rate_limited: bool
-    unauthorized: bool  # By login or billing.
+    failure: HookFailure  # With that kind.
 
 
 class Told(TypedDict, total=False):

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agent_mail.base import times
-from agent_mail.base.records import Event
 from agent_mail.base.text import render
 from agent_mail.person.sheet import Row, Sheet
 
@@ -33,40 +32,23 @@ def author(name: str, via: str | None) -> str:
     return f"{via} as {name}" if via else name
 
 
-def ago(stamp: str | None, now: int) -> str:
+def ago(stamp: str | None, now: int, leeway: int = times.MINUTE) -> str:
     """A time in the past. One just ahead of `now` comes from another machine's clock."""
     instant = times.parse(stamp)
     if instant is None:
         return stamp or ""
-    if instant > now + times.MINUTE:
+    if instant > now + leeway:
         return f"in {times.span(instant - now)}"
     return "just now" if now - instant < times.SECOND else f"{times.span(now - instant)} ago"
 
 
 def when(stamp: str | None, now: int) -> str:
     """A time that may lie on either side of now."""
-    instant = times.parse(stamp)
-    if instant is not None and instant > now:
-        return f"in {times.span(instant - now)}"
-    return ago(stamp, now)
+    return ago(stamp, now, leeway=0)
 
 
 def age(seconds: float) -> str:
     return times.span(round(seconds * times.SECOND))
-
-
-def numbered(choices: Sequence[str]) -> list[str]:
-    return [f"{number}. {choice}" for number, choice in enumerate(choices, 1)]
-
-
-def outcome(event: Event) -> str:
-    """How a turn ended, with its cause."""
-    causes = [event["failure"].replace("_", " ")] if event.get("failure", "error") != "error" else []
-    if event.get("status"):
-        causes.append(f"status {event['status']}")
-    if "signal" in event:
-        causes.append(f"signal {event['signal']}")
-    return event.get("outcome", "") + (f" ({', '.join(causes)})" if causes else "")
 
 
 def _value(value: Any) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from agent_mail.base import environment, records
-from agent_mail.base.text import counted, usage
+from agent_mail.base.text import counted, numbered, usage
 from agent_mail.person.sheet import Cell, Row, Sheet, Style, toned
 from agent_mail.text import words
 from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS, facts_in_words, result_in_words, usage_in_words
@@ -34,7 +34,7 @@ def _needs(sheet: Sheet, needs: list[records.Need], total: int, now: int) -> Non
         age = f" ({words.ago(need['since'], now)})" if need["kind"] in ("mail", "agent") else ""
         subject = f'"{need["subject"]}": ' if need["subject"] else ""
         sheet.say(f"{subject}{need['why']}{age}", "yellow", label="  * ")
-        sheet.remark("  ".join(words.numbered(need.get("choices", []))), indent=4)
+        sheet.remark("  ".join(numbered(need.get("choices", []))), indent=4)
         if following is None or following.get("next") != need.get("next"):  # One command fetches all the mail.
             sheet.commands("    ", [f"{command} --text" for command in need.get("next", [])])
 
@@ -63,8 +63,18 @@ def _stalled(event: records.Event) -> list[str | Cell]:
     return [Cell("still", "red"), *_told(event)]
 
 
+def _outcome(event: records.Event) -> str:
+    """How a turn ended, with its cause."""
+    causes = [event["failure"].replace("_", " ")] if event.get("failure", "error") != "error" else []
+    if event.get("status"):
+        causes.append(f"status {event['status']}")
+    if "signal" in event:
+        causes.append(f"signal {event['signal']}")
+    return event.get("outcome", "") + (f" ({', '.join(causes)})" if causes else "")
+
+
 def _failed(event: records.Event) -> list[str | Cell]:
-    return [Cell(words.outcome(event), "red"), Cell(event.get("note", ""), "dim")]
+    return [Cell(_outcome(event), "red"), Cell(event.get("note", ""), "dim")]
 
 
 def _events(
@@ -85,32 +95,21 @@ def _events(
     sheet.table((), rows)
 
 
-def _costs(sheet: Sheet, digest: records.Digest, now: int) -> None:
-    if digest["waited"]:
-        longest = ", ".join(f"{agent} {words.age(seconds)}" for agent, seconds in digest["waited"].items())
-        sheet.say(f"{words.age(digest['waited_seconds'])} ({longest})", "bold", label="Halted on questions: ")
-    if spent := digest.get("spent"):
-        amounts = [counted(spent["turns"], "turn")]
-        if spent["failed"]:
-            amounts[0] += f" ({spent['failed']:,} failed)"
-        amounts += usage(spent.get("tokens"), spent.get("cost"))
-        sheet.say(", ".join(amounts), "bold", label="Spent by run: ")
-        if denied := spent.get("denied"):
-            sheet.say(_title("Denied to turns", len(denied), spent["denied_total"]), "bold")
-            for each in denied:
-                sheet.remark(each)
-        failures = spent.get("last_failures", [])
-        _events(
-            sheet,
-            "Each agent's last failed turn",
-            failures,
-            spent.get("last_failures_total", len(failures)),
-            _failed,
-            now,
-        )
+def _spent(sheet: Sheet, spent: records.Spent, now: int) -> None:
+    turns = counted(spent["turns"], "turn")
+    if spent["failed"]:
+        turns += f" ({spent['failed']:,} failed)"
+    sheet.say(", ".join([turns, *usage(spent.get("tokens"), spent.get("cost"))]), "bold", label="Spent by run: ")
+    if denied := spent.get("denied"):
+        sheet.say(_title("Denied to turns", len(denied), spent["denied_total"]), "bold")
+        for each in denied:
+            sheet.remark(each)
+    failures = spent.get("last_failures", [])
+    total = spent.get("last_failures_total", len(failures))
+    _events(sheet, "Each agent's last failed turn", failures, total, _failed, now)
 
 
-def morning(sheet: Sheet, digest: records.Digest, now: int) -> None:
+def _digest(sheet: Sheet, digest: records.Digest, now: int) -> None:
     if paused := digest.get("paused"):
         who = "Everyone" if "*" in paused else ", ".join(paused)
         sheet.say(f"{who}. To go on: {environment.command('pause --off')}", "yellow", label="Paused: ")
@@ -123,7 +122,11 @@ def morning(sheet: Sheet, digest: records.Digest, now: int) -> None:
     _events(sheet, "Restarted or moved", digest["restarted"], digest["restarted_total"], _restarted, now)
     if not (digest["finished"] or digest["decided"] or digest["stalled"] or digest["restarted"]):
         sheet.say("Nothing was finished, decided, stalled or restarted.")
-    _costs(sheet, digest, now)
+    if digest["waited"]:
+        longest = ", ".join(f"{agent} {words.age(seconds)}" for agent, seconds in digest["waited"].items())
+        sheet.say(f"{words.age(digest['waited_seconds'])} ({longest})", "bold", label="Halted on questions: ")
+    if "spent" in digest:
+        _spent(sheet, digest["spent"], now)
 
 
 def say_if_cut(sheet: Sheet, shown: int, total: int, way: str) -> None:
@@ -154,7 +157,7 @@ def _question_remarks(entry: records.Entry) -> list[Cell]:
         remarks.append(Cell(f"It has a reply, and {entry['sender']} has not resolved it.", "yellow"))
     if len(entry["holders"]) > 1:
         remarks.append(Cell(f"It has climbed: {' -> '.join(entry['holders'])}", "yellow"))
-    remarks += [Cell(choice, "dim") for choice in words.numbered(entry.get("choices", []))]
+    remarks += [Cell(choice, "dim") for choice in numbered(entry.get("choices", []))]
     if entry["default_action"]:
         remarks.append(Cell(f"If unanswered: {entry['default_action']}", "dim"))
     return remarks
@@ -166,9 +169,7 @@ def _questions(sheet: Sheet, entries: list[records.Entry], total: int, if_none: 
         blocks = toned(entry["blocks"], ASKER_LOOKS[entry["blocks"]])
         cells = (words.short(entry["id"]), blocks, words.age(entry["age_seconds"]), entry["sender"], entry["recipient"])
         rows.append(Row([*cells, entry["subject"]], _question_remarks(entry)))
-    sheet.table(("id", "blocks", "age", "from", "to", "subject"), rows)
-    if not entries:
-        sheet.say(if_none)
+    sheet.table(("id", "blocks", "age", "from", "to", "subject"), rows, if_none)
     say_if_cut(sheet, len(entries), total, "Raise --limit for more.")
 
 
@@ -205,18 +206,16 @@ def task_table(sheet: Sheet, found: list[records.Task], now: int) -> None:
         age = words.age(task["age_seconds"]) if "age_seconds" in task else ""
         cells = (words.short(task["id"]), state, age, task.get("assigner", ""), task["assignee"], task["subject"])
         rows.append(Row(cells, _task_remarks(task, now)))
-    sheet.table(("id", "state", "age", "from", "to", "subject"), rows)
+    sheet.table(("id", "state", "age", "from", "to", "subject"), rows, "No tasks.")
 
 
 def tasks(sheet: Sheet, result: records.Tasks, now: int) -> None:
     task_table(sheet, result["tasks"], now)
-    if not result["tasks"]:
-        sheet.say("No tasks.")
     say_if_cut(sheet, len(result["tasks"]), result["total"], "Raise --limit for more.")
 
 
 def _turn(event: records.Event) -> str:
-    figures = [words.outcome(event), words.age(round(event.get("seconds", 0)))]
+    figures = [_outcome(event), words.age(round(event.get("seconds", 0)))]
     return ", ".join(figures + usage(event.get("tokens"), event.get("cost")))
 
 
@@ -240,11 +239,10 @@ def _event_row(event: records.Event, now: int) -> Row:
 
 def log(sheet: Sheet, result: records.Log, now: int) -> None:
     if "digest" in result:
-        morning(sheet, result["digest"], now)
+        _digest(sheet, result["digest"], now)
         return
-    sheet.table(("when", "who", "what", "to", "id", "subject"), [_event_row(each, now) for each in result["events"]])
-    if not result["events"]:
-        sheet.say("No events.")
+    rows = [_event_row(each, now) for each in result["events"]]
+    sheet.table(("when", "who", "what", "to", "id", "subject"), rows, "No events.")
     if "more" in result:
         sheet.commands("Older: ", [f"{result['more']} --text"])
 

@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar, Literal
 
-    from agent_mail.base.records import Finding, HookEvent, HookKind, Json
+    from agent_mail.base.records import Finding, HookEvent, HookFailure, HookKind, Json
     from agent_mail.harness.adapters.headless import Headless, Reading
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Plan
@@ -29,13 +29,13 @@ def finding(code: str, message: str, fix: str) -> Finding:
     return {"code": code, "message": message, "fix": fix}
 
 
-def failure_of_status(status: object) -> HookEvent:
+def failure_of_status(status: object) -> HookFailure:
     """The kind of a failed request, from its HTTP status."""
     if status == 429:
-        return {"rate_limited": True}
+        return "rate_limited"
     if status in (401, 402, 403):
-        return {"unauthorized": True}
-    return {}
+        return "unauthorized"
+    return "failed"
 
 
 class Adapter:
@@ -67,9 +67,9 @@ class Adapter:
         """What only this harness knows about an event."""
         return {"subagent": bool(call.payload.get("agent_id"))}
 
-    def failure(self, call: Call) -> HookEvent:
+    def failure(self, call: Call) -> HookFailure:
         """Why a turn has failed, as far as its event says."""
-        return {}
+        return "failed"
 
     def has_background_job(self, call: Call) -> bool:
         """At a stop: whether a job of the agent's still runs whose end will start a turn."""

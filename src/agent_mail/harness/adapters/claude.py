@@ -16,19 +16,19 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar
 
-    from agent_mail.base.records import Finding, HookEvent, HookKind, Json
+    from agent_mail.base.records import Finding, HookEvent, HookFailure, HookKind, Json
     from agent_mail.harness.adapters.adapter import Waking
     from agent_mail.harness.adapters.headless import FailureKind, Headless, Reading
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Hooks, Plan
 
-_FAILURES: dict[str, HookEvent] = {
-    "rate_limit": {"rate_limited": True},
-    "authentication_failed": {"unauthorized": True},
-    "oauth_org_not_allowed": {"unauthorized": True},
-    "billing_error": {"unauthorized": True},
+_FAILURES: dict[str, HookFailure] = {
+    "rate_limit": "rate_limited",
+    "authentication_failed": "unauthorized",
+    "oauth_org_not_allowed": "unauthorized",
+    "billing_error": "unauthorized",
 }
-_INTERRUPTED: HookEvent = {"kind": "failure", "interrupted": True}
+_INTERRUPTED: HookEvent = {"kind": "failure", "failure": "interrupted"}
 # How long its session file must have said "idle" before that is believed: it may lag behind a turn's first hook.
 _SETTLED_SECONDS = 2
 # An interrupted turn has no Stop, so the waiting hook is started with the turn, and runs through it.
@@ -55,7 +55,7 @@ def _end_in_transcript(call: Call) -> HookEvent | None:
         elif record.get("type") == "user" and _is_interrupt_mark(record):
             return _INTERRUPTED
         elif record.get("type") == "assistant" and record.get("isApiErrorMessage"):
-            return {"kind": "failure", **_FAILURES.get(str(record.get("error")), {})}
+            return {"kind": "failure", "failure": _FAILURES.get(str(record.get("error")), "failed")}
         elif record.get("type") in ("user", "assistant"):
             break
     return {"kind": "failure"} if has_ended else None
@@ -183,8 +183,8 @@ class Claude(Adapter):
             "mid_turn": source == "compact",
         }
 
-    def failure(self, call: Call) -> HookEvent:
-        return _FAILURES.get(call.text("error"), {})
+    def failure(self, call: Call) -> HookFailure:
+        return _FAILURES.get(call.text("error"), "failed")
 
     def has_background_job(self, call: Call) -> bool:
         jobs = objects_in(call.payload.get("background_tasks"))

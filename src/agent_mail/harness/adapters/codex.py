@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar
 
-    from agent_mail.base.records import Finding, HookEvent, HookKind, Json
+    from agent_mail.base.records import Finding, HookEvent, HookFailure, HookKind, Json
     from agent_mail.harness.adapters.adapter import Waking
     from agent_mail.harness.adapters.headless import Headless, Reading
     from agent_mail.harness.hook.call import Call
@@ -38,15 +38,15 @@ def _is_terminal(words: list[str]) -> bool:
     return not set(words) & {"app-server", "queue", "--managed-daemon", *_ONE_SHOTS}
 
 
-def _failure_of(error: object) -> HookEvent:
+def _failure_of(error: object) -> HookFailure:
     """Its `codex_error_info` is a name, or a name with the HTTP status under it."""
     if error == "usage_limit_exceeded":
-        return {"rate_limited": True}
+        return "rate_limited"
     if error == "unauthorized":
-        return {"unauthorized": True}
+        return "unauthorized"
     if isinstance(error, dict) and error:
         return failure_of_status(nested(next(iter(error.values())), "http_status_code"))
-    return {}
+    return "failed"
 
 
 def _running_command(turn: list[Json]) -> object:
@@ -154,14 +154,14 @@ class Codex(Adapter):
 
     def details(self, call: Call, kind: HookKind) -> HookEvent:
         event = super().details(call, kind)
-        event["paused"] = call.name == "Interrupt"  # It then starts no queued turn until the user has spoken.
         if kind == "start":
             event["mid_turn"] = True  # It sends this event only as a turn begins.
             event["continues"] = self._terminal(call) is not None
         return event
 
-    def failure(self, call: Call) -> HookEvent:
-        return {"interrupted": True}  # An API error has no hook.
+    def failure(self, call: Call) -> HookFailure:
+        """Only an interrupt has a hook. It then starts no queued turn until the user has spoken."""
+        return "paused"
 
     def host(self, call: Call) -> int:
         return self._terminal(call) or super().host(call)
@@ -192,9 +192,12 @@ class Codex(Adapter):
             if item.get("type") == "task_started":
                 break
             if item.get("type") == "turn_aborted":
-                return {"kind": "failure", "interrupted": item.get("reason") == "interrupted"}
+                return {
+                    "kind": "failure",
+                    "failure": "interrupted" if item.get("reason") == "interrupted" else "failed",
+                }
             if item.get("type") == "task_complete":
-                return {"kind": "failure", **_failure_of(nested(item, "error", "codex_error_info"))}
+                return {"kind": "failure", "failure": _failure_of(nested(item, "error", "codex_error_info"))}
             turn.append(item)
         running = _running_command(turn)
         if running is None or running == self._running:

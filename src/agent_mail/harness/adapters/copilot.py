@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar
 
-    from agent_mail.base.records import Finding, HookEvent, HookKind, Json
+    from agent_mail.base.records import Finding, HookEvent, HookFailure, HookKind, Json
     from agent_mail.harness.adapters.headless import Headless, Reading
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Hooks, Plan
@@ -53,12 +53,12 @@ class Copilot(Adapter):
     def details(self, call: Call, kind: HookKind) -> HookEvent:
         return {"subagent": bool(call.payload.get("agentId")), "mid_turn": True}
 
-    def failure(self, call: Call) -> HookEvent:
+    def failure(self, call: Call) -> HookFailure:
         """It passes on the provider's own message, and has no field for the status."""
         kind = kind_of_failure(call.text("error", "message"))
         if kind == "limit":
-            return {"rate_limited": True}
-        return {"unauthorized": True} if kind in ("bill", "login") else {}
+            return "rate_limited"
+        return "unauthorized" if kind in ("bill", "login") else "failed"
 
     def is_one_shot(self, call: Call) -> bool:
         return call.has_prompt_flag() or call.is_piped()

@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar
 
-    from agent_mail.base.records import HookEvent, HookKind, Json
+    from agent_mail.base.records import HookEvent, HookFailure, HookKind, Json
     from agent_mail.harness.adapters.adapter import Waking
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Hooks, Plan
@@ -50,8 +50,8 @@ class Cursor(Adapter):
             event["watched"] = True
         return event
 
-    def failure(self, call: Call) -> HookEvent:
-        return {"interrupted": call.text("status") == "aborted"}
+    def failure(self, call: Call) -> HookFailure:
+        return "interrupted" if call.text("status") == "aborted" else "failed"
 
     def is_one_shot(self, call: Call) -> bool:
         return bool({"-p", "--print"}.intersection(call.harness_words()))

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar
 
-    from agent_mail.base.records import HookEvent, HookKind, Json
+    from agent_mail.base.records import HookEvent, HookFailure, HookKind, Json
     from agent_mail.harness.adapters.adapter import Waking
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Plan
@@ -52,9 +52,9 @@ class Glue(Adapter):
         # One conversation is shown at a time, so each takes the place of the last.
         return {"continues": kind == "start", "subagent": bool(call.payload.get("subagent"))}
 
-    def failure(self, call: Call) -> HookEvent:
+    def failure(self, call: Call) -> HookFailure:
         if call.payload.get("interrupted"):
-            return {"interrupted": True}
+            return "interrupted"
         return failure_of_status(call.payload.get("status"))
 
     def can_show(self, call: Call) -> bool:

@@ -256,7 +256,7 @@ def _of_kind(adapter: Adapter, call: Call, kind: HookKind, box: Connection) -> H
     if kind == "start" and call.is_watched:
         event["watched"] = adapter.waking(call) == "hook"
     if kind == "failure":
-        event = adapter.failure(call)
+        event["failure"] = adapter.failure(call)
     if kind == "stop":
         event["background"] = adapter.has_background_job(call)
         event["needs_watch"] = not call.is_watched and adapter.waking(call) == "watch"

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from agent_mail.base.records import HookEvent, HookKind, Told, Via
+    from agent_mail.base.records import HookEvent, HookFailure, HookKind, Told, Via
     from agent_mail.base.session import Session
     from agent_mail.team.conversations import Conversation
 
@@ -52,18 +52,13 @@ def _note_subagent(session: Session, event: HookEvent, own: Conversation, now: i
         conversations.update(session.db, key, now, activity="busy")
 
 
-def _note_failure(session: Session, event: HookEvent, now: int) -> None:
-    key = event["key"]
-    if event.get("paused"):
+def _note_failure(session: Session, key: str, failure: HookFailure, now: int) -> None:
+    if failure == "paused":
         activity.interrupted(session, key, now, waits_for_user=True)
-    elif event.get("interrupted"):
+    elif failure == "interrupted":
         activity.interrupted(session, key, now)
-    elif event.get("unauthorized"):
-        activity.failed(session, key, now, "unauthorized")
-    elif event.get("rate_limited"):
-        activity.failed(session, key, now, "rate_limited")
     else:
-        activity.failed(session, key, now)
+        activity.failed(session, key, now, failure)
 
 
 def _count_subagents(session: Session, event: HookEvent, own: Conversation, now: int) -> None:
@@ -84,7 +79,7 @@ def _note(session: Session, event: HookEvent, now: int) -> None:
     elif kind == "stop":
         activity.idle(session, key, now, has_background_job=event.get("background", False))
     elif kind == "failure":
-        _note_failure(session, event, now)
+        _note_failure(session, key, event.get("failure", "failed"), now)
     else:
         _PLAIN_EVENTS[kind](session, key, now)
 
