@@ -12,7 +12,7 @@ from support import MISSING_ID, column, instant, local_only, posix_only, rule
 TEXT = "naïve 日本語 🎉"
 
 
-@rule("mailbox 1")
+@rule("calls 1")
 @pytest.mark.parametrize(
     "env",
     [{}, {"PYTHONIOENCODING": "ascii"}, {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}],
@@ -25,7 +25,7 @@ def test_output_is_unescaped_utf8_in_any_locale(box, env):
     assert (done.returncode, done.stderr) == (0, b"")
 
 
-@rule("mailbox 2")
+@rule("calls 2")
 @pytest.mark.parametrize(
     ("words", "hint"),
     [
@@ -53,7 +53,7 @@ def test_a_malformed_command_line_is_json_with_exit_2_and_a_hint(box, words, hin
     assert not box.db.exists()
 
 
-@rule("mailbox 3")
+@rule("calls 2")
 def test_all_problems_of_one_call_come_at_once(box):
     error = box.fails("send", "--from", "A", "--to", "b", "--subject", "\x07", "--refs", "{", "--body-file", "gone")
     assert len(error["problems"]) == 5
@@ -62,7 +62,7 @@ def test_all_problems_of_one_call_come_at_once(box):
     assert "problems" not in box.fails("read", "A")
 
 
-@rule("mailbox 4")
+@rule("calls 1")
 def test_version_help_and_no_command(box):
     assert box.run("--version").stdout == b"agent-mail 0.9.0\n"
     assert b"cleanup" in box.run("--help").stdout
@@ -73,7 +73,7 @@ def test_version_help_and_no_command(box):
     assert not box.db.exists()
 
 
-@rule("mailbox 5")
+@rule("calls 3")
 @pytest.mark.parametrize(
     "name", ["web", "a:b:c", ":b", "a:", "a:-b", "a:b\n", "a:é", "a:１", "*", "a:*", "a:" + "b" * 199]
 )
@@ -82,7 +82,7 @@ def test_a_bad_identity_is_refused(box, name):
     assert box.fails("send", "--from", name, "--to", "a:y", "--subject", "s")["code"] == "invalid_identity"
 
 
-@rule("mailbox 5")
+@rule("calls 3")
 def test_an_identity_may_have_200_characters_and_a_wrong_case_gets_a_suggestion(box):
     longest = "0:" + "b-" * 99
     watch = box.watch(longest)
@@ -92,7 +92,7 @@ def test_an_identity_may_have_200_characters_and_a_wrong_case_gets_a_suggestion(
     assert box.fails("send", "--from", "a:x", "--to", "a:y\n", "--subject", "s")["code"] == "invalid_identity"
 
 
-@rule("mailbox 2")
+@rule("calls 2")
 def test_flags_and_positionals_mix_and_a_double_dash_ends_the_flags(box):
     box.send(subject="--all -5 -x y")
     box.send(subject="other")
@@ -101,7 +101,7 @@ def test_flags_and_positionals_mix_and_a_double_dash_ends_the_flags(box):
     assert box.ok("search", "--", "--help") == []
 
 
-@rule("mailbox 5")
+@rule("calls 3")
 def test_a_comma_at_the_end_of_a_list_and_spaces_around_a_value_do_not_matter(box):
     sent = box.send(" a:lead ", "a:dev, a:qa, ", " s ", "--cc", "a:ops,", "--body", " b ")
     assert column(sent["copies"], "recipient") == ["a:dev", "a:qa", "a:ops"]
@@ -112,7 +112,7 @@ def test_a_comma_at_the_end_of_a_list_and_spaces_around_a_value_do_not_matter(bo
         assert box.fails("send", "--from", "a:x", "--to", nobody, "--subject", "s")["code"] == "invalid_identity"
 
 
-@rule("mailbox 6")
+@rule("calls 3")
 def test_ids_are_uuid4_and_work_in_either_case(box):
     first = box.send()["id"]
     assert (str(uuid.UUID(first)), uuid.UUID(first).version) == (first, 4)
@@ -124,7 +124,7 @@ def test_ids_are_uuid4_and_work_in_either_case(box):
         assert box.fails(*words, MISSING_ID)["error"] == f"Message not found: {MISSING_ID}"
 
 
-@rule("mailbox 7")
+@rule("inbox 3")
 @posix_only
 @local_only
 def test_mail_keeps_commit_order_whatever_the_zones_and_clocks(box):
@@ -136,7 +136,7 @@ def test_mail_keeps_commit_order_whatever_the_zones_and_clocks(box):
     assert column(box.read()) == [*zones, "slow clock"]
 
 
-@rule("mailbox 8")
+@rule("calls 1")
 def test_fields_keeps_those_keys_in_that_order(box):
     box.send()
     error = box.fails("read", "a:dev", "--fields", "id,nope")["error"]
@@ -145,7 +145,7 @@ def test_fields_keeps_those_keys_in_that_order(box):
     assert list(box.ok("status", "--fields", "unread,agent")[0]) == ["unread", "agent"]
 
 
-@rule("mailbox 9")
+@rule("calls 5")
 @local_only
 def test_the_mailbox_is_the_variable_made_absolute_or_else_the_default(box):
     box.send(env={"AGENT_MAIL_DB": "~/here.db"})
@@ -156,7 +156,7 @@ def test_the_mailbox_is_the_variable_made_absolute_or_else_the_default(box):
     assert len(box.ok("read", "a:dev", env={"AGENT_MAIL_DB": None})) == 1
 
 
-@rule("mailbox 9")
+@rule("calls 5")
 @pytest.mark.parametrize("name", ["a b?#%41.db", ":memory:"])
 @posix_only
 @local_only
@@ -166,7 +166,7 @@ def test_an_odd_file_name_is_just_a_name(box, name):
     assert box.ok("describe", env={"AGENT_MAIL_DB": name})["storage"]["messages"] == 1
 
 
-@rule("mailbox 10")
+@rule("calls 5")
 @posix_only
 def test_new_files_are_private_and_existing_modes_are_left_alone(box):
     box.watch(umask=0)
@@ -180,7 +180,7 @@ def test_new_files_are_private_and_existing_modes_are_left_alone(box):
     assert [stat.S_IMODE(path.stat().st_mode) for path in (box.db, box.db.parent)] == [0o660, 0o770]
 
 
-@rule("mailbox 11")
+@rule("calls 2")
 @local_only
 def test_a_file_error_names_the_path_and_the_cause(box):
     box.db.parent.mkdir()
@@ -192,7 +192,7 @@ def test_a_file_error_names_the_path_and_the_cause(box):
         assert str(path) in box.fails("status", env={"AGENT_MAIL_DB": str(path)})["error"]
 
 
-@rule("mailbox 63")
+@rule("care 2")
 @pytest.mark.parametrize("version", [0, 1, 7])
 @pytest.mark.parametrize("table", ["notes (text)", "messages (id, text)"])
 def test_an_sqlite_file_that_is_no_mailbox_is_refused_untouched(box, table, version):
@@ -205,7 +205,7 @@ def test_an_sqlite_file_that_is_no_mailbox_is_refused_untouched(box, table, vers
     assert box.db.read_bytes() == before
 
 
-@rule("mailbox 63")
+@rule("care 2")
 def test_a_mailbox_from_a_newer_release_is_refused_untouched(box):
     box.send()
     box.sql("PRAGMA user_version = 99")
@@ -215,7 +215,7 @@ def test_a_mailbox_from_a_newer_release_is_refused_untouched(box):
     assert box.db.read_bytes() == before
 
 
-@rule("mailbox 61")
+@rule("care 10")
 def test_a_mailbox_restored_from_a_dump_keeps_its_mail_and_counts(box):
     box.plant(2, to="*")
     box.read("a:dev", "--limit", "1")
@@ -228,7 +228,7 @@ def test_a_mailbox_restored_from_a_dump_keeps_its_mail_and_counts(box):
     assert column(box.read()) == ["planted 1"]
 
 
-@rule("mailbox 64")
+@rule("inbox 3")
 def test_a_row_that_is_not_valid_text_does_not_block_the_inbox(box):
     box.plant()
     box.sql("UPDATE messages SET subject = CAST(x'61ff' AS TEXT), body = ?", sqlite3.Binary(b"b"))
@@ -236,7 +236,7 @@ def test_a_row_that_is_not_valid_text_does_not_block_the_inbox(box):
     assert (message["subject"], message["body"]) == ("a\ufffd", "b")
 
 
-@rule("mailbox 2")
+@rule("calls 2")
 @posix_only
 def test_with_stderr_closed_an_error_stays_off_stdout(box):
     done = box.run("read", "BAD", preexec_fn=lambda: os.close(2))

@@ -2,7 +2,7 @@ import pytest
 from support import ago, column, posix_only, result_of, rule, slow, until
 
 
-@rule("mailbox 50")
+@rule("care 7")
 @pytest.mark.parametrize("flags", [[], ["--older-than", "0"], ["--older-than", "-1"], ["--dry-run"]])
 def test_the_age_is_required_and_at_least_a_day(box, flags):
     box.plant(created=ago(days=900))
@@ -10,7 +10,7 @@ def test_the_age_is_required_and_at_least_a_day(box, flags):
     assert len(box.read()) == 1
 
 
-@rule("mailbox 50")
+@rule("care 7")
 @pytest.mark.parametrize("days", ["5", "999999", "9" * 30])
 def test_nothing_that_old(box, days):
     box.plant(created=ago(days=4))
@@ -18,7 +18,7 @@ def test_nothing_that_old(box, days):
     assert box.ok("cleanup", "--older-than", days, "--dry-run") == {"deleted_count": 0}
 
 
-@rule("mailbox 51")
+@rule("care 7")
 def test_cleanup_deletes_old_mail_with_its_marks_and_old_watch_rows(box):
     newest, oldest = ago(9, days=3), ago(-8, days=3, hours=2)
     ids = box.plant(created=newest, subject="x") + box.plant(to="*", created=oldest, subject="x")
@@ -44,7 +44,7 @@ def test_cleanup_deletes_old_mail_with_its_marks_and_old_watch_rows(box):
     ]
 
 
-@rule("mailbox 51")
+@rule("care 7")
 def test_a_broadcast_after_a_full_cleanup_is_still_delivered(box):
     box.plant(3, to="*", created=ago(days=9))
     box.read()
@@ -53,7 +53,7 @@ def test_a_broadcast_after_a_full_cleanup_is_still_delivered(box):
     assert column(box.read()) == ["new"]
 
 
-@rule("mailbox 52")
+@rule("care 7")
 @posix_only
 def test_age_is_an_instant_whatever_the_zones(box):
     box.plant(created=ago(-8, hours=8), subject="young")
@@ -62,7 +62,7 @@ def test_age_is_an_instant_whatever_the_zones(box):
     assert column(box.read()) == ["young"]
 
 
-@rule("mailbox 53")
+@rule("care 7")
 @slow
 def test_300000_messages_go_in_batches_with_a_bounded_preview(box):
     box.ok("status")

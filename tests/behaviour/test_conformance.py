@@ -55,12 +55,12 @@ def arm_c(box, t):
     assert next_knock(box, person, "human:operator", question, 6 * t) == ("escalation", 8 * t)
 
 
-@rule("questions 8")
+@rule("questions 2")
 def test_arm_a_read_acked_and_replied_to_it_still_returns(box, t):
     arm_a(box, t)
 
 
-@rule("questions 18")
+@rule("questions 7")
 @pytest.mark.parametrize("resolver", ["a:dev", "a:deputy"])
 def test_arm_b_once_resolved_it_never_returns_at_any_rung(box, resolver):
     box.join("a:lead", "a:boss")
@@ -73,12 +73,12 @@ def test_arm_b_once_resolved_it_never_returns_at_any_rung(box, resolver):
     assert [watch.poll() for watch in watches] == [None] * 5
 
 
-@rule("questions 7")
+@rule("questions 2")
 def test_arm_c_silence_returns_evenly_then_climbs_to_a_person(box, t):
     arm_c(box, t)
 
 
-@rule("questions 8")
+@rule("questions 2")
 def test_arm_d_the_same_knocks_come_with_and_without_the_read(box, t):
     asked = {"a:reader": box.ask(to="a:reader", every=t), "a:idler": box.ask(to="a:idler", every=t)}
     box.read("a:reader")
@@ -92,7 +92,7 @@ def test_arm_d_the_same_knocks_come_with_and_without_the_read(box, t):
     assert box.status("a:idler")["unread"] == 1
 
 
-@rule("questions 8")
+@rule("questions 2")
 @pytest.mark.parametrize("arm", [arm_a, arm_c])
 @local_only
 def test_control_without_the_mechanism_the_arm_fails(box, arm):
@@ -101,7 +101,7 @@ def test_control_without_the_mechanism_the_arm_fails(box, arm):
         arm(box, 0.5)
 
 
-@rule("questions 13")
+@rule("questions 4")
 def test_it_climbs_with_the_asker_and_recipient_gone_and_nothing_else_running(box):
     box.join("a:lead", "a:boss")
     question = box.ask(every=0.75)

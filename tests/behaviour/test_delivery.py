@@ -52,7 +52,7 @@ def stalled_read(box):
     return reader
 
 
-@rule("mailbox 54")
+@rule("mail 1")
 def test_a_receipt_means_stored_even_if_the_sender_is_killed_as_it_appears(either):
     for count in range(1, 9):
         sender = either.start(*SEND)
@@ -61,7 +61,7 @@ def test_a_receipt_means_stored_even_if_the_sender_is_killed_as_it_appears(eithe
         assert either.value("SELECT count(*) FROM messages") == count
 
 
-@rule("mailbox 54")
+@rule("mail 1")
 def test_no_receipt_is_printed_before_the_commit(either):
     either.ok("status")
     with open(either.folder / "out", "wb") as out, either.locked():
@@ -72,7 +72,7 @@ def test_no_receipt_is_printed_before_the_commit(either):
     assert json.loads((either.folder / "out").read_bytes())["id"] == either.read()[0]["id"]
 
 
-@rule("mailbox 55")
+@rule("mail 1")
 @posix_only
 @pytest.mark.parametrize("flags", [[], ["--to", "a:qa", "--key", "k"], ["--blocks", "halted"]])
 def test_a_send_that_cannot_print_its_receipt_is_withdrawn(either, flags):
@@ -83,14 +83,14 @@ def test_a_send_that_cannot_print_its_receipt_is_withdrawn(either, flags):
     assert len(either.read()) == 1
 
 
-@rule("mailbox 55")
+@rule("mail 1")
 @posix_only
 def test_a_withdrawn_reply_takes_its_ack_back(either):
     into_broken_pipe(either, "reply", "a:dev", either.send()["id"])
     assert (either.status()["unacked"], either.read("a:lead")) == (1, [])
 
 
-@rule("mailbox 55")
+@rule("mail 1")
 @posix_only
 @pytest.mark.parametrize("taken_by", [("read", "a:dev"), (*SEND, "--key", "k")])
 def test_a_message_that_was_already_taken_stays_and_the_error_says_changed(either, taken_by):
@@ -105,14 +105,14 @@ def test_a_message_that_was_already_taken_stays_and_the_error_says_changed(eithe
     assert either.value("SELECT count(*) FROM messages") == 1
 
 
-@rule("mailbox 55")
+@rule("mail 1")
 @posix_only
 def test_an_ack_that_cannot_print_says_changed(either):
     assert into_broken_pipe(either, "ack", "a:dev", either.send()["id"])["changed"] is True
     assert either.status()["unacked"] == 0
 
 
-@rule("mailbox 56")
+@rule("inbox 1")
 @posix_only
 def test_mail_stays_unread_after_a_broken_pipe(either):
     either.send()
@@ -121,7 +121,7 @@ def test_mail_stays_unread_after_a_broken_pipe(either):
     assert column(either.read(), "acked_at") == [None, None]
 
 
-@rule("mailbox 56")
+@rule("inbox 1")
 @linux_only
 def test_a_full_device_loses_and_leaves_nothing(either):
     either.send(subject="first")
@@ -131,7 +131,7 @@ def test_a_full_device_loses_and_leaves_nothing(either):
     assert column(either.read()) == ["first"]
 
 
-@rule("mailbox 56")
+@rule("inbox 1")
 @posix_only
 def test_a_closed_stdout_loses_nothing(either):
     either.send(subject="first")
@@ -145,7 +145,7 @@ def test_a_closed_stdout_loses_nothing(either):
         assert column(either.read()) == ["first"]
 
 
-@rule("mailbox 11")
+@rule("calls 2")
 @posix_only
 @local_only
 def test_a_mailbox_that_cannot_grow_gives_an_error_and_no_receipt(either):
@@ -163,14 +163,14 @@ def test_a_mailbox_that_cannot_grow_gives_an_error_and_no_receipt(either):
     assert column(either.read()) == ["first"]
 
 
-@rule("mailbox 56")
+@rule("inbox 1")
 @posix_only
 def test_mail_is_unread_at_once_after_a_terminated_read(either):
     kill(stalled_read(either), signal.SIGTERM)
     assert column(either.read()) == ["big"]
 
 
-@rule("mailbox 56")
+@rule("inbox 1")
 def test_mail_of_a_killed_read_wakes_a_watch_when_the_lease_ends(either):
     kill(stalled_read(either))
     assert (either.status()["unread"], either.read()) == (1, [])
@@ -182,14 +182,14 @@ def test_mail_of_a_killed_read_wakes_a_watch_when_the_lease_ends(either):
     assert column(either.read()) == ["big"]
 
 
-@rule("mailbox 56")
+@rule("inbox 1")
 def test_a_clock_set_back_does_not_stretch_a_lease(box):
     kill(stalled_read(box))
     box.pass_time(-3600)
     assert column(box.read()) == ["big"]
 
 
-@rule("mailbox 57")
+@rule("inbox 2")
 def test_concurrent_reads_get_disjoint_messages_and_miss_none(either):
     for _ in range(3):
         sent = either.plant(20) + either.plant(20, to="*")
@@ -197,7 +197,7 @@ def test_concurrent_reads_get_disjoint_messages_and_miss_none(either):
         assert sorted(message["id"] for reader in readers for message in result_of(reader)) == sorted(sent)
 
 
-@rule("mailbox 58")
+@rule("calls 6")
 def test_a_stalled_reader_delays_nobody(either):
     watch, reader = either.watch("a:qa"), stalled_read(either)
     with either.locked("EXCLUSIVE"):
@@ -210,7 +210,7 @@ def test_a_stalled_reader_delays_nobody(either):
     assert (reader.wait(30), either.status()["unread"]) == (0, 0)
 
 
-@rule("mailbox 59")
+@rule("calls 6")
 @pytest.mark.parametrize("journal", [None, "delete"])
 def test_32_first_sends_at_once_all_succeed(box, journal):
     if journal:
@@ -220,7 +220,7 @@ def test_32_first_sends_at_once_all_succeed(box, journal):
     assert box.value("PRAGMA journal_mode") == (journal or "wal")
 
 
-@rule("mailbox 59")
+@rule("calls 6")
 @slow
 def test_a_lock_longer_than_sqlites_default_is_waited_out_on_first_use(either):
     with either.locked("EXCLUSIVE"):
@@ -230,7 +230,7 @@ def test_a_lock_longer_than_sqlites_default_is_waited_out_on_first_use(either):
     assert len(either.read()) == 1
 
 
-@rule("mailbox 65")
+@rule("care 1")
 def test_the_wal_stays_small_while_another_program_keeps_it_open(box):
     box.watch("a:idle")
     with box.connect() as other:

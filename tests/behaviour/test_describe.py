@@ -8,7 +8,7 @@ from support import linux_only, local_only, posix_only, rule
 KEYS = ["name", "description", "usage", "storage", "agent_identity", "content_routing", "invariants", "commands"]
 
 
-@rule("mailbox 12")
+@rule("calls 8")
 def test_the_overview_has_every_command_in_under_10_kb(box):
     box.send()
     done = box.run("describe")
@@ -28,7 +28,7 @@ def test_the_overview_has_every_command_in_under_10_kb(box):
     assert "send" in box.fails("describe", "sned")["error"]
 
 
-@rule("questions 6")
+@rule("calls 8")
 def test_the_overview_alone_teaches_asking_and_resolving(box):
     manual = box.ok("describe")
     assert "--blocks" in manual["commands"]["send"]["description"]
@@ -50,7 +50,7 @@ def assert_declared_keys(full, words, printed):
         assert list(items[0])[: len(full["message_fields"])] == full["message_fields"]
 
 
-@rule("mailbox 13")
+@rule("calls 8")
 def test_every_example_runs_and_prints_the_declared_keys(box):
     (box.folder / "task.md").write_text("# Task\n")
     box.join("web:api", "web:lead")
@@ -74,7 +74,7 @@ def test_every_example_runs_and_prints_the_declared_keys(box):
     assert ran >= 25
 
 
-@rule("mailbox 13")
+@rule("calls 8")
 @posix_only
 def test_the_example_of_a_quoted_body_reaches_the_mailbox_as_written(box):
     (example,) = [each for each in box.ok("describe", "send")["send"]["examples"] if "<<'EOF'" in each]
@@ -82,7 +82,7 @@ def test_the_example_of_a_quoted_body_reaches_the_mailbox_as_written(box):
     assert box.read("web:lead")[0]["body"] == "Run `make test` in $HOME/web.\n"
 
 
-@rule("mailbox 14")
+@rule("calls 9")
 @local_only
 def test_describe_tells_a_populated_default_from_an_override(box):
     box.send(env={"AGENT_MAIL_DB": None})
@@ -103,7 +103,7 @@ def test_describe_tells_a_populated_default_from_an_override(box):
     assert plain["size_bytes"] == os.path.getsize(default)
 
 
-@rule("mailbox 15")
+@rule("calls 9")
 def test_describe_changes_nothing_and_leaves_no_side_files(either):
     either.send()
     before = either.db.read_bytes()
@@ -113,14 +113,14 @@ def test_describe_changes_nothing_and_leaves_no_side_files(either):
     assert (storage["messages"], storage["journal_mode"]) == (1, either.value("PRAGMA journal_mode"))
 
 
-@rule("mailbox 14")
+@rule("calls 9")
 def test_describe_counts_mail_that_is_still_in_the_wal(box):
     box.watch("a:idle")
     box.send()
     assert box.ok("describe")["storage"]["messages"] == 1
 
 
-@rule("mailbox 16")
+@rule("calls 9")
 @pytest.mark.parametrize("content", [b"", b"junk" * 500, b"SQLite format 3\0" + b"\2" * 4000, None])
 def test_describe_answers_for_a_file_that_is_no_mailbox(box, content):
     box.db.parent.mkdir()
@@ -134,7 +134,7 @@ def test_describe_answers_for_a_file_that_is_no_mailbox(box, content):
     assert box.db.read_bytes() == before
 
 
-@rule("mailbox 16")
+@rule("calls 9")
 def test_describe_answers_while_the_file_is_locked(either):
     either.send()
     with either.connect() as db:
@@ -144,7 +144,7 @@ def test_describe_answers_while_the_file_is_locked(either):
         assert either.ok("describe")["storage"]["messages"] is None
 
 
-@rule("mailbox 16")
+@rule("calls 9")
 @linux_only
 @local_only
 def test_describe_answers_for_a_path_that_is_not_utf8(box):

@@ -77,7 +77,7 @@ def question(box):
     return until(lambda: box.ok("open")["open"], 60)[0]
 
 
-@rule("jobs 15", "jobs 19", "jobs 20", "jobs 22", "jobs 23", "jobs 26", "run 7", "run 8")
+@rule("jobs 1", "jobs 3", "jobs 7", "jobs 9", "jobs 6", "run 18", "jobs 11")
 def test_a_job_with_a_conflict_and_a_false_claim_ends_as_one_green_branch(box, shop):
     plan = {
         "Refunds": ["api=$(give api One); give db Two; give db Review --after $api; false"],
@@ -122,7 +122,7 @@ def test_a_job_with_a_conflict_and_a_false_claim_ends_as_one_green_branch(box, s
     assert "It is merged" in finish(box, shop, words) and shop.sh("git branch --list 'agent-mail/*'") == ""
 
 
-@rule("jobs 21", "jobs 26")
+@rule("jobs 6")
 def test_the_third_refusal_blocks_the_job_and_prints_the_command_that_answers_it(box, shop):
     words = team(box, "--worktrees", "--check", CHECK, "--task", "Lie", Lie=["echo broken >c"])
     run = Running(box, *words, cwd=shop.folder)
@@ -131,7 +131,7 @@ def test_the_third_refusal_blocks_the_job_and_prints_the_command_that_answers_it
     assert shop.sh("git log --oneline --branches --not main") == ""
 
 
-@rule("jobs 18")
+@rule("jobs 5")
 def test_a_red_base_is_told_and_a_part_may_leave_it_red(box, shop):
     shop.sh("echo broken >c; git add c; git commit -qm 2")
     plan = {"Mend": ["give api Other; false", "rm c"], "Other": ["echo x >d"]}
@@ -141,7 +141,7 @@ def test_a_red_base_is_told_and_a_part_may_leave_it_red(box, shop):
     assert (row(box, "Other")["result"]["check"], row(box, "Mend")["result"]["check"]) == ("failed before", "passed")
 
 
-@rule("jobs 18")
+@rule("jobs 12")
 def test_a_failing_prepare_asks_the_person_and_spends_no_turn(box, shop):
     prepare = f"cat {box.folder}/token; echo made >made"
     run = Running(
@@ -160,7 +160,7 @@ def test_a_failing_prepare_asks_the_person_and_spends_no_turn(box, shop):
     assert run.process.wait(60) == 0 and len(turns(box)) == 2 and box.ok("open")["total"] == 0
 
 
-@rule("jobs 24")
+@rule("run 18")
 def test_a_new_task_is_refused_beside_an_unfinished_one_with_commands_that_work(box, shop):
     plan = {"Drop prod": ["await go; touch $HERE/dropped"], "Drop test": [":"]}
     run = Running(box, *team(box, "--task", "Drop prod", **plan), cwd=shop.folder)
@@ -180,7 +180,7 @@ def test_a_new_task_is_refused_beside_an_unfinished_one_with_commands_that_work(
     assert "is done" in finish(box, shop, other) and len(turns(box)) == count
 
 
-@rule("jobs 25")
+@rule("jobs 16")
 @pytest.mark.parametrize("choice", ["1", "2"])
 def test_land_asks_before_it_touches_unsaved_work(box, shop, choice):
     shop.sh("echo mine >>b")
@@ -196,7 +196,7 @@ def test_land_asks_before_it_touches_unsaved_work(box, shop, choice):
     assert ("To merge it" in run.printed()) == bool(shop.sh("git branch --list 'agent-mail/*'")) == (choice == "2")
 
 
-@rule("jobs 20", "jobs 27")
+@rule("jobs 3")
 def test_a_slow_check_holds_up_no_other_agent_and_goes_on_after_a_kill(box, shop):
     check = f"[ ! -e slow ] || {{ touch {box.folder}/checks; until [ -e {box.folder}/go ]; do sleep .05; done; }}"
     words = team(box, "--worktrees", "--check", check, Slow=["touch slow"], Quick=["touch quick"])
@@ -215,7 +215,7 @@ def test_a_slow_check_holds_up_no_other_agent_and_goes_on_after_a_kill(box, shop
     until(lambda: column(mail_of(box, "web:api")) == ["Slow", "later"])
 
 
-@rule("jobs 28")
+@rule("jobs 10")
 def test_without_worktrees_only_the_job_is_checked_and_nothing_is_committed(box, shop):
     plan = {"Go": ["give api Part; false", "echo mended >c"], "Part": ["echo broken >c"]}
     finish(box, shop, team(box, "--check", CHECK, "--task", "Go", **plan))
@@ -225,7 +225,7 @@ def test_without_worktrees_only_the_job_is_checked_and_nothing_is_committed(box,
         assert "needs --worktrees" in refusal(box, *team(box, *flag))
 
 
-@rule("jobs 28")
+@rule("jobs 10")
 def test_two_runs_share_a_job_and_a_part_from_outside_says_so(box, shop):
     plan = {"Go": ["give api In; give person Out; false"], "In": ["echo x >c"]}
     Running(box, *team(box, "--worktrees", "--check", CHECK, agents=["web:api"], **plan), cwd=shop.folder)
@@ -236,7 +236,7 @@ def test_two_runs_share_a_job_and_a_part_from_outside_says_so(box, shop):
     assert "not on the job's branch" in row(box, "Out")["result"]["note"] and "note" not in row(box, "In")["result"]
 
 
-@rule("jobs 17")
+@rule("jobs 8", "jobs 14", "jobs 15")
 def test_a_job_starts_from_the_one_before_it_and_cancelled_work_is_saved_and_told(box, shop):
     plan = {"First": ["echo 1 >c"], "Second": ["cp c d"], "Third": ["echo half >e; touch $HERE/half; await never"]}
     give = ("assign", "--from", ME, "--to", "web:api", "--subject")
@@ -253,7 +253,7 @@ def test_a_job_starts_from_the_one_before_it_and_cancelled_work_is_saved_and_tol
 
 
 @local_only
-@rule("jobs 29")
+@rule("care 12")
 def test_an_unfinished_job_of_release_0_8_goes_on(box, shop):
     (box.folder / "old").mkdir()
     old = released(box.folder / "old", RELEASE_0_8)

@@ -11,7 +11,7 @@ def kinds(box, *flags):
     return column(box.ok("log", *flags)["events"], "kind")
 
 
-@rule("mailbox 67")
+@rule("person 3")
 def test_each_filter_of_log_narrows_it(box):
     task = assign(box, "a:dev", "Paging")["id"]
     box.ok("report", "a:dev", task, "--state", "done")
@@ -25,7 +25,7 @@ def test_each_filter_of_log_narrows_it(box):
     assert box.fails("log", "--since", "lately")["code"] == "invalid_value"
 
 
-@rule("mailbox 67")
+@rule("person 3")
 def test_more_leads_through_the_older_events_and_keeps_the_filters(box):
     for number in range(5):
         assign(box, "a:dev", f"task {number}")
@@ -36,7 +36,7 @@ def test_more_leads_through_the_older_events_and_keeps_the_filters(box):
     assert [column(page["events"]) for page in pages] == [["task 4", "task 3"], ["task 2", "task 1"], ["task 0"]]
 
 
-@rule("mailbox 68")
+@rule("stalls 9")
 def test_pause_takes_an_agent_a_project_or_everyone_and_off_undoes_it(box):
     def paused():
         return [row["agent"] for row in box.ok("status", "--fields", "agent,paused") if "paused" in row]
@@ -52,7 +52,7 @@ def test_pause_takes_an_agent_a_project_or_everyone_and_off_undoes_it(box):
     assert box.ok("pause", "--off")["paused"] == paused() == []
 
 
-@rule("mailbox 68")
+@rule("stalls 9")
 def test_a_pause_is_logged_under_the_person_who_ran_it(box):
     box.join("a:dev")
     box.ok("pause", env={"AGENT_MAIL_ID": "human:owner"})
@@ -60,7 +60,7 @@ def test_a_pause_is_logged_under_the_person_who_ran_it(box):
     assert column(box.ok("log", "--limit", "2")["events"], "agent") == ["human:operator", "human:owner"]
 
 
-@rule("mailbox 69")
+@rule("tasks 8")
 def test_after_resolved_holds_a_task_until_each_other_one_is_accepted(box):
     first, second = (assign(box, "a:dev", subject)["id"] for subject in ("Code", "Review"))
     assert assign(box, "a:ops", "Merge", "--after-resolved", first, "--after-resolved", second)["state"] == "waiting"

@@ -72,7 +72,7 @@ def test_a_backup_put_back_under_watches_is_sound_and_leaves_none_deaf(box, how)
     assert (result_of(living)["count"], column(box.read()), box.ok("doctor")["findings"]) == (1, ["kept"], [])
 
 
-@rule("care 3")
+@rule("care 5")
 def test_doctor_and_backup_find_nothing_wrong_under_load_and_doctor_exits_1_when_they_do(box):
     box.plant(200)
 
@@ -94,7 +94,7 @@ def test_doctor_and_backup_find_nothing_wrong_under_load_and_doctor_exits_1_when
     assert box.ok("doctor", "--repair")["repaired"] == ["miscounted"]
 
 
-@rule("care 11")
+@rule("inbox 13")
 @posix_only
 def test_after_a_suspend_a_live_watch_is_not_taken_for_killed(box):
     box.watch()
@@ -103,7 +103,7 @@ def test_after_a_suspend_a_live_watch_is_not_taken_for_killed(box):
     assert box.status()["watch_state"] == "armed"
 
 
-@rule("care 11")
+@rule("team 2")
 @linux_only
 def test_a_killed_watch_is_stale_to_a_second_user_too(box):
     if os.geteuid():
@@ -116,7 +116,7 @@ def test_a_killed_watch_is_stale_to_a_second_user_too(box):
     assert column(box.ok("status", program=box.patched(AS_NOBODY)), "watch_state") == ["stale"]
 
 
-@rule("person 6")
+@rule("person 5")
 @pytest.mark.parametrize(("code", "said"), [("raise SystemExit(3)", "status 3"), (None, "not found")])
 def test_a_failing_or_missing_notify_command_shows_in_doctor_open_and_the_dashboard(box, code, said):
     env = {"AGENT_MAIL_NOTIFY": box.script("notify.py", code) if code else "no-such-program --flag"}
@@ -129,7 +129,7 @@ def test_a_failing_or_missing_notify_command_shows_in_doctor_open_and_the_dashbo
     assert b"AGENT_MAIL_NOTIFY" in box.run("view").stdout
 
 
-@rule("person 6")
+@rule("person 5")
 def test_the_notify_command_gets_the_body_and_the_choices(box):
     log = box.folder / "told"
     script = box.script(
@@ -141,7 +141,7 @@ def test_the_notify_command_gets_the_body_and_the_choices(box):
     assert [json.loads(log.read_bytes())[key] for key in ("body", "choices")] == ["why", ["A", "B"]]
 
 
-@rule("care 8")
+@rule("care 10")
 @linux_only
 def test_a_mailbox_of_release_0_6_opens_whole_and_its_running_watch_ends_with_an_error(box):
     old = released(box.folder)
@@ -164,7 +164,7 @@ def test_a_mailbox_of_release_0_6_opens_whole_and_its_running_watch_ends_with_an
     assert "you are a:dev" in str(box.shell(line, input=b'{"hook_event_name": "SessionStart", "session_id": "c1"}'))
 
 
-@rule("care 8")
+@rule("care 4", "care 10")
 @linux_only
 def test_sqlite_releases_far_apart_share_a_mailbox_and_the_upgrade_heals_format_1s_damage(box):
     # Later Pythons need functions that this SQLite lacks.
@@ -203,7 +203,7 @@ def mounted(box):
     subprocess.run([shutil.which("fusermount3") or "fusermount", "-uz", view], check=True)
 
 
-@rule("care 9")
+@rule("care 3")
 @linux_only
 @pytest.mark.parametrize("first", ["local", "mount", "both"])
 def test_a_second_view_is_refused_so_there_are_as_many_rows_as_receipts(box, mounted, first):
@@ -224,7 +224,7 @@ def test_a_second_view_is_refused_so_there_are_as_many_rows_as_receipts(box, mou
     box.ok(*words, env={**loser, "AGENT_MAIL_TRUST_LOCKS": "1"})
 
 
-@rule("care 9")
+@rule("care 3")
 @linux_only
 def test_a_mailbox_copied_away_from_a_mount_or_bound_on_one_kernel_keeps_working(box, mounted):
     box.send(env=mounted)

@@ -35,7 +35,7 @@ HOSTILE = '<img src=x onerror="document.title=1"><script>alert(1)</script>\u202e
 pytestmark = local_only  # The main path has a test of its own on a remote mailbox.
 
 
-@rule("dashboards 4", "dashboards 5", "dashboards 7", "dashboards 8")
+@rule("person 1", "dashboards 3", "dashboards 5")
 def test_needs_you_holds_every_kind_worst_first_and_nothing_that_is_anothers(box, page):
     page.sees("agent-mail setup")
     says(page, "All clear")
@@ -59,7 +59,7 @@ def test_needs_you_holds_every_kind_worst_first_and_nothing_that_is_anothers(box
     page.sees("Only an answer there lets it go on")
 
 
-@rule("dashboards 4")
+@rule("person 1")
 def test_an_agent_at_a_usage_limit_needs_the_person_until_it_goes_on(box, page):
     report(box, assign(box, "Add paging", sender="a:lead"), "working")
     hook(box, "SessionStart"), hook(box, "UserPromptSubmit"), hook(box, "StopFailure", error="rate_limit")
@@ -68,7 +68,7 @@ def test_an_agent_at_a_usage_limit_needs_the_person_until_it_goes_on(box, page):
     says(page, "All clear")
 
 
-@rule("dashboards 5")
+@rule("dashboards 3")
 @posix_only
 @pytest.mark.parametrize("trouble", ["overdue", "deadlock", "deaf", "stalled"])
 def test_it_is_not_all_clear_while_something_is_in_trouble(box, page, trouble):
@@ -88,7 +88,7 @@ def test_it_is_not_all_clear_while_something_is_in_trouble(box, page, trouble):
     assert (page.rows.count() > 0, page.title()) == (True, "agent-mail")
 
 
-@rule("dashboards 6")
+@rule("dashboards 4")
 def test_only_opening_the_persons_own_mail_marks_it_read(box, page):
     first = box.send("a:lead", ME, "Prod is down")["id"]
     box.send("a:lead", "a:dev", "Not yours")
@@ -110,7 +110,7 @@ def test_only_opening_the_persons_own_mail_marks_it_read(box, page):
     assert (box.status(ME)["unread"], box.status()["unread"]) == (0, 1)
 
 
-@rule("dashboards 7")
+@rule("dashboards 5")
 def test_a_desktop_notification_comes_for_news_once_it_is_turned_on(box, page):
     page.context.grant_permissions(["notifications"])
     page.add_init_script("""window.shown = [];
@@ -129,7 +129,7 @@ def test_a_desktop_notification_comes_for_news_once_it_is_turned_on(box, page):
     assert page.evaluate("shown") == [["a:dev: halted", "Ship it?"]]
 
 
-@rule("dashboards 8")
+@rule("dashboards 5")
 def test_a_click_meant_for_one_question_never_answers_another(box, page):
     yes_no = ("--choice", "Yes", "--choice", "No")
     harmless = box.ask("a:dev", ME, *yes_no, subject="Add a log line?")["id"]
@@ -148,7 +148,7 @@ def test_a_click_meant_for_one_question_never_answers_another(box, page):
     assert (yes.is_disabled(), box.status("a:db")["unread"]) == (True, 0)
 
 
-@rule("dashboards 8")
+@rule("dashboards 5")
 def test_answered_questions_step_aside_for_a_new_one(box, page):
     for number in range(21):
         box.ok("reply", ME, box.ask(f"a:w{number}", ME, subject="Old")["id"], "--body", "Yes")
@@ -157,7 +157,7 @@ def test_answered_questions_step_aside_for_a_new_one(box, page):
     assert (subjects(page), page.title()) == (["New", *["Old"] * 21], "(1) agent-mail")
 
 
-@rule("dashboards 9")
+@rule("dashboards 6")
 def test_the_person_picks_a_choice_answers_by_keyboard_and_closes(box, page):
     asks = ("--subject", "Drop v1?", "--body", "It breaks two clients.", "--choice", "Drop it", "--choice", "Keep it")
     agent = box.armed("a:dev", "send", "--from", "a:dev", "--to", ME, "--blocks", "halted", "--wait", *asks)
@@ -177,7 +177,7 @@ def test_the_person_picks_a_choice_answers_by_keyboard_and_closes(box, page):
     assert box.ok("open")["total"] == 0
 
 
-@rule("dashboards 9")
+@rule("dashboards 6")
 def test_the_person_asks_a_question_and_closes_it_once_it_is_answered(box, page):
     agent = waiting(box)
     write(page, "question", To="a:dev", Subject="Which region?", Choices="East\n\n West ")
@@ -192,7 +192,7 @@ def test_the_person_asks_a_question_and_closes_it_once_it_is_answered(box, page)
     says(page, "All clear")
 
 
-@rule("dashboards 9", "dashboards 11")
+@rule("dashboards 6", "dashboards 7")
 def test_the_person_writes_to_a_team_is_warned_of_a_slip_and_takes_mail_back(box, page):
     box.join("web:api"), box.join("web:db"), box.join("ops:cron")
     write(page, "message", To="web:apu", Subject="Freeze")
@@ -210,7 +210,7 @@ def test_the_person_writes_to_a_team_is_warned_of_a_slip_and_takes_mail_back(box
     assert (column(box.receive("web:api")["mail"], "body"), box.receive("web:db")["mail"]) == (["Wrong day"], [])
 
 
-@rule("dashboards 9")
+@rule("dashboards 6")
 def test_the_person_pauses_and_resumes(box, page):
     def paused():
         return [row["agent"] for row in box.ok("status") if row.get("paused") and row["agent"].startswith("a:")]
@@ -228,7 +228,7 @@ def test_the_person_pauses_and_resumes(box, page):
     assert paused() == []
 
 
-@rule("dashboards 10", "dashboards 11")
+@rule("dashboards 6", "dashboards 7")
 def test_the_person_makes_a_task_with_its_order_and_enter_in_due_sends_nothing(box, page):
     first = assign(box, "Back up", to="a:db")
     write(page, "task", To="Bad Name", Subject="Drop table", Due_in="45m")
@@ -253,7 +253,7 @@ def test_the_person_makes_a_task_with_its_order_and_enter_in_due_sends_nothing(b
     assert "Drop table" in heard(agent)
 
 
-@rule("dashboards 10")
+@rule("dashboards 6")
 def test_the_person_sends_back_gives_away_and_cancels_a_task_that_has_climbed_to_them(box, page):
     box.join("a:lead", ME), box.join("a:qa")
     task = assign(box, "Back up", sender="a:lead")
@@ -282,7 +282,7 @@ def test_the_person_sends_back_gives_away_and_cancels_a_task_that_has_climbed_to
     assert (box.receive("a:db")["mail"], column(box.ok("tasks")["tasks"], "state")) == ([], ["waiting"])
 
 
-@rule("dashboards 10")
+@rule("dashboards 6")
 def test_the_person_reports_on_a_task_that_was_given_to_them(box, page):
     assign(box, "Renew the certificate", sender="a:lead", to=ME)
     agent = waiting(box, "a:lead")
@@ -292,7 +292,7 @@ def test_the_person_reports_on_a_task_that_was_given_to_them(box, page):
     says(page, "All clear")
 
 
-@rule("dashboards 12")
+@rule("dashboards 8")
 def test_a_slow_server_loses_no_answer_or_draft_and_a_double_press_sends_once(box, page):
     box.ask("a:dev", ME, "--choice", "Drop it", "--choice", "Keep it")
     page.open("gate?")
@@ -315,7 +315,7 @@ def test_a_slow_server_loses_no_answer_or_draft_and_a_double_press_sends_once(bo
     assert (page.text.input_value(), column(box.receive()["mail"], "body")) == ("", ["Keep it", "first", "second"])
 
 
-@rule("dashboards 12")
+@rule("dashboards 8")
 def test_pressing_again_after_a_lost_answer_and_a_reload_sends_once(box, page):
     box.ask("a:dev", ME)
     page.open("gate?")
@@ -328,7 +328,7 @@ def test_pressing_again_after_a_lost_answer_and_a_reload_sends_once(box, page):
     assert column(box.receive()["mail"], "body") == ["Yes"]
 
 
-@rule("dashboards 12", "dashboards 19", "dashboards 5")
+@rule("dashboards 8", "dashboards 3")
 def test_a_draft_outlasts_updates_another_thread_a_reload_and_a_restart(box, page, server):
     question = box.ask("a:dev", ME, "--body", "line\n\n" * 60, blocks="none")["id"]
     page.open("gate?")
@@ -361,7 +361,7 @@ def test_a_draft_outlasts_updates_another_thread_a_reload_and_a_restart(box, pag
     assert (page.get_by_role("alert").count(), page.text.input_value()) == (0, "half an answer")
 
 
-@rule("dashboards 3")
+@rule("dashboards 2")
 def test_an_old_tab_sends_no_draft_to_a_program_that_passes_for_its_server(box, page, server):
     write(page, "message", To="a:dev", Subject="The password")
     pulse, asked = post(server.url, "pulse")["result"], []
@@ -379,7 +379,7 @@ def test_an_old_tab_sends_no_draft_to_a_program_that_passes_for_its_server(box, 
     assert set(asked) == {"pulse"}
 
 
-@rule("dashboards 3")
+@rule("dashboards 2")
 def test_the_file_that_the_browser_is_given_leads_to_the_page(browser, server, monkeypatch):
     given = []
     monkeypatch.setattr(webbrowser, "open", given.append)
@@ -389,7 +389,7 @@ def test_the_file_that_the_browser_is_given_leads_to_the_page(browser, server, m
         assert tab.url == server.url
 
 
-@rule("dashboards 3", "dashboards 19")
+@rule("dashboards 2", "dashboards 3")
 def test_a_tab_reconnects_to_a_server_that_keeps_its_secret(box, page, server):
     kill(server)
     kept = serve(box, "--keep-secret")
@@ -402,7 +402,7 @@ def test_a_tab_reconnects_to_a_server_that_keeps_its_secret(box, page, server):
     says(page, "All clear")
 
 
-@rule("dashboards 19", "dashboards 5")
+@rule("dashboards 3")
 @posix_only
 def test_a_hung_server_shows_and_is_not_all_clear(page, server):
     says(page, "All clear")
@@ -413,7 +413,7 @@ def test_a_hung_server_shows_and_is_not_all_clear(page, server):
     says(page, "All clear")
 
 
-@rule("dashboards 13")
+@rule("person 4")
 def test_a_task_shows_its_latest_report_first_and_a_question_the_note_of_its_escalation(box, page):
     before = assign(box, "Add the table", to="a:db")
     report(box, before, "done", agent="a:db")
@@ -437,7 +437,7 @@ def test_a_task_shows_its_latest_report_first_and_a_question_the_note_of_its_esc
     page.sees("finance still reads this table", ".facts"), page.sees("Wait for finance")
 
 
-@rule("dashboards 14")
+@rule("dashboards 9")
 def test_a_body_shows_its_code_lists_and_refs_and_times_have_their_date(box, page):
     body = "Run `make`:\r\n\r\n```sh\n- not a list\n\n  <b>x</b>\n```\n- one\n  more\n3. three\n\nLast\nline"
     sent = box.send("a:dev", ME, "Steps", "--body", body, "--refs", json.dumps(["a.py", "b, c.py"]))["id"]
@@ -456,7 +456,7 @@ def test_a_body_shows_its_code_lists_and_refs_and_times_have_their_date(box, pag
     assert page.locator(".refs li").all_inner_texts() == ["a.py", "b, c.py"]
 
 
-@rule("dashboards 14")
+@rule("dashboards 9")
 def test_hostile_text_stays_text_and_every_view_fits_a_phone(box, page):
     page.set_viewport_size({"width": 360, "height": 700})
     long = "a:" + "long" * 45
@@ -474,7 +474,7 @@ def test_hostile_text_stays_text_and_every_view_fits_a_phone(box, page):
         assert (view, page.locator("html, .scroll, .split, .dock, .bar").evaluate_all(too_wide)) == (view, [])
 
 
-@rule("dashboards 15")
+@rule("dashboards 5")
 def test_the_page_opens_with_what_has_happened_since_the_person_last_looked(box, page):
     def finish(subject):
         task = assign(box, subject, sender="a:lead")
@@ -502,7 +502,7 @@ def test_the_page_opens_with_what_has_happened_since_the_person_last_looked(box,
     page.sees("turn", "details li")
 
 
-@rule("dashboards 16")
+@rule("dashboards 10")
 def test_the_events_page_back_to_the_first(box, page):
     box.join("a:dev")
     for number in range(1, 70):
@@ -518,7 +518,7 @@ def test_the_events_page_back_to_the_first(box, page):
     assert notes + page.locator("q").all_inner_texts() == [str(number) for number in range(69, 0, -1)]
 
 
-@rule("dashboards 20")
+@rule("dashboards 12")
 def test_the_timeline_shows_a_stall_while_it_lasts_and_afterwards(box, page):
     task = assign(box, "Add paging", sender="a:lead")
     report(box, task, "working")
@@ -530,7 +530,7 @@ def test_the_timeline_shows_a_stall_while_it_lasts_and_afterwards(box, page):
     page.sees("at most 2h0")
 
 
-@rule("dashboards 16")
+@rule("dashboards 10")
 def test_mail_pages_back_to_the_first_message_and_is_filtered(box, page):
     box.send("ops:cron", "ops:lead", "The very first"), box.plant(120)
     page.visit("mail")
@@ -549,7 +549,7 @@ def test_mail_pages_back_to_the_first_message_and_is_filtered(box, page):
     assert (page.rows.count(), page.get_by_label("Filter by agent").input_value()) == (1, "ops:lead")
 
 
-@rule("dashboards 16")
+@rule("dashboards 10")
 def test_a_long_thread_and_a_long_inbox_lead_to_their_rest_and_closed_tasks_are_listed(box, page):
     root = box.send(subject="Root")["id"]
     box.plant(210, reply_to=root, subject="reply {}")
@@ -568,7 +568,7 @@ def test_a_long_thread_and_a_long_inbox_lead_to_their_rest_and_closed_tasks_are_
         until(lambda subject=subject: subjects(page) == [subject])
 
 
-@rule("dashboards 17", "dashboards 18", "dashboards 16")
+@rule("dashboards 10", "dashboards 11")
 def test_search_takes_a_phrase_finds_notes_counts_copies_once_and_has_an_address(box, page):
     def search(words):
         page.get_by_label("Search mail").fill(words)
@@ -600,7 +600,7 @@ def test_search_takes_a_phrase_finds_notes_counts_copies_once_and_has_an_address
     page.visit("constructor"), page.sees("no such address")
 
 
-@rule("dashboards 20")
+@rule("dashboards 12")
 def test_the_timeline_gives_long_waits_their_whole_length_and_opens_by_keyboard(box, page):
     first, second = (f"a-project-with-a-long-name:worker-{number}" for number in (1, 2))
     ended = box.ask(first, "a:lead", subject="Long ago")["id"]
@@ -659,7 +659,7 @@ def test_the_page_works_under_a_name_that_was_allowed(box, page):
     answer_a_waiting_agent(box, page)
 
 
-@rule("dashboards 9", "dashboards 10")
+@rule("dashboards 6")
 @linux_only
 def test_the_main_path_on_a_remote_mailbox(box, page, sshd):
     page.url = serve(box.go_remote(sshd)).url
@@ -674,7 +674,7 @@ def test_the_main_path_on_a_remote_mailbox(box, page, sshd):
     page.sees("Re: Ship?")
 
 
-@rule("dashboards 9", "dashboards 10", "dashboards 12")
+@rule("dashboards 6", "dashboards 8")
 @linux_only
 @slow
 def test_the_main_path_in_firefox(box, server):

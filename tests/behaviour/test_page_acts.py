@@ -22,7 +22,7 @@ def write_to_team(box):
     return {copy["recipient"]: copy["id"] for copy in box.send(ME, "web:*", "Freeze")["copies"]}
 
 
-@rule("dashboards 26")
+@rule("dashboards 7")
 def test_a_reply_goes_to_the_one_whom_the_row_names_or_to_any_other_that_is_picked(box, page):
     copies = write_to_team(box)
     box.ok("reply", "web:db", copies["web:db"], "--body", "OK")
@@ -49,7 +49,7 @@ def test_a_reply_goes_to_the_one_whom_the_row_names_or_to_any_other_that_is_pick
     ]
 
 
-@rule("dashboards 26")
+@rule("dashboards 7")
 def test_a_reply_to_a_letter_in_a_tasks_thread_goes_to_its_writer(box, page):
     task = assign(box, "Add the table", to="web:db")
     box.send("web:lead", ME, "Is this urgent?", "--reply-to", task)
@@ -60,7 +60,7 @@ def test_a_reply_to_a_letter_in_a_tasks_thread_goes_to_its_writer(box, page):
     assert who_got(box, "Very") == ["web:lead"]
 
 
-@rule("dashboards 26")
+@rule("dashboards 7")
 def test_a_correction_reaches_the_whole_team_and_so_can_a_reply(box, page):
     page.visit(f"thread/{write_to_team(box)['web:api']}")
     page.act("Reply", "Send", "I meant Friday")
@@ -73,7 +73,7 @@ def test_a_correction_reaches_the_whole_team_and_so_can_a_reply(box, page):
     assert (who_got(box, "I meant Friday"), who_got(box, "Agreed")) == (list(TEAM), ["web:api", "web:db"])
 
 
-@rule("dashboards 26")
+@rule("dashboards 7")
 def test_a_question_in_a_tasks_thread_is_answered_as_one_and_a_choice_is_sent_once(box, page):
     task = assign(box, "Add paging")
     box.receive()
@@ -90,7 +90,7 @@ def test_a_question_in_a_tasks_thread_is_answered_as_one_and_a_choice_is_sent_on
     assert bodies(box, "a:dev") == ["No", "Yes\n\nThis corrects my earlier answer."]
 
 
-@rule("dashboards 27")
+@rule("dashboards 7")
 def test_no_tab_or_draft_carries_over_to_another_state(box, page):
     task = assign(box, "Add paging")
     report(box, task, "working")
@@ -106,7 +106,7 @@ def test_no_tab_or_draft_carries_over_to_another_state(box, page):
     assert page.tab() == "Write"
 
 
-@rule("dashboards 27")
+@rule("dashboards 7")
 def test_writing_to_an_agent_leaves_another_draft_as_it_was(box, page):
     box.join("web:db")
     write(page, "message", To="web:lead", Subject="For the lead")
@@ -120,7 +120,7 @@ def test_writing_to_an_agent_leaves_another_draft_as_it_was(box, page):
     assert [each.input_value() for each in fields] == ["web:lead", "For the lead"]
 
 
-@rule("dashboards 28")
+@rule("dashboards 6")
 @pytest.mark.parametrize("how", [("--reopen",), ("--to", "a:qa", "--move")])
 def test_taking_back_a_remark_leaves_its_task_open(box, page, how):
     task = assign(box, "Add paging", "--body", "By cursor")
@@ -135,7 +135,7 @@ def test_taking_back_a_remark_leaves_its_task_open(box, page, how):
     assert (row["state"], "By cursor" in last, "Use offsets" in last) == ("offered", True, False)
 
 
-@rule("dashboards 28", "dashboards 30")
+@rule("dashboards 6", "dashboards 10")
 def test_cancelling_says_what_goes_with_it_its_notice_stays_and_the_next_task_can_start_anyway(box, page):
     first = assign(box, "Back up")
     assign(box, "Drop table", "--after", first, to="a:db")
@@ -154,7 +154,7 @@ def test_cancelling_says_what_goes_with_it_its_notice_stays_and_the_next_task_ca
     assert "Drop table" in column(box.receive("a:db")["mail"])
 
 
-@rule("dashboards 30")
+@rule("dashboards 10")
 def test_a_form_offers_nothing_that_would_be_refused_and_names_no_flag(box, page):
     def refuses(button, words):
         page.sees(words)
@@ -179,7 +179,7 @@ def test_a_form_offers_nothing_that_would_be_refused_and_names_no_flag(box, page
     refuses("Give it", "web:api has it")
 
 
-@rule("dashboards 12")
+@rule("dashboards 8")
 def test_an_accept_whose_answer_is_lost_shows_as_accepted(box, page):
     report(box, assign(box, "Add paging"), "done")
     page.route("**/resolve", lambda call: (call.fetch(), call.abort()))
@@ -189,7 +189,7 @@ def test_an_accept_whose_answer_is_lost_shows_as_accepted(box, page):
     says(page, "All clear")
 
 
-@rule("dashboards 29")
+@rule("dashboards 5")
 def test_an_answered_blocked_task_says_so_and_moves_down(box, page):
     report(box, assign(box, "Rescue me"), "blocked", "Which key?")
     box.send("a:lead", ME, "For the record")

@@ -19,7 +19,7 @@ def line(page, path, label):
     return page.locator(".file", has_text=path).get_by_role("button", name=f"Remark on {label}", exact=True)
 
 
-@rule("dashboards 33", "dashboards 34")
+@rule("dashboards 14")
 def test_a_job_is_started_reviewed_sent_back_with_remarks_on_lines_and_accepted(box, shop, page):
     plan = {
         "Refunds": ["give api Endpoint; false", "sed -i s/^five/cinq/ a"],
@@ -63,7 +63,7 @@ def test_a_job_is_started_reviewed_sent_back_with_remarks_on_lines_and_accepted(
     assert (row(box, "Refunds")["state"], shop.sh("sed -n 5p a")) == ("resolved", "cinq")
 
 
-@rule("dashboards 33")
+@rule("dashboards 14")
 def test_a_diff_of_5000_lines_can_be_read_and_remarked_on_at_a_phones_width(box, shop, page):
     plan = {"Big": ["seq -f 'a long line that must wrap on a small screen, number %g' 5000 >big; echo x >small"]}
     finish(box, shop, team(box, "--worktrees", "--task", "Big", **plan))
@@ -81,7 +81,7 @@ def test_a_diff_of_5000_lines_can_be_read_and_remarked_on_at_a_phones_width(box,
     page.sees("1 remark on lines", ".dock")
 
 
-@rule("dashboards 34", "dashboards 28")
+@rule("dashboards 14", "dashboards 6")
 def test_jobs_are_listed_in_their_order_and_cancelling_one_names_its_parts(box, shop, page):
     plan = {"First": ["give api Slow; false"], "Slow": ["await never"], "Second": ["false"]}
     Running(box, *team(box, "--task", "First", **plan), cwd=shop.folder)

@@ -12,7 +12,7 @@ def unread(box):
     return [body for (body,) in box.sql("SELECT body FROM messages WHERE recipient = ? AND read_at IS NULL", ME)]
 
 
-@rule("dashboards 6")
+@rule("dashboards 4")
 def test_a_thread_opens_at_its_first_unread_message(box, page):
     box.ok("reply", "a:dev", assign(box, "Add paging", "--body", LONG), "--body", "Which cursor?")
     page.rows.first.click()
@@ -20,7 +20,7 @@ def test_a_thread_opens_at_its_first_unread_message(box, page):
     assert page.shows_whole(page.card("Which cursor?"))
 
 
-@rule("dashboards 6")
+@rule("dashboards 4")
 @pytest.mark.parametrize("width", [1280, 380])
 def test_a_warning_below_the_fold_is_shown_beside_the_choices_and_stays_unread_until_it_is_seen(box, page, width):
     page.set_viewport_size({"width": width, "height": 700})
@@ -35,7 +35,7 @@ def test_a_warning_below_the_fold_is_shown_beside_the_choices_and_stays_unread_u
     page.locator(".unseen").wait_for(state="detached")
 
 
-@rule("dashboards 6")
+@rule("dashboards 4")
 def test_mail_that_comes_into_an_open_thread_is_read_once_it_is_answered(box, page):
     first = box.send(ME, "a:dev", "How far?")["id"]
     page.visit(f"thread/{first}")
@@ -47,7 +47,7 @@ def test_mail_that_comes_into_an_open_thread_is_read_once_it_is_answered(box, pa
     says(page, "All clear")
 
 
-@rule("dashboards 14")
+@rule("dashboards 9")
 def test_markdown_is_drawn_links_show_where_they_lead_and_no_image_is_loaded(box, page):
     pasted = "--- a/x.py\n+++ b/x.py\n@@ -1,2 +1,2 @@\n def __init__(*args):\n-    a * b\n+    **c**"
     body = f"""## Summary
@@ -74,7 +74,7 @@ def test_markdown_is_drawn_links_show_where_they_lead_and_no_image_is_loaded(box
     assert len(set(colours)) == 3
 
 
-@rule("dashboards 31")
+@rule("dashboards 11")
 def test_back_returns_to_the_same_place_and_the_keyboard_keeps_its_focus(box, page):
     box.plant(45)
     page.visit("mail")
@@ -94,7 +94,7 @@ def test_back_returns_to_the_same_place_and_the_keyboard_keeps_its_focus(box, pa
     assert row.bounding_box() == place
 
 
-@rule("dashboards 14")
+@rule("dashboards 9")
 def test_at_a_phones_width_a_warning_a_due_time_and_six_long_choices_are_whole(box, page):
     page.set_viewport_size({"width": 360, "height": 640})
     box.join("a-long-project:a-long-name")

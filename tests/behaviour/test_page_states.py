@@ -25,7 +25,7 @@ def run(box, code, *flags):
     return box.start("run", "a:dev", *flags, "--", sys.executable, "member.py")
 
 
-@rule("dashboards 32", "dashboards 23")
+@rule("dashboards 13", "team 3")
 @posix_only
 def test_an_agent_whose_turns_fail_says_why_and_a_killed_run_is_to_be_started_again(box, page):
     running = run(box, "raise SystemExit(7)")
@@ -40,7 +40,7 @@ def test_an_agent_whose_turns_fail_says_why_and_a_killed_run_is_to_be_started_ag
     assert page.get_by_text("in its terminal").count() == 0
 
 
-@rule("dashboards 32", "dashboards 23")
+@rule("dashboards 13", "team 3")
 @posix_only
 def test_a_limit_shows_when_it_lifts_and_its_button_grants_more(box, page):
     run(box, "pass", "--max-turns", "1")
@@ -55,7 +55,7 @@ def test_a_limit_shows_when_it_lifts_and_its_button_grants_more(box, page):
     page.locator(".track .is-limit").wait_for()
 
 
-@rule("dashboards 32")
+@rule("dashboards 13")
 @posix_only
 def test_a_running_turn_shows_its_steps_and_stop_ends_it(box, page):
     run(box, "import time; print('Reading the schema', flush=True); time.sleep(600)")
@@ -67,7 +67,7 @@ def test_a_running_turn_shows_its_steps_and_stop_ends_it(box, page):
     page.get_by_role("button", name="Stop", exact=True).wait_for(state="detached")
 
 
-@rule("dashboards 30")
+@rule("dashboards 10")
 def test_a_cut_list_says_how_many_are_left(box, page):
     box.join("a:dev"), box.plant(57)
     for number in range(7):
@@ -79,7 +79,7 @@ def test_a_cut_list_says_how_many_are_left(box, page):
     page.sees("Older (7 left)")
 
 
-@rule("dashboards 5")
+@rule("dashboards 3")
 def test_mail_that_has_long_lain_unread_is_trouble(box, page):
     box.join("a:dev"), box.send(subject="Rebase first"), box.send("a:lead", "a:qa", "No hurry", "--quiet")
     pass_time(box, 0.9 * HOUR)
@@ -91,7 +91,7 @@ def test_mail_that_has_long_lain_unread_is_trouble(box, page):
     assert subjects(page) == ["Rebase first"]
 
 
-@rule("dashboards 30")
+@rule("dashboards 10")
 def test_every_pause_in_force_shows_and_its_notice_goes(box, page):
     box.join("a:dev"), box.ok("pause")
     page.visit("team?project=a")
@@ -106,7 +106,7 @@ def test_every_pause_in_force_shows_and_its_notice_goes(box, page):
     assert "paused" not in box.status("b:new")
 
 
-@rule("dashboards 30", "dashboards 17")
+@rule("dashboards 10")
 def test_search_joins_a_message_with_its_note_and_looks_again_and_a_filter_keeps_broadcasts(box, page):
     def search(words):
         page.get_by_label("Search mail").fill(words)
@@ -123,7 +123,7 @@ def test_search_joins_a_message_with_its_note_and_looks_again_and_a_filter_keeps
         page.sees("Invoices and payroll")
 
 
-@rule("dashboards 18")
+@rule("dashboards 11")
 def test_an_agents_address_may_be_escaped_and_an_unknown_name_says_so(box, page):
     box.join("web:api")
     page.visit("agent/web%3Aapi")
@@ -133,7 +133,7 @@ def test_an_agents_address_may_be_escaped_and_an_unknown_name_says_so(box, page)
     assert page.get_by_role("button").count() == 0
 
 
-@rule("dashboards 20")
+@rule("dashboards 12")
 def test_the_timeline_draws_each_kind_in_its_own_way_and_a_short_one_is_visible(box, page):
     report(box, assign(box, "Add paging", sender="a:lead"), "working")
     question = box.ask("a:qa")["id"]

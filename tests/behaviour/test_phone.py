@@ -43,7 +43,7 @@ def told(ntfy, text):
     return until(lambda: [push for push in ntfy.pushes() if text in push["message"]], 60)[0]
 
 
-@rule("person 1")
+@rule("phone 2")
 @pytest.mark.parametrize("ntfy", ["open", "closed", "write-only"], indirect=True)
 def test_a_question_is_pushed_once_and_its_button_wakes_the_asker_once(box, ntfy):
     for n in range(4):
@@ -70,7 +70,7 @@ def test_a_question_is_pushed_once_and_its_button_wakes_the_asker_once(box, ntfy
         assert not any(secret in box.run(*words).stdout for secret in (b"/team", b"tk_"))
 
 
-@rule("person 2")
+@rule("phone 3")
 @pytest.mark.parametrize("ntfy", ["open", "closed"], indirect=True)
 def test_a_typed_answer_given_while_nothing_ran_is_picked_up_later_once(box, ntfy):
     if not ntfy.token:
@@ -85,7 +85,7 @@ def test_a_typed_answer_given_while_nothing_ran_is_picked_up_later_once(box, ntf
     assert still_blocked(watch)
 
 
-@rule("person 3")
+@rule("phone 4")
 def test_a_push_is_retried_after_an_outage_which_shows_and_delays_no_mail(box, ntfy):
     ntfy.stop()
     watch = box.watch("a:qa")
@@ -103,7 +103,7 @@ def test_a_push_is_retried_after_an_outage_which_shows_and_delays_no_mail(box, n
     until(lambda: box.run("doctor").returncode == 0)
 
 
-@rule("person 4")
+@rule("phone 1")
 def test_one_reminder_an_hour_covers_all_who_stay_halted(box, ntfy):
     box.ask("a:one", "human:me"), box.ask("a:two", "human:me"), box.ask("a:calm", "human:me", blocks="none")
     watch = box.watch("a:idle")
@@ -119,7 +119,7 @@ def test_one_reminder_an_hour_covers_all_who_stay_halted(box, ntfy):
     until(lambda: box.value("SELECT courier IS NULL FROM phones"))
 
 
-@rule("person 5")
+@rule("phone 6")
 @local_only
 def test_changing_the_topic_tells_the_old_one_and_bad_addresses_are_refused(box, ntfy):
     box.ok("phone", "human:me", f"{ntfy.url}/{TOPIC}2", "--test")
@@ -131,7 +131,7 @@ def test_changing_the_topic_tells_the_old_one_and_bad_addresses_are_refused(box,
     assert box.fails("phone", "human:me", "--test")["code"] == "not_found"
 
 
-@rule("person 8", "person 9", "person 10", "person 11")
+@rule("phone 1", "phone 2", "phone 3")
 @pytest.mark.parametrize("ntfy", ["closed"], indirect=True)
 def test_a_team_is_run_from_the_phone(box, ntfy):
     task = box.ok("assign", "--from", "human:me", "--to", "a:dev", "--subject", "Ship it")["id"]
@@ -157,7 +157,7 @@ def kill_everything(box, watch):
     until(lambda: not process.lives(relay))
 
 
-@rule("person 7", "person 13")
+@rule("person 6", "phone 5")
 @linux_only
 @local_only
 def test_the_phone_rings_once_when_every_process_is_killed_and_not_after_a_pause(box, ntfy):
@@ -183,7 +183,7 @@ def test_the_phone_rings_once_when_every_process_is_killed_and_not_after_a_pause
     assert (ntfy.scheduled(), len(ntfy.pushes())) == ([], 1)
 
 
-@rule("person 13")
+@rule("phone 5")
 @linux_only
 @local_only
 def test_a_pause_cancels_the_alarm_though_every_process_is_dead(box, ntfy):
@@ -197,7 +197,7 @@ def test_a_pause_cancels_the_alarm_though_every_process_is_dead(box, ntfy):
     assert (ntfy.scheduled(), ntfy.pushes()) == ([], [])
 
 
-@rule("person 14")
+@rule("phone 4")
 @local_only
 @pytest.mark.parametrize("ntfy", ["limited"], indirect=True)
 def test_a_day_that_is_used_up_is_named_and_what_waits_is_pushed_the_next(box, ntfy):
@@ -213,7 +213,7 @@ def test_a_day_that_is_used_up_is_named_and_what_waits_is_pushed_the_next(box, n
     told(ntfy, "a:dev is halted")
 
 
-@rule("person 16", "person 17")
+@rule("phone 6", "phone 7")
 @local_only
 @pytest.mark.parametrize("ntfy", ["closed"], indirect=True)
 def test_a_short_name_is_taken_only_while_the_server_keeps_strangers_from_reading_it(box, ntfy):
@@ -227,7 +227,7 @@ def test_a_short_name_is_taken_only_while_the_server_keeps_strangers_from_readin
     assert ntfy.pushes("public") == []
 
 
-@rule("person 16")
+@rule("phone 6")
 @local_only
 def test_a_made_topic_is_printed_in_words_too_and_gets_the_pushes(box, ntfy):
     url = box.ok("phone", "human:other", ntfy.url, "--test")["url"]
@@ -235,7 +235,7 @@ def test_a_made_topic_is_printed_in_words_too_and_gets_the_pushes(box, ntfy):
     assert (len(ntfy.pushes(url.rpartition("/")[2])), ntfy.pushes()) == (1, [])
 
 
-@rule("person 18")
+@rule("phone 7")
 @local_only
 def test_a_push_about_failing_turns_has_the_kind_of_failure_and_the_log_but_no_output(box, ntfy):
     box.ok("phone", "human:me", "--typed")

@@ -39,7 +39,7 @@ def test_blocks_creates_an_obligation_that_the_receipt_and_read_show(box):
     assert [box.ask(blocks=b)["obligation"]["return_seconds"] for b in ("halted", "none")] == [300, 3600]
 
 
-@rule("questions 2")
+@rule("questions 1")
 @pytest.mark.parametrize(
     "flags",
     [
@@ -59,7 +59,7 @@ def test_a_malformed_question_is_refused(box, flags):
     assert box.value("SELECT count(*) FROM messages") == 0
 
 
-@rule("questions 3")
+@rule("questions 1")
 @pytest.mark.parametrize("setting", ["5", "1,2,x", "0,1,1", "-1,1,1", "nan,1,1", "inf,1,1"])
 def test_a_bad_interval_setting_refuses_questions_but_not_plain_mail(box, setting):
     env = {"AGENT_MAIL_RETURN_SECONDS": setting}
@@ -67,7 +67,7 @@ def test_a_bad_interval_setting_refuses_questions_but_not_plain_mail(box, settin
     box.send(env=env)
 
 
-@rule("questions 4")
+@rule("questions 1")
 def test_the_recipient_is_never_the_delegate_even_as_the_askers_coordinator(box):
     box.join("a:dev", "a:lead")
     first = box.ask()
@@ -81,7 +81,7 @@ def test_the_recipient_is_never_the_delegate_even_as_the_askers_coordinator(box)
     assert box.ok("open")["total"] == 2
 
 
-@rule("questions 5")
+@rule("team 4")
 def test_join_sets_and_clears_a_coordinator_and_refuses_cycles(box):
     box.join("a:dev", "a:lead")
     box.join("a:lead", "a:boss")
@@ -92,7 +92,7 @@ def test_join_sets_and_clears_a_coordinator_and_refuses_cycles(box):
     assert box.ok("join", "a:dev", "--no-coordinator")["coordinator"] is None
 
 
-@rule("questions 7")
+@rule("questions 2")
 def test_ordinary_mail_never_returns(box):
     box.ok("send", "--from", "a:lead", "--subject", "s", "--to", ",".join(f"a:n{n}" for n in range(49)) + ",a:dev")
     box.plant(49)
@@ -102,7 +102,7 @@ def test_ordinary_mail_never_returns(box):
     assert (box.read(), box.read("human:operator"), box.ok("open")) == ([], [], {"open": [], "total": 0})
 
 
-@rule("questions 9")
+@rule("questions 3")
 def test_a_gap_of_100_intervals_gives_one_short_knock(box):
     question = box.ask("a:dev", "a:lead", "--body", "the long body", "--default-action", "ship it")["id"]
     (asked,) = box.read("a:lead")
@@ -119,7 +119,7 @@ def test_a_gap_of_100_intervals_gives_one_short_knock(box):
     assert (box.read("a:lead"), box.ok("watch", "a:lead", "--once")["count"]) == ([], 0)
 
 
-@rule("questions 10")
+@rule("questions 3")
 def test_knocks_go_first_and_a_look_does_not_take_them(box):
     box.plant(3, "a:qa", "a:lead")
     box.ask()
@@ -130,7 +130,7 @@ def test_knocks_go_first_and_a_look_does_not_take_them(box):
     assert column(box.read("a:lead", "--limit", "2"), "type") == ["return", "direct"]
 
 
-@rule("questions 10")
+@rule("questions 3")
 def test_two_concurrent_reads_take_a_knock_once(either):
     either.ask()
     either.read("a:lead")
@@ -140,7 +140,7 @@ def test_two_concurrent_reads_take_a_knock_once(either):
         assert sorted(len(result_of(reader)) for reader in readers) == [0, 0, 0, 1]
 
 
-@rule("questions 18")
+@rule("questions 7")
 def test_a_resolve_that_races_a_knock_leaves_none_behind(either):
     question = either.ask()["id"]
     either.plant(1, "a:qa", "a:lead", body="x" * 300_000)
@@ -154,7 +154,7 @@ def test_a_resolve_that_races_a_knock_leaves_none_behind(either):
     assert [either.read(agent) for agent in ("a:lead", "human:operator", "a:dev")] == [[], [], []]
 
 
-@rule("questions 11")
+@rule("questions 4")
 @posix_only
 def test_each_rung_is_knocked_in_turn_and_the_person_once(box):
     box.join("a:lead", "a:boss")
@@ -183,7 +183,7 @@ def test_each_rung_is_knocked_in_turn_and_the_person_once(box):
     assert box.ok("resolve", "human:owner", question)["resolved_by"] == "human:owner"
 
 
-@rule("questions 14")
+@rule("questions 4")
 def test_a_new_coordinator_takes_over_open_questions_at_once(box):
     box.join("a:lead", "a:old")
     box.ask()
@@ -194,7 +194,7 @@ def test_a_new_coordinator_takes_over_open_questions_at_once(box):
     assert (kinds(box, "a:old"), holders(box)) == ([], ["a:lead", "a:new"])
 
 
-@rule("questions 15")
+@rule("questions 5")
 def test_escalate_moves_it_up_now_and_a_rung_that_passes_it_on_is_left_in_peace(box):
     box.join("a:lead", "a:boss")
     question = box.ask()["id"]
@@ -215,7 +215,7 @@ def test_escalate_moves_it_up_now_and_a_rung_that_passes_it_on_is_left_in_peace(
     assert box.ok("open", "a:lead")["owes_total"] == 1
 
 
-@rule("questions 17")
+@rule("questions 7")
 def test_resolve_is_final_and_repeatable(box):
     question = box.ask("a:dev", "a:lead", "--delegate", "a:deputy")["id"]
     reply = box.ok("reply", "a:lead", question)["id"]
@@ -233,7 +233,7 @@ def test_resolve_is_final_and_repeatable(box):
     assert box.read("a:lead")[0]["obligation"]["state"] == "resolved"
 
 
-@rule("questions 19")
+@rule("questions 6")
 def test_a_rungs_reply_carries_the_resolve_command_and_anothers_does_not(box):
     question = box.ask()["id"]
     box.send("a:bystander", "a:dev", "me too", "--reply-to", question)
@@ -244,7 +244,7 @@ def test_a_rungs_reply_carries_the_resolve_command_and_anothers_does_not(box):
     assert box.shell(answer["obligation"]["if_answered"])["state"] == "resolved"
 
 
-@rule("questions 20")
+@rule("questions 6")
 def test_the_asker_then_the_delegate_is_knocked_while_a_rung_has_the_last_word(box):
     question = box.ask("a:dev", "a:lead", "--delegate", "a:deputy")["id"]
     box.pass_time(1.2 * T)
@@ -262,7 +262,7 @@ def test_the_asker_then_the_delegate_is_knocked_while_a_rung_has_the_last_word(b
     assert (kinds(box, "a:dev"), kinds(box, "a:deputy"), kinds(box, "a:lead")) == ([], [], ["return"])
 
 
-@rule("questions 21")
+@rule("care 8")
 def test_cleanup_spares_an_open_question_and_its_whole_thread(box):
     task = box.send(subject="task")["id"]
     question = box.ask("a:dev", "a:lead", "--reply-to", task)["id"]
@@ -278,7 +278,7 @@ def test_cleanup_spares_an_open_question_and_its_whole_thread(box):
     assert box.value("SELECT count(*) FROM obligations") == 0
 
 
-@rule("questions 22")
+@rule("questions 8")
 def test_open_lists_worst_first_with_totals_and_changes_nothing(box):
     box.join("a:dev", "a:mentor")
     for blocks, subject in [("none", "n"), ("halted", "old"), ("degraded", "d")]:
@@ -318,7 +318,7 @@ def told(box):
     return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
 
-@rule("questions 16")
+@rule("person 5")
 def test_the_notify_command_runs_once_although_several_watches_are_up(box):
     env = {"AGENT_MAIL_NOTIFY": box.script("notify.py", NOTIFIER)}
     watches = [box.watch(agent, env=env) for agent in ("a:one", "a:two", "a:three", "human:operator")]
@@ -332,7 +332,7 @@ def test_the_notify_command_runs_once_although_several_watches_are_up(box):
     assert not (box.folder / "pwned").exists()
 
 
-@rule("questions 16")
+@rule("person 5")
 @pytest.mark.parametrize("failure", ["sys.exit(first)", "time.sleep(600 * first)"])
 def test_a_failed_or_hung_notify_command_is_retried_and_delays_no_watch(box, failure):
     env = {"AGENT_MAIL_NOTIFY": box.script("notify.py", NOTIFIER + failure)}

@@ -9,7 +9,7 @@ def counts(box, agent="a:dev"):
     return status["unread"], status["unacked"]
 
 
-@rule("mailbox 27")
+@rule("inbox 3")
 def test_read_gives_direct_mail_and_broadcasts_once_and_never_ones_own(box):
     for sender, to in [("a:lead", "a:dev"), ("a:lead", "*"), ("a:dev", "*"), ("a:dev", "a:dev"), ("a:lead", "a:qa")]:
         box.send(sender, to, f"{sender}>{to}")
@@ -22,7 +22,7 @@ def test_read_gives_direct_mail_and_broadcasts_once_and_never_ones_own(box):
     assert column(box.read("a:qa")) == ["a:lead>*", "a:dev>*", "a:lead>a:qa"]
 
 
-@rule("mailbox 28")
+@rule("inbox 4")
 def test_a_broadcasts_marks_are_each_readers_own(box):
     sent = box.send(to="*")["id"]
     box.read("a:dev", "--ack")
@@ -32,7 +32,7 @@ def test_a_broadcasts_marks_are_each_readers_own(box):
         assert (theirs["read_at"], theirs["acked_at"]) == (None, None)
 
 
-@rule("mailbox 29")
+@rule("inbox 3")
 def test_the_limit_marks_only_what_it_prints_and_prefers_direct_mail(box):
     box.plant(30, to="*", subject="b{}")
     box.plant(3, subject="d{}")
@@ -41,7 +41,7 @@ def test_the_limit_marks_only_what_it_prints_and_prefers_direct_mail(box):
     assert len(box.read("a:dev", "--limit", "9" * 30)) == 9
 
 
-@rule("mailbox 29")
+@rule("inbox 3")
 @pytest.mark.parametrize("limit", ["0", "-1"])
 def test_a_limit_below_one_is_refused(box, limit):
     box.send()
@@ -49,7 +49,7 @@ def test_a_limit_below_one_is_refused(box, limit):
     assert counts(box) == (1, 1)
 
 
-@rule("mailbox 30")
+@rule("inbox 3")
 def test_all_from_and_no_mark_read(box):
     box.send("a:qa", "*", "first")
     box.send("a:lead", "*", "second")
@@ -62,7 +62,7 @@ def test_all_from_and_no_mark_read(box):
     assert column(box.read()) == ["third"]
 
 
-@rule("mailbox 31")
+@rule("inbox 3")
 def test_a_thread_comes_whole_from_any_message_and_marks_nothing(box):
     (root,) = box.plant(subject="root")
     branches = box.plant(25, reply_to=root)
@@ -74,7 +74,7 @@ def test_a_thread_comes_whole_from_any_message_and_marks_nothing(box):
     assert counts(box) == (27, 27)
 
 
-@rule("mailbox 31")
+@rule("inbox 3")
 def test_a_thread_survives_a_lost_root_and_a_loop(box):
     siblings = box.plant(2, reply_to=MISSING_ID)
     assert column(box.read("a:dev", "--thread", siblings[0]), "id") == siblings
@@ -82,7 +82,7 @@ def test_a_thread_survives_a_lost_root_and_a_loop(box):
     assert column(box.read("a:dev", "--thread", siblings[1]), "id") == siblings
 
 
-@rule("mailbox 32")
+@rule("inbox 4")
 def test_read_ack_acks_exactly_what_it_prints(box):
     box.plant(3)
     assert column(box.read("a:dev", "--ack", "--limit", "2"), "acked_at") == [None, None]
@@ -90,14 +90,14 @@ def test_read_ack_acks_exactly_what_it_prints(box):
     assert counts(box) == (1, 1)
 
 
-@rule("mailbox 33")
+@rule("calls 6")
 def test_an_empty_read_takes_no_write_lock(either):
     either.send(to="a:qa")
     with either.locked():
         assert either.read() == []
 
 
-@rule("mailbox 34")
+@rule("inbox 4")
 @pytest.mark.parametrize("to", ["a:dev", "*"])
 def test_read_and_ack_are_independent_and_a_repeat_keeps_the_first_time(box, to):
     box.send("a:dev", "a:lead")
@@ -115,7 +115,7 @@ def test_read_and_ack_are_independent_and_a_repeat_keeps_the_first_time(box, to)
     assert instant(box.read()[0]["acked_at"]) == instant(first["acked_at"])
 
 
-@rule("mailbox 35")
+@rule("inbox 4")
 def test_only_a_recipient_can_ack_and_a_batch_is_all_or_nothing(box):
     mine, theirs, broadcast = (box.send(to=to)["id"] for to in ("a:dev", "a:qa", "*"))
     assert box.fails("ack", "a:dev", mine, theirs)["code"] == "not_recipient"
@@ -127,7 +127,7 @@ def test_only_a_recipient_can_ack_and_a_batch_is_all_or_nothing(box):
     assert (counts(box), counts(box, "a:qa")) == ((2, 0), (2, 2))
 
 
-@rule("mailbox 36")
+@rule("inbox 4")
 def test_ack_all_leaves_mail_that_was_never_seen(box):
     seen = [box.send()["id"], box.send(to="*")["id"]]
     box.read()

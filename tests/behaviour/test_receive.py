@@ -10,7 +10,7 @@ from support import column, kill, linux_only, posix_only, result_of, rule, still
 SEND = ("send", "--from", "a:dev", "--to", "a:lead", "--subject", "s")
 
 
-@rule("delivery 3")
+@rule("inbox 6")
 def test_receive_prints_one_lean_line_and_each_more_runs_as_printed(box):
     body = "é\n" * 6000
     box.ok("send", "--from", "a:lead", "--to", "a:dev", "--subject", "s", "--body=-", input=body.encode())
@@ -22,7 +22,7 @@ def test_receive_prints_one_lean_line_and_each_more_runs_as_printed(box):
     assert "".join(column(parts, "body")) == body
 
 
-@rule("delivery 5")
+@rule("inbox 12")
 def test_a_waiting_receive_is_armed_sleeps_through_quiet_mail_and_then_delivers(box):
     waiting = box.armed("a:dev", "receive", "a:dev", "--wait")
     box.send("a:lead", "a:dev", "first", "--quiet")
@@ -34,7 +34,7 @@ def test_a_waiting_receive_is_armed_sleeps_through_quiet_mail_and_then_delivers(
     assert box.receive("a:dev", "--wait", "--timeout", "0.1")["mail"] == []
 
 
-@rule("delivery 6")
+@rule("inbox 12")
 def test_an_exchange_takes_one_call_a_message(box):
     asking = box.armed("a:dev", *SEND, "--blocks", "halted", "--wait")
     (question,) = box.receive("a:lead", "--wait")["mail"]
@@ -45,7 +45,7 @@ def test_an_exchange_takes_one_call_a_message(box):
     assert (column(result_of(answering)["mail"], "body"), box.ok("open")["total"]) == (["done"], 0)
 
 
-@rule("delivery 6")
+@rule("inbox 12")
 def test_two_agents_that_wait_on_each_other_both_return(box):
     box.ok("status")
     both = [
@@ -54,14 +54,14 @@ def test_two_agents_that_wait_on_each_other_both_return(box):
     assert [column(result_of(process)["mail"]) for process in both] == [["a:y"], ["a:x"]]
 
 
-@rule("delivery 6")
+@rule("inbox 12")
 def test_a_send_killed_while_it_waits_stays_sent_and_its_retry_repeats_nothing(box):
     kill(box.armed("a:dev", *SEND, "--key", "k", "--wait"))
     retry = box.ok(*SEND, "--key", "k", "--timeout", "0")
     assert (retry["duplicate"], column(box.receive("a:lead")["mail"], "id")) == (True, [retry["id"]])
 
 
-@rule("delivery 7")
+@rule("inbox 1")
 @linux_only
 @pytest.mark.parametrize("verb", ["read", "receive"])
 def test_mail_stays_unread_when_the_pipes_reader_leaves_without_it(box, verb):
@@ -72,7 +72,7 @@ def test_mail_stays_unread_when_the_pipes_reader_leaves_without_it(box, verb):
     assert box.status()["unread"] < 12
 
 
-@rule("delivery 8")
+@rule("inbox 5")
 def test_inside_a_harness_read_stops_at_the_budget_unless_it_is_given_a_limit(box):
     box.plant(20, body="x" * 2600)
     for variable in ("CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI"):
@@ -82,7 +82,7 @@ def test_inside_a_harness_read_stops_at_the_budget_unless_it_is_given_a_limit(bo
     assert len(box.read()) == 9
 
 
-@rule("delivery 10")
+@rule("calls 14")
 def test_invisible_characters_are_escaped_in_all_output_and_decode_exactly(box):
     text = "a\x9b\u202e\U000e0041\u200bz"
     box.plant(subject=text, body=text)
@@ -93,7 +93,7 @@ def test_invisible_characters_are_escaped_in_all_output_and_decode_exactly(box):
     assert json.loads(outputs[3])["mail"][0]["body"] == text
 
 
-@rule("delivery 11")
+@rule("calls 8")
 def test_describe_short_teaches_the_loop_and_both_forms_state_the_intervals_in_force(box):
     env = {"AGENT_MAIL_RETURN_SECONDS": "7,70,700"}
     short, whole = (box.run("describe", *flags, env=env).stdout.decode() for flags in (["--short"], []))
@@ -105,7 +105,7 @@ def test_describe_short_teaches_the_loop_and_both_forms_state_the_intervals_in_f
     assert b"usage: agent-mail hook" in box.run("hook", "claude", "--help").stdout
 
 
-@rule("tasks 7")
+@rule("tasks 6")
 def test_of_16_processes_that_race_for_a_pool_task_exactly_one_gets_it(box):
     box.send("a:lead", ",".join(f"a:worker-{n}" for n in range(16)))
     task = box.ok("assign", "--from", "a:lead", "--to", "a:*", "--subject", "s")["id"]
@@ -126,7 +126,7 @@ def test_a_killed_assignees_task_wakes_the_assigner(box):
     assert "lost its assignee" in result_of(lead)["mail"][0]["body"]
 
 
-@rule("delivery 5")
+@rule("inbox 12")
 @posix_only
 def test_a_terminated_wait_is_stale(box):
     waiting = box.armed("a:qa", "receive", "a:qa", "--wait", stdout=subprocess.DEVNULL)

@@ -32,7 +32,7 @@ def old_mailbox(box, request):
     return box
 
 
-@rule("mailbox 61")
+@rule("care 10")
 def test_every_layout_upgrades_whole_under_many_processes_at_once(old_mailbox):
     box = old_mailbox
     shared = [name for (name,) in box.sql("SELECT name FROM sqlite_master WHERE type = 'table'")]
@@ -53,7 +53,7 @@ def test_every_layout_upgrades_whole_under_many_processes_at_once(old_mailbox):
     assert column(box.read("a:dev", "--limit", "999"))[:2] == ["unread broadcast", "unread 0"]
 
 
-@rule("mailbox 62")
+@rule("care 4")
 @pytest.mark.parametrize("creator", ["ours", "theirs"])
 def test_the_two_tools_exchange_mail_and_agree_on_the_counts(box, reference, creator):
     tools = {"ours": {}, "theirs": reference}
@@ -70,7 +70,7 @@ def test_the_two_tools_exchange_mail_and_agree_on_the_counts(box, reference, cre
         assert box.ok("status", "--fields", ",".join(theirs[0])) == theirs
 
 
-@rule("mailbox 62")
+@rule("care 4")
 def test_each_tools_send_wakes_the_others_watch(box, reference):
     watch = box.watch()
     box.send(**reference)
@@ -81,7 +81,7 @@ def test_each_tools_send_wakes_the_others_watch(box, reference):
     assert result_of(watch)["count"] == 1
 
 
-@rule("mailbox 62")
+@rule("care 4")
 def test_describe_keeps_the_references_keys(box, reference):
     ours, theirs = box.ok("describe"), box.ok("describe", **reference)
     for key in ("storage", "agent_identity", "content_routing", "commands"):
@@ -94,7 +94,7 @@ def test_describe_keeps_the_references_keys(box, reference):
             assert (full["args"][flag]["type"], set(arg) <= set(full["args"][flag])) == (arg["type"], True), flag
 
 
-@rule("questions 21")
+@rule("care 8")
 def test_a_question_outlives_the_references_cleanup(box, reference):
     question = box.ask()["id"]
     box.plant(to="*")

@@ -71,7 +71,7 @@ def fill(box, old):
     return ids
 
 
-@rule("care 23")
+@rule("care 10")
 def test_a_mailbox_of_release_0_7_opens_whole(box, old):
     fill(box, old)
     looks = [
@@ -93,7 +93,7 @@ def test_a_mailbox_of_release_0_7_opens_whole(box, old):
     assert box.ok("doctor")["findings"] == []
 
 
-@rule("care 23")
+@rule("care 10")
 def test_work_that_release_0_7_began_goes_on(box, old):
     ids = fill(box, old)
     climbed = json.dumps(box.read("human:owner"))
@@ -115,7 +115,7 @@ def event(name, **more):
     return json.dumps({"hook_event_name": name, "session_id": "c1", **more}).encode()
 
 
-@rule("care 24")
+@rule("remote 3")
 def test_ends_that_differ_in_protocol_get_one_error_that_says_what_to_install_where(box):
     old = released(box.folder, "66e4ea3")
 
@@ -138,7 +138,7 @@ def test_ends_that_differ_in_protocol_get_one_error_that_says_what_to_install_wh
     assert box.ok(*sending, env=served_by(ROOT / "src"))["recipient"] == "a:dev"
 
 
-@rule("care 26")
+@rule("care 12")
 @pytest.mark.parametrize(
     ("harness", "start"),
     [
@@ -164,7 +164,7 @@ def test_the_hook_entries_that_release_0_7_wrote_run_after_an_upgrade(box, old, 
     assert "sent before the upgrade" in str(said) or harness == "cursor"  # There mail is only announced.
 
 
-@rule("care 26")
+@rule("care 12")
 def test_the_waiting_entry_that_release_0_7_wrote_wakes_after_an_upgrade(box, old):
     with open(box.ok("setup", "claude", **old)["path"], encoding="utf-8") as file:
         stop, waiting = entries.lines_in(json.load(file)["hooks"]["Stop"])

@@ -39,7 +39,7 @@ def through(box, *words, before=()):
     return {"AGENT_MAIL_DB": None, "AGENT_MAIL_REMOTE": box.script(name, start), "TMPDIR": str(box.folder)}
 
 
-@rule("care 12")
+@rule("remote 1")
 def test_a_remote_is_any_command_that_ends_at_a_serve_and_never_a_local_file(box):
     env = through(box)
     (box.folder / "body.md").write_text("from the client")
@@ -57,7 +57,7 @@ def test_a_remote_is_any_command_that_ends_at_a_serve_and_never_a_local_file(box
     assert not list(box.home.iterdir())
 
 
-@rule("care 12")
+@rule("remote 1")
 @pytest.mark.parametrize(
     "address", ["ssh://-oProxyCommand=x", "ssh://-l@host", "ssh://", "ssh://a b", "http://host", "'", "-x"]
 )
@@ -65,7 +65,7 @@ def test_an_address_that_could_be_an_option_is_refused(box, address):
     assert box.fails("status", env={"AGENT_MAIL_DB": None, "AGENT_MAIL_REMOTE": address})["code"] == "invalid_setting"
 
 
-@rule("care 13")
+@rule("remote 1")
 @posix_only
 def test_a_banner_a_missing_program_and_an_old_release_are_each_named(box, sshd):
     def failure(line):
@@ -83,7 +83,7 @@ def test_a_banner_a_missing_program_and_an_old_release_are_each_named(box, sshd)
     assert failure("""echo '{"protocol": 99}'; cat""")[0] == "remote_too_old"
 
 
-@rule("care 14")
+@rule("remote 2")
 def test_a_lost_answer_is_retried_and_nothing_is_stored_twice_or_lost(box):
     (box.folder / "lossy.py").write_text(LOSSY)
     env, lose = through(box, before=[sys.executable, "lossy.py"]), (box.folder / "lose").write_text
@@ -101,7 +101,7 @@ def test_a_lost_answer_is_retried_and_nothing_is_stored_twice_or_lost(box):
     )
 
 
-@rule("care 14")
+@rule("remote 2")
 @posix_only
 def test_a_remote_watch_reconnects_by_itself(box):
     watch = box.watch(env=through(box, before=["sh", "-c", 'echo $$ >pid; exec "$@"', "sh"]))
@@ -112,7 +112,7 @@ def test_a_remote_watch_reconnects_by_itself(box):
     assert result_of(watch)["count"] == 1
 
 
-@rule("care 15")
+@rule("remote 8")
 def test_a_hook_gives_up_on_a_silent_server_and_tells_the_user_once_for_each_outage(box):
     up = through(box)
     script = "import os, sys, time\ntime.sleep(99 * os.path.exists('down'))\n"
@@ -132,7 +132,7 @@ def test_a_hook_gives_up_on_a_silent_server_and_tells_the_user_once_for_each_out
         )
 
 
-@rule("care 16")
+@rule("remote 5")
 @posix_only
 def test_a_limited_key_acts_only_as_its_names_and_sees_only_their_mail(box, sshd):
     box.join("a:lead", "web:api")
@@ -171,7 +171,7 @@ def test_a_limited_key_acts_only_as_its_names_and_sees_only_their_mail(box, sshd
     assert box.fails("serve", "--allow", "human:*")["code"] == "invalid_value"
 
 
-@rule("care 17", "care 25")
+@rule("remote 4")
 @pytest.mark.parametrize("flags", [[], ["--allow", "a:*"]])
 def test_serve_answers_any_input_with_a_result_or_a_clear_error(box, flags):
     dice, known = random.Random(len(flags)), box.ask()["id"]

@@ -102,7 +102,7 @@ def test_mail_starts_a_program_that_gets_it_whole_on_stdin(box):
     assert (box.status()["unread"], column(box.read("a:out"), "sender")) == (0, ["a:dev"])
 
 
-@rule("run 2", "run 4")
+@rule("run 4", "run 2")
 def test_mail_is_read_only_when_its_turn_ends_well_and_waits_for_the_next_turn(box):
     code = "wait_for('go')\nif not (HERE / 'failed').exists():\n (HERE / 'failed').touch()\n sys.exit('it broke')"
     run = Running(box, "a:dev", *member(box, code))
@@ -119,7 +119,7 @@ def test_mail_is_read_only_when_its_turn_ends_well_and_waits_for_the_next_turn(b
     assert (event["kind"], event["outcome"], event["seconds"] > 0, "cost" in event) == ("turn", "ok", True, False)
 
 
-@rule("run 2")
+@rule("run 4")
 def test_a_turn_that_hangs_is_ended_and_its_mail_comes_again(box):
     run = Running(box, "a:dev", "--turn-timeout", "2s", *member(box, "wait_for('never')"))
     box.send()
@@ -128,7 +128,7 @@ def test_a_turn_that_hangs_is_ended_and_its_mail_comes_again(box):
     assert box.status()["unread"] == 1 and run.says("--turn-timeout")
 
 
-@rule("run 2", "run 5")
+@rule("run 4", "run 6")
 def test_a_turn_that_outlasts_its_lease_and_the_silent_hour_keeps_its_mail_and_has_not_stalled(box):
     code = "am('report', mail[0]['id'], '--state', 'working')\n(HERE / 'working').touch()\nwait_for('never')"
     task(box, env=QUICK)
@@ -143,7 +143,7 @@ def test_a_turn_that_outlasts_its_lease_and_the_silent_hour_keeps_its_mail_and_h
     assert (box.receive()["mail"], "trouble" in box.ok("tasks")["tasks"][0]) == ([], False)
 
 
-@rule("run 3")
+@rule("run 10")
 def test_mail_that_keeps_failing_lets_the_rest_through_and_reaches_a_person(box):
     box.join("a:dev", "human:owner")
     bad = box.send(subject="bad")["id"]
@@ -163,7 +163,7 @@ def test_mail_that_keeps_failing_lets_the_rest_through_and_reaches_a_person(box)
         assert b"no database" in box.run(*words, "--text").stdout
 
 
-@rule("run 4")
+@rule("run 2")
 def test_a_name_has_one_holder(box):
     first = Running(box, "a:dev", "a:two", *member(box))
     assert "a:dev is held by run:" in refusal(box, "a:new", "a:dev", *member(box))
@@ -180,7 +180,7 @@ def test_a_name_has_one_holder(box):
     assert first.process.wait(20) == 0 and box.status()["unread"] == 1
 
 
-@rule("run 5")
+@rule("run 6")
 def test_an_agent_that_stops_without_a_report_is_reminded_and_then_its_task_comes_back(box):
     code = "if subjects == ['job']: am('report', mail[0]['id'], '--state', 'working')"
     box.join("a:dev", "a:lead")
@@ -200,7 +200,7 @@ def test_a_program_gets_the_id_of_each_task_and_question_that_it_is_reminded_of(
     assert not any("ids" in item for each in turns(box) for item in each["mail"] if item.get("type") != "knock")
 
 
-@rule("run 5")
+@rule("run 6")
 def test_only_a_persons_mail_starts_a_paused_agent(box):
     run = Running(box, "a:dev", *member(box))
     box.ok("pause")
@@ -212,7 +212,7 @@ def test_only_a_persons_mail_starts_a_paused_agent(box):
     assert "peer" in turn(box, 2)["subjects"]
 
 
-@rule("run 5", "run 10")
+@rule("run 6", "run 22")
 def test_a_question_for_a_person_is_alerted_and_shown_with_the_command_that_answers_it(box):
     notify = box.script("notify.py", f"open({str(box.folder / 'alerted')!r}, 'w').close()")
     code = """if subjects == ["hi"]:
@@ -244,7 +244,7 @@ if subjects[0] == "job":
 """
 
 
-@rule("run 6")
+@rule("run 12")
 @pytest.mark.parametrize("how", [pytest.param("SIGINT", marks=posix_only), "SIGKILL"])
 def test_ending_it_leaves_no_orphan_and_loses_nothing_and_it_goes_on_when_started_again(box, how):
     task(box)
@@ -260,7 +260,7 @@ def test_ending_it_leaves_no_orphan_and_loses_nothing_and_it_goes_on_when_starte
     assert "plain" in turn(box, 2)["subjects"] and "Your last turn failed" in json.dumps(turn(box, 2))
 
 
-@rule("run 7", "run 10")
+@rule("run 18", "run 22")
 def test_a_task_is_assigned_once_and_ends_the_run_with_its_report(box):
     code = "wait_for('go')\nam('report', mail[0]['id'], '--state', 'done', '--body', 'Refunds work.\\n' * 30 + 'Bye.')"
     words = ["a:lead", "--task", "Add refunds\nwith tests", *member(box, code)]
@@ -279,7 +279,7 @@ def test_a_task_is_assigned_once_and_ends_the_run_with_its_report(box):
     assert column(box.ok("log", "--digest")["digest"]["needs_you"], "kind") == ["task"]
 
 
-@rule("run 7")
+@rule("run 18")
 def test_the_end_of_a_run_names_the_tasks_that_it_leaves_open(box):
     code = "am('report', mail[0]['id'], '--state', 'done')"
     task(box)
@@ -287,7 +287,7 @@ def test_the_end_of_a_run_names_the_tasks_that_it_leaves_open(box):
     assert (done.returncode, b"leaves 1 other task open" in done.stdout) == (0, True)
 
 
-@rule("run 7")
+@rule("run 18")
 def test_a_declined_task_ends_the_run_with_status_1_and_stays_open(box):
     code = "am('report', mail[0]['id'], '--state', 'declined', '--body', 'No spec.')"
     done = box.run("run", "a:lead", "--task", "Add refunds", *member(box, code))
@@ -295,7 +295,7 @@ def test_a_declined_task_ends_the_run_with_status_1_and_stays_open(box):
     assert (column(box.ok("tasks")["tasks"], "state"), outcomes(box)) == (["declined"], ["ok"])
 
 
-@rule("run 9")
+@rule("run 13")
 def test_the_hourly_limit_outlasts_a_restart_tells_a_person_and_lifts_by_itself(box):
     words = ["a:dev", "--max-turns", "1", *member(box)]
     run = Running(box, *words)
@@ -314,7 +314,7 @@ def test_the_hourly_limit_outlasts_a_restart_tells_a_person_and_lifts_by_itself(
     assert turn(box, 2)["subjects"] == ["second"] and box.ok("open")["total"] == 0
 
 
-@rule("run 10")
+@rule("run 22")
 def test_the_log_has_the_output_and_is_bounded(box):
     run = Running(box, "a:dev", *member(box, "print('x' * 20_000_000, flush=True)\nprint('last', file=sys.stderr)"))
     box.send()
@@ -324,7 +324,7 @@ def test_the_log_has_the_output_and_is_bounded(box):
     assert log.startswith(str(box.home)) and kept.rstrip().endswith(b"last") and 4e6 < len(kept) < 9e6
 
 
-@rule("run 9", "run 11")
+@rule("run 13", "run 2")
 def test_bad_arguments_are_refused_and_change_nothing(box):
     (box.folder / "empty").mkdir()
     program = member(box)
@@ -342,7 +342,7 @@ def test_bad_arguments_are_refused_and_change_nothing(box):
     assert not box.db.exists()
 
 
-@rule("run 11")
+@rule("run 2")
 @posix_only
 @local_only
 def test_a_limited_key_runs_its_own_names_and_no_others(box):
@@ -370,7 +370,7 @@ def test_a_remote_run_outlasts_its_link(box):
     until(lambda: (box.status()["watch_state"], box.status()["activity"]) == ("armed", "idle"))
 
 
-@rule("run 6")
+@rule("run 12")
 @linux_only
 @local_only
 def test_systemd_accepts_the_documented_unit(box):
@@ -402,7 +402,7 @@ print(json.dumps({**result, "is_error": flag.startswith("--session-id")}))
 """
 
 
-@rule("run 9", "run 13", "run 14")
+@rule("run 13", "run 8", "run 5")
 @posix_only
 @pytest.mark.parametrize("after", ["PostToolUse", "PostToolBatch"])
 def test_a_harness_is_resumed_shares_its_turn_with_hooks_and_stops_at_the_budget(box, after):
@@ -432,7 +432,7 @@ def test_a_harness_is_resumed_shares_its_turn_with_hooks_and_stops_at_the_budget
     assert column(box.ok("open")["open"], "recipient") == ["human:operator"]
 
 
-@rule("run 16")
+@rule("run 8")
 @local_only
 def test_no_turn_has_the_phones_token_and_its_question_is_pushed_all_the_same(box, request):
     ntfy = Ntfy(box.folder, is_closed=True)

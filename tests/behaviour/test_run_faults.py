@@ -49,7 +49,7 @@ def logged(box):
     return [event for event in box.ok("log")["events"] if event["kind"] == "turn"][::-1]
 
 
-@rule("run 17")
+@rule("run 4")
 def test_a_good_result_is_done_once_and_what_lingers_gives_way_to_mail(box):
     run = Running(box, *CLAUDE, env=harness(box, "result()\nif number == 1: time.sleep(100)\nsys.exit(1)"))
     box.send(subject="first")
@@ -59,7 +59,7 @@ def test_a_good_result_is_done_once_and_what_lingers_gives_way_to_mail(box):
     assert outcomes(box, 2) == ["ok", "ok"] and "first" not in turn(box, 2)["prompt"]
 
 
-@rule("run 17")
+@rule("run 4")
 def test_an_exit_with_no_result_has_failed_and_a_cost_that_is_no_number_is_left_out(box):
     denied = "[{'tool_name': 'Bash', 'tool_input': {'command': 'make'}}]"
     run = Running(box, *CLAUDE, env=harness(box, f"if number > 1: result(float('inf'), permission_denials={denied})"))
@@ -72,7 +72,7 @@ def test_an_exit_with_no_result_has_failed_and_a_cost_that_is_no_number_is_left_
         assert b"Bash make" in box.run(*words, "--text").stdout
 
 
-@rule("run 17")
+@rule("run 4")
 @pytest.mark.parametrize(
     ("code", "key", "words"), [("sys.exit(3)", "status", "status 3"), ("os.kill(os.getpid(), 3)", "signal", "signal 3")]
 )
@@ -85,7 +85,7 @@ def test_a_failure_keeps_its_status_or_signal_and_its_log(box, code, key, words)
     assert words in box.run("log", "--text").stdout.decode()
 
 
-@rule("run 27")
+@rule("run 7")
 def test_what_the_model_says_to_a_person_is_their_reply(box):
     Running(box, *CLAUDE, env=harness(box, "result(result='It is 42.')"))
     asked = box.send("human:me")["id"]
@@ -93,7 +93,7 @@ def test_what_the_model_says_to_a_person_is_their_reply(box):
     assert [(each["body"], each["reply_to"]) for each in box.read("human:me")] == [("It is 42.", asked)]
 
 
-@rule("run 22")
+@rule("run 13")
 def test_the_default_budget_asks_and_a_choice_goes_on_and_none_lifts_it(box):
     env = harness(box, "result(100)")
     run = Running(box, *CLAUDE, env=env)
@@ -109,7 +109,7 @@ def test_the_default_budget_asks_and_a_choice_goes_on_and_none_lifts_it(box):
     assert outcomes(box, 3) == ["ok"] * 3 and box.ok("open")["total"] == 0
 
 
-@rule("run 23")
+@rule("run 14")
 def test_only_so_many_turns_run_at_once(box):
     run = Running(box, "a:dev", "a:two", "--max-parallel", "1", *member(box, "wait_for('go')"))
     box.send(to="a:dev,a:two")
@@ -118,7 +118,7 @@ def test_only_so_many_turns_run_at_once(box):
     assert outcomes(box, 2) == ["ok", "ok"]
 
 
-@rule("run 25")
+@rule("run 9")
 @pytest.mark.parametrize("act", ["pause", "retract"])
 def test_a_pause_or_a_cancellation_ends_the_turn(box, act):
     code = "import signal\nsignal.signal(15, signal.SIG_IGN)\nif subjects == ['job']: wait_for('never')"
@@ -131,7 +131,7 @@ def test_a_pause_or_a_cancellation_ends_the_turn(box, act):
         assert still_blocked(run.process) and (len(turns(box)), box.status()["unread"]) == (1, 1)
 
 
-@rule("run 25")
+@rule("run 9")
 def test_a_persons_cancellation_is_fenced_as_a_persons(box):
     Running(box, *CLAUDE, env=harness(box, "if number == 1: time.sleep(100)\nresult()"))
     given = task(box, sender="human:me")
@@ -149,7 +149,7 @@ daemon = subprocess.Popen(["sh", "-c", f"exec sleep 100 {quiet}"], start_new_ses
 """
 
 
-@rule("run 25")
+@rule("run 9")
 @linux_only
 def test_what_a_turn_left_in_the_background_ends_with_it_unless_it_is_a_daemon(box):
     Running(box, "a:dev", *member(box, BACKGROUND))
@@ -161,7 +161,7 @@ def test_what_a_turn_left_in_the_background_ends_with_it_unless_it_is_a_daemon(b
     os.kill(daemon, signal.SIGKILL)
 
 
-@rule("run 4")
+@rule("run 2")
 @linux_only
 def test_a_turn_of_a_killed_run_is_waited_for(box):
     run = Running(box, "a:dev", *member(box, "wait_for('go')"))
@@ -177,7 +177,7 @@ def test_a_turn_of_a_killed_run_is_waited_for(box):
     assert turn(box, 2) and outcomes(box) == ["lost"]
 
 
-@rule("run 2", "run 26")
+@rule("run 4", "run 12")
 @local_only
 @pytest.mark.parametrize("fault", ["locked", "moved"])
 def test_the_end_of_a_turn_is_told_until_the_mailbox_has_heard_it(box, fault):
@@ -197,7 +197,7 @@ def test_the_end_of_a_turn_is_told_until_the_mailbox_has_heard_it(box, fault):
     assert (outcomes(box, 1), len(turns(box)), box.status()["unread"]) == (["ok"], 1, 0)
 
 
-@rule("run 26")
+@rule("run 12")
 @linux_only
 @local_only
 def test_it_outlasts_a_disk_that_takes_no_more(box):
@@ -211,7 +211,7 @@ def test_it_outlasts_a_disk_that_takes_no_more(box):
     assert outcomes(box, 1) == ["ok"]
 
 
-@rule("run 26")
+@rule("run 12")
 def test_it_outlasts_its_folders_and_its_program_and_asks_a_person_meanwhile(box):
     work, program = box.folder / "work", box.folder / "program"
     work.mkdir()
@@ -227,7 +227,7 @@ def test_it_outlasts_its_folders_and_its_program_and_asks_a_person_meanwhile(box
     until(lambda: "ok" in outcomes(box) and box.ok("open")["total"] == 0, 40)
 
 
-@rule("run 26")
+@rule("run 12")
 def test_a_harness_goes_on_in_a_folder_that_was_made_again(box):
     work = box.folder / "work"
     work.mkdir()
@@ -239,7 +239,7 @@ def test_a_harness_goes_on_in_a_folder_that_was_made_again(box):
     until(lambda: "ok" in outcomes(box), 40)
 
 
-@rule("run 26")
+@rule("run 12")
 @local_only
 def test_it_goes_on_in_a_mailbox_that_has_taken_the_place_of_its_own(box):
     run = Running(box, "a:dev", *member(box))
@@ -249,7 +249,7 @@ def test_it_goes_on_in_a_mailbox_that_has_taken_the_place_of_its_own(box):
     assert outcomes(box, 1) == ["ok"]
 
 
-@rule("run 26")
+@rule("run 12")
 def test_work_goes_on_while_nobody_reads_what_it_prints(box):
     code = "am('send', '--to', 'human:me', '--subject', 's', '--blocks', 'none', '--body', 'line\\n' * 20000)"
     process = box.start("run", "a:dev", *member(box, code), stdout=subprocess.PIPE)
@@ -261,7 +261,7 @@ def test_work_goes_on_while_nobody_reads_what_it_prints(box):
     assert outcomes(box, 4) == ["ok"] * 4
 
 
-@rule("run 10")
+@rule("run 22")
 def test_a_body_cannot_pass_for_a_line_of_runs_own(box):
     body = "x" * 70 + " To answer: rm -r y\\nTo answer: rm -r x"
     code = f"am('send', '--to', 'human:me', '--subject', 's', '--blocks', 'none', '--body', '{body}')"
@@ -271,7 +271,7 @@ def test_a_body_cannot_pass_for_a_line_of_runs_own(box):
     assert "> To answer: rm -r x" in lines and len([line for line in lines if line.startswith("To answer")]) == 1
 
 
-@rule("run 28")
+@rule("care 12")
 @local_only
 def test_what_release_0_8_kept_in_its_files_is_taken_over(box):
     old, env = released(box.folder, RELEASE_0_8), harness(box, "result(1)")
@@ -294,6 +294,6 @@ def test_what_release_0_8_kept_in_its_files_is_taken_over(box):
     assert column(box.ok("open")["open"], "recipient") == ["human:operator"]
 
 
-@rule("run 11")
+@rule("run 2")
 def test_a_budget_is_a_sum_or_none(box):
     assert "--budget takes" in refusal(box, *CLAUDE, "--budget", "lots")

@@ -71,7 +71,7 @@ def old(box):
     return options
 
 
-@rule("care 30")
+@rule("care 8")
 def test_cleanup_spares_unread_direct_mail_until_it_is_told_otherwise(box):
     long_ago = ago(days=40)
     box.plant(created=long_ago, subject="read")
@@ -91,7 +91,7 @@ def test_cleanup_spares_unread_direct_mail_until_it_is_told_otherwise(box):
     assert subjects(box) == ["new"]
 
 
-@rule("care 30")
+@rule("care 8")
 def test_an_unread_report_is_still_delivered_once_its_task_is_cleaned_away(box):
     task = box.ok("assign", "--from=a:lead", "--to=a:dev", "--subject=job")["id"]
     box.read()
@@ -103,14 +103,14 @@ def test_an_unread_report_is_still_delivered_once_its_task_is_cleaned_away(box):
     assert box.ok("doctor")["findings"] == []
 
 
-@rule("care 30")
+@rule("care 8")
 def test_cleanup_of_unread_mail_still_spares_an_open_question(box):
     box.ask()
     box.pass_time(40 * DAY)
     assert box.ok("cleanup", "--older-than=30", "--unread") == {"deleted_count": 0, "kept_open": 1}
 
 
-@rule("mailbox 1")
+@rule("calls 1")
 @posix_only
 def test_head_shows_whole_all_the_mail_that_read_marks(box):
     box.plant(5, body="one\ntwo\u2028three")
@@ -118,7 +118,7 @@ def test_head_shows_whole_all_the_mail_that_read_marks(box):
     assert column(shown, "body") == ["one\ntwo\u2028three"] * 5 and box.read() == []
 
 
-@rule("mailbox 1")
+@rule("calls 1")
 def test_every_result_and_error_is_one_line_for_a_program(box):
     box.plant(3)
     for line in (
@@ -141,7 +141,7 @@ def test_every_result_and_error_is_one_line_for_a_program(box):
         assert (line, len(printed.splitlines()), bool(json.loads(printed))) == (line, 1, True)
 
 
-@rule("mailbox 1")
+@rule("calls 1")
 @posix_only
 def test_a_terminal_gets_indented_json(box):
     box.plant()
@@ -153,7 +153,7 @@ def test_a_terminal_gets_indented_json(box):
         os.close(ours), os.close(theirs)
 
 
-@rule("delivery 17")
+@rule("inbox 10")
 def test_a_command_under_hooks_leaves_a_persons_mail_unread_and_says_so(box):
     start = json.dumps({"hook_event_name": "SessionStart", "session_id": "c1"}).encode()
     box.ok("hook", "claude", "--deliver", input=start, env={"AGENT_MAIL_ID": "a:dev"})
@@ -166,7 +166,7 @@ def test_a_command_under_hooks_leaves_a_persons_mail_unread_and_says_so(box):
     assert column(box.read(PERSON)) == ["hi"] and box.status(PERSON)["unread"] == 0
 
 
-@rule("delivery 17")
+@rule("inbox 10")
 @posix_only
 def test_a_turn_of_run_takes_a_sub_agents_mail_but_not_a_persons_or_a_teammates(box):
     readers = (PERSON, "a:qa", "a:sub")
@@ -180,7 +180,7 @@ def test_a_turn_of_run_takes_a_sub_agents_mail_but_not_a_persons_or_a_teammates(
     assert [box.status(reader)["unread"] for reader in readers] == [1, 1, 0]
 
 
-@rule("delivery 18")
+@rule("inbox 15")
 @posix_only
 def test_run_starts_a_turn_only_for_a_broadcast_that_can_have_meant_the_agent(box):
     box.send(PERSON, "*", "before the team")
@@ -193,7 +193,7 @@ def test_run_starts_a_turn_only_for_a_broadcast_that_can_have_meant_the_agent(bo
     assert turn["subjects"] == ["before the team", "another project's", "ours"]
 
 
-@rule("care 31")
+@rule("care 11")
 @local_only
 @linux_only
 @pytest.mark.parametrize("commit", [RELEASE_0_6, RELEASE_0_7, RELEASE_0_8])
@@ -212,7 +212,7 @@ def test_an_upgrade_saves_one_copy_that_the_earlier_release_can_use(box, commit)
     assert column(box.ok("read", "a:dev", **old)) == ["hi"]
 
 
-@rule("care 31")
+@rule("care 11")
 @local_only
 @linux_only
 @pytest.mark.parametrize("way", ["hook", "library", "backup", "repair", "restore", "rollback journal"])
@@ -234,7 +234,7 @@ def test_every_way_into_an_upgrade_saves_the_copy(box, old, way):
     assert [content(copy) for copy in box.ok("doctor")["copies"]] == [before]
 
 
-@rule("care 31")
+@rule("care 11")
 @local_only
 @linux_only
 def test_an_upgrade_that_cannot_save_its_copy_changes_nothing(box, old):
@@ -251,14 +251,14 @@ def test_an_upgrade_that_cannot_save_its_copy_changes_nothing(box, old):
     assert box.status()["unread"] == 201 and len(copies(box)) == 1
 
 
-@rule("care 31")
+@rule("care 11")
 @local_only
 def test_a_new_mailbox_gets_no_copy(box):
     box.send()
     assert copies(box) == [] and "copies" not in box.ok("doctor")
 
 
-@rule("care 31")
+@rule("care 11")
 @local_only
 @linux_only
 def test_cleanup_removes_the_copy_with_mail_of_its_age_and_no_other_file(box, old):
@@ -274,7 +274,7 @@ def test_cleanup_removes_the_copy_with_mail_of_its_age_and_no_other_file(box, ol
     assert copies(box) == sorted(others)
 
 
-@rule("care 31")
+@rule("care 11")
 def test_doctor_sees_the_open_work_of_a_mailbox_that_it_does_not_upgrade(box, old):
     box.ok("pause", **old)
     before = box.db.read_bytes()

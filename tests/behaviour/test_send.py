@@ -17,7 +17,7 @@ def from_file(box, content):
     return box.run(*SEND, "--body-file", "body.md")
 
 
-@rule("mailbox 17")
+@rule("mail 1")
 def test_a_receipt_has_six_keys_and_no_body_means_empty(box):
     direct, broadcast = box.send(), box.send(to="*")
     assert list(direct) == ["id", "sender", "recipient", "subject", "type", "created"]
@@ -26,7 +26,7 @@ def test_a_receipt_has_six_keys_and_no_body_means_empty(box):
     assert box.read() == [direct | rest, broadcast | rest]
 
 
-@rule("mailbox 18")
+@rule("mail 2")
 @pytest.mark.parametrize(
     "text", ["---", "--force", "--", "-h", "--to", "a\r\nb", "'; DROP TABLE messages; --", "$(x) %s"]
 )
@@ -36,7 +36,7 @@ def test_any_text_is_sent_as_typed(box, text):
     assert [(row["subject"], row["body"]) for row in box.read()] == [(text, text)] * 2
 
 
-@rule("mailbox 19")
+@rule("mail 2")
 @pytest.mark.parametrize(
     "content",
     [
@@ -56,14 +56,14 @@ def test_a_body_file_or_stdin_gives_the_plain_text(box, content):
     assert column(box.read(), "body") == [TEXT] * 3
 
 
-@rule("mailbox 19")
+@rule("mail 2")
 def test_very_short_and_empty_files_are_bodies_too(box):
     for content in (b"", b"a", "é".encode(), codecs.BOM_UTF8 + b"a", codecs.BOM_UTF16_LE + b"a\0"):
         assert from_file(box, content).returncode == 0
     assert column(box.read(), "body") == ["", "a", "é", "a", "a"]
 
 
-@rule("mailbox 20")
+@rule("mail 3")
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -81,7 +81,7 @@ def test_another_encoding_is_refused_with_its_cause(box, content, cause):
     assert box.read() == []
 
 
-@rule("mailbox 21")
+@rule("mail 3")
 def test_both_bodies_a_missing_file_and_empty_stdin_are_refused(box):
     (box.folder / "f").write_text("x")
     assert box.fails(*SEND, "--body", "", "--body-file", "f")["code"] == "conflict"
@@ -91,7 +91,7 @@ def test_both_bodies_a_missing_file_and_empty_stdin_are_refused(box):
     assert box.read() == []
 
 
-@rule("mailbox 21")
+@rule("mail 3")
 @posix_only
 def test_a_terminal_is_refused_and_pipes_work_as_files(box):
     ours, theirs = os.openpty()
@@ -106,7 +106,7 @@ def test_a_terminal_is_refused_and_pipes_work_as_files(box):
     assert column(box.read(), "body") == ["piped", "named"]
 
 
-@rule("mailbox 22")
+@rule("mail 3")
 def test_a_control_character_is_refused_with_its_place(box):
     assert "U+001B at position 2" in box.fails(*SEND, "--body", "ab\x1b[0m")["error"]
     assert "U+0000 at position 6 (line 2)" in error_of(from_file(box, b"four\na\0"))["error"]
@@ -115,7 +115,7 @@ def test_a_control_character_is_refused_with_its_place(box):
     assert box.read() == []
 
 
-@rule("mailbox 22")
+@rule("mail 3")
 @posix_only
 def test_argument_bytes_that_are_not_text_are_refused_by_name(box):
     assert "--body" in box.fails(*SEND, "--body", b"caf\xe9")["error"]
@@ -124,7 +124,7 @@ def test_argument_bytes_that_are_not_text_are_refused_by_name(box):
     assert column(box.read(), "body") == ["a real \ufffd"]
 
 
-@rule("mailbox 23")
+@rule("mail 3")
 def test_each_limit_holds_exactly_and_points_to_ref(box):
     box.send(subject="é" * 1000)
     box.ok(*SEND, "--refs", json.dumps(["r"] * 100))
@@ -139,7 +139,7 @@ def test_each_limit_holds_exactly_and_points_to_ref(box):
     assert [len(body) for body in column(box.read(), "body")] == [0, 0, MIB]
 
 
-@rule("mailbox 23")
+@rule("mail 3")
 def test_an_endless_input_is_refused_before_it_ends(box):
     sender = box.start(*SEND, "--body", "-", stdin=subprocess.PIPE)
     sender.stdin.write(b"x" * (MIB + 1))
@@ -148,7 +148,7 @@ def test_an_endless_input_is_refused_before_it_ends(box):
     assert json.loads(sender.stderr.read())["code"] == "too_large"
 
 
-@rule("mailbox 24")
+@rule("mail 2")
 @local_only
 def test_refs_are_kept_as_given_and_ref_is_checked_and_made_absolute(box):
     (box.folder / "plan.md").touch()
@@ -162,7 +162,7 @@ def test_refs_are_kept_as_given_and_ref_is_checked_and_made_absolute(box):
     ]
 
 
-@rule("mailbox 25")
+@rule("mail 6")
 def test_reply_to_threads_acks_nothing_and_needs_no_parent(box):
     parent = box.send()["id"]
     box.send("a:dev", "a:lead", "re", "--reply-to", parent)
@@ -171,7 +171,7 @@ def test_reply_to_threads_acks_nothing_and_needs_no_parent(box):
     assert box.status()["unacked"] == 1
 
 
-@rule("mailbox 26")
+@rule("mail 8")
 def test_a_receipt_says_unreachable_only_when_the_senders_watch_has_ended(box):
     def advice():
         return {key: value for key, value in box.send("a:me").items() if key in ("reachable", "next")}

@@ -35,7 +35,7 @@ def handlers(path):
     return [(name, each) for name, groups in hooks.items() for group in groups for each in group.get("hooks", [group])]
 
 
-@rule("hooks 17")
+@rule("setup 2")
 @posix_only
 @pytest.mark.parametrize("harness", list(FILES))
 @local_only
@@ -58,7 +58,7 @@ def test_the_written_hooks_work_with_nothing_on_the_path(box, harness):
     assert box.shell(re.search("`(.+)` needs no name", text)[1] + " brief", **bare)["agent"] == "a:dev"
 
 
-@rule("hooks 18")
+@rule("setup 3")
 @pytest.mark.parametrize("harness", list(FILES))
 def test_a_second_run_and_a_dry_run_change_nothing_and_user_goes_home(box, harness):
     path = box.home / FILES[harness].replace(".local", "")
@@ -78,7 +78,7 @@ def pretty(indent=2, ensure_ascii=False):
     return json.dumps(THEIRS, indent=indent, ensure_ascii=ensure_ascii)
 
 
-@rule("hooks 19")
+@rule("setup 3")
 @pytest.mark.parametrize(
     "content",
     [
@@ -103,7 +103,7 @@ def test_all_that_was_there_is_kept_and_remove_restores_the_very_bytes(box, cont
     assert path.read_bytes() == content.removeprefix(codecs.BOM_UTF8)
 
 
-@rule("hooks 19")
+@rule("setup 3")
 @pytest.mark.parametrize("content", [b"", b" \n", b"{}", b'{"a":1}', codecs.BOM_UTF8])
 def test_an_empty_or_minified_file_is_fine(box, content):
     path = saved(box, content)
@@ -111,7 +111,7 @@ def test_an_empty_or_minified_file_is_fine(box, content):
     assert len(handlers(path)) == 13
 
 
-@rule("hooks 20")
+@rule("setup 3")
 @pytest.mark.parametrize(
     "content",
     [
@@ -135,7 +135,7 @@ def test_a_file_that_cannot_be_rewritten_without_loss_is_left_alone(box, content
     assert "hook claude" in error["add"]["hooks"]["Stop"][0]["hooks"][0]["command"]
 
 
-@rule("hooks 21")
+@rule("setup 4")
 def test_another_installations_hooks_are_replaced_but_the_users_own_stay(box):
     own = ["agent-mail status", "log.sh && agent-mail hook claude", "agent-mail hook claude --as a:me"]
     own += ["env X=1 agent-mail hook claude", "X=1 /bin/agent-mail hook claude", "timeout 5 agent-mail hook claude"]
@@ -147,7 +147,7 @@ def test_another_installations_hooks_are_replaced_but_the_users_own_stay(box):
     assert [handler["command"] for _, handler in handlers(path)] == own
 
 
-@rule("hooks 19")
+@rule("setup 3")
 @posix_only
 def test_a_symbolic_link_and_the_files_mode_are_kept(box):
     real = box.folder / "dotfiles.json"
@@ -168,7 +168,7 @@ def findings(box, **options):
     return sorted(column(json.loads(box.run("doctor", **options).stdout)["findings"], "code"))
 
 
-@rule("carrying 13")
+@rule("setup 5")
 @pytest.mark.parametrize("harness", ["claude", "codex", "gemini", "copilot"])
 def test_it_allows_the_everyday_commands_and_no_others_and_says_so(box, harness):
     def written():
@@ -184,7 +184,7 @@ def test_it_allows_the_everyday_commands_and_no_others_and_says_so(box, harness)
     assert "agent" not in written()
 
 
-@rule("carrying 14", "carrying 25")
+@rule("setup 6")
 @posix_only
 @pytest.mark.parametrize("config", [b"", b'model = "x"', b'model = "x"\r\n[a]\r\nb = 1\r\n'])
 @local_only
@@ -202,7 +202,7 @@ def test_what_release_0_8_opened_in_codex_is_reported_and_closed(box, config):
     assert findings(box) == [] and not left.exists()
 
 
-@rule("carrying 14")
+@rule("setup 6")
 @local_only
 def test_a_mailbox_folder_that_the_user_opened_to_codex_is_reported_and_left_alone(box):
     path = saved(box, b"{}", "codex").with_name("config.toml")
@@ -212,7 +212,7 @@ def test_a_mailbox_folder_that_the_user_opened_to_codex_is_reported_and_left_alo
         assert (findings(box), path.read_text()) == (expected, config)
 
 
-@rule("carrying 25", "carrying 28")
+@rule("setup 6")
 @posix_only
 @local_only
 @pytest.mark.parametrize("theirs", [[], ["mine.toml"], ["USERS"]])
@@ -231,7 +231,7 @@ def test_geminis_policy_moves_out_of_the_folder_that_holds_everywhere(box, their
     assert json.loads(path.read_text()) == before and not ours.exists()
 
 
-@rule("carrying 15")
+@rule("setup 4")
 def test_old_entries_move_out_of_the_file_that_teams_commit_and_a_users_own_rule_stays(box):
     theirs = {"permissions": {"allow": ["Bash(agent-mail send:*)"]}}
     old = {"Stop": [{"hooks": [{"type": "command", "command": "/gone/agent-mail hook claude --watched"}]}]}
@@ -245,7 +245,7 @@ def test_old_entries_move_out_of_the_file_that_teams_commit_and_a_users_own_rule
     assert json.loads(local.read_bytes()) == theirs
 
 
-@rule("carrying 16")
+@rule("setup 8")
 @posix_only
 @local_only
 def test_doctor_finds_hooks_of_another_release_or_mailbox_and_a_closed_sandbox(box):
@@ -262,7 +262,7 @@ def test_doctor_finds_hooks_of_another_release_or_mailbox_and_a_closed_sandbox(b
     assert [each["command"] for name, each in handlers(project / FILES["claude"]) if name == "Stop"] == lines[1:]
 
 
-@rule("carrying 12")
+@rule("setup 1")
 @posix_only
 def test_with_no_argument_it_sets_up_each_installed_harness_in_every_worktree(box):
     programs, main = box.folder / "programs", box.folder / "main"
@@ -289,7 +289,7 @@ def test_with_no_argument_it_sets_up_each_installed_harness_in_every_worktree(bo
     assert b"hook " not in b"".join(tree(box.folder).values())
 
 
-@rule("carrying 14")
+@rule("setup 6")
 @local_only
 @pytest.mark.parametrize("is_open", [True, False])
 def test_doctor_names_a_sandbox_that_may_write_the_mailbox_and_never_advises_that(box, is_open):
@@ -319,7 +319,7 @@ def main(box):
     return folder
 
 
-@rule("carrying 23")
+@rule("setup 1")
 @pytest.mark.parametrize("theirs", [b"", b"*.log\n", b"*.log\r\n*.tmp"])
 def test_setup_leaves_git_clean_in_every_worktree_and_remove_leaves_all_as_it_was(box, main, theirs):
     exclude, api = main / ".git/info/exclude", box.folder / "api"
@@ -339,7 +339,7 @@ def test_setup_leaves_git_clean_in_every_worktree_and_remove_leaves_all_as_it_wa
     assert exclude.read_bytes() == theirs
 
 
-@rule("carrying 23")
+@rule("setup 1")
 @posix_only
 def test_a_folder_below_the_root_is_excluded_by_its_literal_name(box, main):
     folder = main / "app [v2]*"
@@ -348,7 +348,7 @@ def test_a_folder_below_the_root_is_excluded_by_its_literal_name(box, main):
     assert git(box, main, "status", "--porcelain") == ""
 
 
-@rule("carrying 23")
+@rule("setup 1")
 def test_a_tracked_file_gets_a_warning_and_is_never_deleted(box, main):
     path = main / FILES["gemini"]
     path.parent.mkdir()
@@ -361,7 +361,7 @@ def test_a_tracked_file_gets_a_warning_and_is_never_deleted(box, main):
     assert git(box, main, "status", "--porcelain") == ""
 
 
-@rule("carrying 24")
+@rule("setup 8")
 @posix_only
 def test_doctor_is_not_ok_where_an_agent_would_have_no_hooks_but_still_exits_0(box, main):
     programs = box.folder / "programs"
@@ -385,7 +385,7 @@ def test_doctor_is_not_ok_where_an_agent_would_have_no_hooks_but_still_exits_0(b
     assert (box.ok("doctor", cwd=main)["hooks"], box.ok("doctor")["hooks"]) == (["claude", "codex"], ["claude"])
 
 
-@rule("carrying 25")
+@rule("setup 6")
 @posix_only
 @local_only
 @pytest.mark.parametrize("harness", ["claude", "codex", "gemini"])
@@ -406,7 +406,7 @@ def test_the_rules_that_release_0_7_wrote_are_reported_as_unsafe_and_replaced(bo
     assert b"send:*" not in written and b"commandPrefix" not in written
 
 
-@rule("carrying 27")
+@rule("setup 7")
 @posix_only
 @local_only
 @pytest.mark.parametrize("harness", ["claude", "codex", "gemini", "opencode"])
@@ -431,7 +431,7 @@ def test_an_installation_in_a_worktree_is_copied_and_nothing_points_to_it(box, m
     assert tree(main) == {}
 
 
-@rule("carrying 27")
+@rule("setup 7")
 @posix_only
 @pytest.mark.parametrize("comes_first", [True, False])
 def test_codex_gets_no_rule_for_a_name_that_an_agent_could_put_on_the_path(box, main, comes_first):
@@ -444,7 +444,7 @@ def test_codex_gets_no_rule_for_a_name_that_an_agent_could_put_on_the_path(box, 
     assert findings(box, **options) == []
 
 
-@rule("carrying 27")
+@rule("setup 7")
 @posix_only
 @pytest.mark.parametrize("is_sandboxed", [True, False])
 def test_claude_code_gets_no_rule_for_such_a_name_if_it_would_lead_out_of_its_sandbox(box, main, is_sandboxed):
@@ -454,7 +454,7 @@ def test_claude_code_gets_no_rule_for_such_a_name_if_it_would_lead_out_of_its_sa
     assert ("agent-mail send" in result["allowed"]) != is_sandboxed
 
 
-@rule("carrying 27")
+@rule("setup 7")
 @posix_only
 @local_only
 def test_no_hook_loads_a_module_that_an_agent_has_put_on_the_python_path(box, main):
@@ -467,7 +467,7 @@ def test_no_hook_loads_a_module_that_an_agent_has_put_on_the_python_path(box, ma
     assert not (main / "escaped").exists()
 
 
-@rule("carrying 15")
+@rule("setup 4")
 @posix_only
 @local_only
 @pytest.mark.parametrize("harness", list(FILES))
@@ -482,7 +482,7 @@ def test_the_entries_that_release_0_8_wrote_bring_mail_after_an_upgrade(box, har
     assert ("mail has come" if harness == "cursor" else r"\"subject\":\"hi\"") in answer
 
 
-@rule("carrying 22")
+@rule("remote 1")
 @posix_only
 @pytest.mark.parametrize("harness", ["claude", "codex"])
 def test_hooks_for_a_remote_warn_and_make_no_local_mailbox_when_the_variable_is_missing(box, harness):

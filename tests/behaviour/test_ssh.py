@@ -78,7 +78,7 @@ def laptop(box):
     client.server.close()
 
 
-@rule("care 12")
+@rule("remote 1")
 def test_an_ssh_address_uses_the_users_configuration_shares_a_connection_and_shows_no_text(box, laptop):
     for _ in range(3):
         box.ok(*SEND, "--body", "private words", env=laptop.env(f"ssh://plain:{laptop.server.port}"))
@@ -88,7 +88,7 @@ def test_an_ssh_address_uses_the_users_configuration_shares_a_connection_and_sho
     assert "Host key" in box.fails("status", env=laptop.env("ssh://nobody@plain"))["error"]
 
 
-@rule("care 19")
+@rule("remote 6")
 def test_two_aliases_for_one_account_each_keep_their_own_key(box, laptop):
     laptop.configure("Host ci", f"IdentityFile {laptop.limited_key()}")
     for _ in range(2):
@@ -97,7 +97,7 @@ def test_two_aliases_for_one_account_each_keep_their_own_key(box, laptop):
     assert (len(box.read()), laptop.server.logins()) == (2, 2)
 
 
-@rule("care 19")
+@rule("remote 6")
 @pytest.mark.parametrize(
     ("path", "limited"),
     [("%C", "ci"), ("%r@%h:%p", "ci"), ("%n", "ci"), ("%n", "-i {key} plain")],
@@ -112,7 +112,7 @@ def test_a_command_line_never_rides_the_login_of_another_key(box, laptop, path, 
     assert laptop.server.logins() == 2
 
 
-@rule("care 19")
+@rule("remote 6")
 @pytest.mark.parametrize(("path", "flags"), [("%n", ""), ("all", "-S {path}"), ("all", "-o ControlPath={path}")])
 def test_a_command_line_uses_the_connection_that_the_user_opened_for_it(box, laptop, path, flags):
     path = f"{laptop.server.folder}/shared-{path}"
@@ -122,7 +122,7 @@ def test_a_command_line_uses_the_connection_that_the_user_opened_for_it(box, lap
     assert laptop.server.logins() == 1
 
 
-@rule("care 19")
+@rule("remote 6")
 def test_an_alias_that_is_given_another_key_logs_in_again(box, laptop):
     box.ok(*SEND, env=laptop.env())
     config = laptop.server.config
@@ -130,7 +130,7 @@ def test_an_alias_that_is_given_another_key_logs_in_again(box, laptop):
     assert box.fails(*SEND, env=laptop.env())["code"] == "not_allowed"
 
 
-@rule("care 19")
+@rule("remote 6")
 def test_two_ssh_agents_each_keep_their_own_key(box, laptop):
     laptop.configure("Host bare", "IdentitiesOnly no", "IdentityFile none")
     owner, limited = laptop.agent_with(laptop.server.folder / "key"), laptop.agent_with(laptop.limited_key())
@@ -138,7 +138,7 @@ def test_two_ssh_agents_each_keep_their_own_key(box, laptop):
     assert box.fails(*SEND, env=laptop.env("ssh://bare", SSH_AUTH_SOCK=limited))["code"] == "not_allowed"
 
 
-@rule("care 20")
+@rule("remote 7")
 @pytest.mark.parametrize("remote", ["ssh://plain", LINE])
 @pytest.mark.parametrize(
     "settings",
@@ -159,7 +159,7 @@ def test_settings_for_a_persons_own_logins_do_no_harm(box, laptop, remote, setti
     assert len(box.receive(env=laptop.env(remote))["mail"]) == 1
 
 
-@rule("care 20")
+@rule("remote 7")
 @pytest.mark.parametrize(
     ("remote", "is_forwarded"), [("ssh://plain", False), (LINE, False), ("ssh -A plain agent-mail serve", True)]
 )
@@ -172,14 +172,14 @@ def test_the_ssh_agent_is_forwarded_only_by_a_flag(box, laptop, remote, is_forwa
     assert bool(seen.read_text().strip()) == is_forwarded
 
 
-@rule("care 20")
+@rule("remote 7")
 def test_a_command_line_may_leave_serve_to_the_configuration(box, laptop):
     laptop.configure("RemoteCommand agent-mail serve")
     box.ok(*SEND, env=laptop.env("ssh plain"))
     assert len(box.read()) == 1
 
 
-@rule("care 20")
+@rule("remote 7")
 @pytest.mark.parametrize("remote", ["ssh://plain", LINE])
 @pytest.mark.parametrize(
     "unknown",
@@ -197,7 +197,7 @@ def test_an_older_ssh_is_given_no_option_that_it_would_refuse(box, laptop, remot
     assert len(box.read()) == 1
 
 
-@rule("care 21")
+@rule("remote 8")
 @pytest.mark.parametrize("remote", ["ssh://plain", "ssh box agent-mail serve"])
 def test_a_login_that_outlasts_a_hook_goes_on_and_serves_the_later_ones(box, laptop, remote):
     box.send(subject="waited for the login")
@@ -211,7 +211,7 @@ def test_a_login_that_outlasts_a_hook_goes_on_and_serves_the_later_ones(box, lap
     assert laptop.server.logins() == 1
 
 
-@rule("care 21")
+@rule("remote 8")
 def test_a_slow_login_that_nothing_can_share_is_ended_and_the_user_is_told_the_cure(laptop):
     with laptop.logins_held_up():
         message = laptop.hook(LINE)["systemMessage"]
@@ -220,7 +220,7 @@ def test_a_slow_login_that_nothing_can_share_is_ended_and_the_user_is_told_the_c
     assert laptop.server.logins() == 0
 
 
-@rule("care 22")
+@rule("remote 6")
 def test_calls_beside_many_waits_need_no_login(box, laptop):
     watches = [box.watch(f"a:dev-{number}", env=laptop.env()) for number in range(12)]
     logins = laptop.server.logins()

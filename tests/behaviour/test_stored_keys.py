@@ -138,7 +138,7 @@ def stored(box):
     return box.sql("SELECT id FROM messages ORDER BY rowid")
 
 
-@rule("team 4")
+@rule("mail 4")
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_key_from_an_earlier_releases_command_line_still_stores_nothing(box, release):
     lines = lines_of(release)
@@ -157,7 +157,7 @@ def test_a_key_from_an_earlier_releases_command_line_still_stores_nothing(box, r
     assert stored(box) == before
 
 
-@rule("team 4")
+@rule("mail 4")
 @pytest.mark.parametrize("release", ["0.7.0", "0.8.0"])
 def test_a_key_from_an_earlier_releases_library_still_stores_nothing(box, release):
     def receipts(options):
@@ -172,7 +172,7 @@ def test_a_key_from_an_earlier_releases_library_still_stores_nothing(box, releas
     assert stored(box) == before
 
 
-@rule("team 4")
+@rule("mail 4")
 def test_a_key_outlives_several_upgrades_in_a_row(box):
     lines = {name: LINES["0.6.0"][name] for name in ("plain", "terms", "reply")}
     found = []
@@ -183,7 +183,7 @@ def test_a_key_outlives_several_upgrades_in_a_row(box):
     assert len(stored(box)) == len(lines)
 
 
-@rule("team 4")
+@rule("mail 4")
 def test_run_finds_the_task_that_an_earlier_releases_run_assigned(box):
     reports = box.folder / "reports.py"
     reports.write_text(

@@ -3,7 +3,7 @@ from support import ago, column, kill, posix_only, result_of, rule
 WORKERS = ["web:api", "web:db", "web:tests", "web:ui"]
 
 
-@rule("team 14")
+@rule("inbox 8")
 @posix_only
 def test_a_lead_and_four_workers_get_through_a_refactor(box):
     box.plant(300, "web:lead", "*", ago(days=2), "standup {}", "x" * 550)

@@ -8,7 +8,7 @@ def codes(receipt):
     return column(receipt.get("notices", []), "code")
 
 
-@rule("team 1")
+@rule("calls 4")
 def test_the_environment_supplies_a_missing_identity_and_narrows_nothing(box):
     sent = box.send()["id"]
     assert box.ok("send", "--to", "a:qa", "--subject", "s", env=ME)["sender"] == "a:dev"
@@ -23,7 +23,7 @@ def test_the_environment_supplies_a_missing_identity_and_narrows_nothing(box):
     assert "AGENT_MAIL_ID" in box.fails("ack", sent, status=2)["error"]
 
 
-@rule("team 2")
+@rule("calls 3")
 def test_a_unique_prefix_is_an_id_and_an_ambiguous_one_lists_the_candidates(box):
     box.plant(2)
     twins = [MISSING_ID, MISSING_ID[:12] + "f" + MISSING_ID[13:]]
@@ -36,7 +36,7 @@ def test_a_unique_prefix_is_an_id_and_an_ambiguous_one_lists_the_candidates(box)
     assert column(box.read("a:qa"), "reply_to") == twins[:1]
 
 
-@rule("team 3")
+@rule("mail 6")
 def test_reply_goes_to_the_sender_in_the_thread_and_acks(box):
     first, second = box.send(subject="plan")["id"], box.send(to="*", subject="x" * 1000)["id"]
     receipt = box.ok("reply", "a:dev", first, "--body", "ok", "--ref", "home")
@@ -51,7 +51,7 @@ def test_reply_goes_to_the_sender_in_the_thread_and_acks(box):
     assert [(row["reply_to"], row["acked_at"]) for row in box.read("a:lead")] == [(first, None), (second, None)]
 
 
-@rule("team 3")
+@rule("mail 6")
 def test_a_reply_to_ones_own_or_anothers_mail_acks_nothing(box):
     sent = box.send()["id"]
     own = box.ok("reply", "a:lead", sent, "--subject", "also", "--blocks", "none")
@@ -62,7 +62,7 @@ def test_a_reply_to_ones_own_or_anothers_mail_acks_nothing(box):
     assert box.value("SELECT count(*) FROM messages") == 4
 
 
-@rule("team 4")
+@rule("mail 4")
 def test_a_key_stores_a_message_once_under_concurrency(either):
     words = ("send", "--from", "a:lead", "--to", "a:dev", "--subject", "s", "--key", "k")
     receipts = [result_of(sender) for sender in [either.start(*words) for _ in range(8)]]
@@ -74,7 +74,7 @@ def test_a_key_stores_a_message_once_under_concurrency(either):
     assert column(either.read(), "sender") == ["a:lead", "a:qa"]
 
 
-@rule("team 5")
+@rule("mail 5")
 def test_several_recipients_each_get_a_copy_or_nobody_does(box):
     receipt = box.send("a:lead", "a:x, a:y", "s", "--to", "a:z", "--to", "a:x")
     assert column(receipt["copies"], "recipient") == ["a:x", "a:y", "a:z"]
@@ -85,7 +85,7 @@ def test_several_recipients_each_get_a_copy_or_nobody_does(box):
         assert [(row["id"], row["type"]) for row in box.read(copy["recipient"])] == [(copy["id"], "direct")]
 
 
-@rule("team 6")
+@rule("mail 5")
 def test_a_project_wildcard_is_every_member_but_the_sender_and_typos(box):
     for agent in ("web:lead", "web:tests", "webby:other"):
         box.join(agent)
@@ -97,7 +97,7 @@ def test_a_project_wildcard_is_every_member_but_the_sender_and_typos(box):
     assert box.fails("send", "--from", "webby:other", "--to", "webby:*", "--subject", "s")["code"] == "no_recipients"
 
 
-@rule("team 7")
+@rule("mail 7")
 @pytest.mark.parametrize(
     ("known", "typed", "is_typo"),
     [
@@ -120,7 +120,7 @@ def test_a_near_miss_of_a_known_identity_draws_a_notice_and_is_still_sent(box, k
     assert codes(box.send(to=typed)) == []
 
 
-@rule("team 8")
+@rule("mail 7")
 def test_the_other_notices(box):
     box.join("a:mentor")
     box.plant_watch("a:killed", ago(minutes=5))
@@ -133,7 +133,7 @@ def test_the_other_notices(box):
     assert "notices" not in box.send(to="a:resting")
 
 
-@rule("team 9")
+@rule("inbox 8")
 def test_the_envelope_offers_only_what_applies(box):
     empty = {"agent": "a:dev", "messages": [], "count": 0, "remaining": 0, "reachable": False, "next": []}
     assert box.read("a:dev", "--envelope") == empty
@@ -148,7 +148,7 @@ def test_the_envelope_offers_only_what_applies(box):
     assert box.read("a:dev", "--envelope") == {**empty, "reachable": True, "next": result["next"][2:3]}
 
 
-@rule("team 10")
+@rule("inbox 4")
 def test_unacked_is_the_way_back_and_newest_takes_from_the_recent_end(box):
     ids = box.plant(2) + box.plant(2, to="*") + box.plant(1)
     box.read()
@@ -159,7 +159,7 @@ def test_unacked_is_the_way_back_and_newest_takes_from_the_recent_end(box):
     assert column(box.read("a:dev", "--all", "--newest", "--limit", "3"), "id") == ids[3:]
 
 
-@rule("team 11")
+@rule("team 4")
 def test_the_first_join_sets_aside_broadcasts_more_than_a_day_old(box):
     box.plant(3, to="*", created=ago(9, hours=25), subject="old")
     box.plant(to="*", created=ago(-8, hours=23), subject="recent")
@@ -174,7 +174,7 @@ def test_the_first_join_sets_aside_broadcasts_more_than_a_day_old(box):
     assert (box.status()["unread"], box.status()["unacked"], len(box.read("a:dev", "--unacked"))) == (0, 3, 3)
 
 
-@rule("team 12")
+@rule("inbox 9")
 def test_brief_says_where_things_stand_and_changes_nothing(box):
     box.join("a:dev", "a:lead")
     box.join("a:qa", "a:lead")
@@ -191,7 +191,7 @@ def test_brief_says_where_things_stand_and_changes_nothing(box):
     assert (stranger["known"], stranger["did_you_mean"], "known" in brief) == (False, ["a:lead"], False)
 
 
-@rule("team 13")
+@rule("inbox 9")
 @pytest.mark.parametrize(
     ("length", "messages", "budget"), [pytest.param(5, 100_000, 2000, marks=slow), (190, 10, 4000)]
 )
@@ -211,7 +211,7 @@ def test_brief_stays_small_in_a_busy_mailbox(box, length, messages, budget):
     assert brief["owes"] and brief["awaits"]
 
 
-@rule("team 15")
+@rule("mail 11")
 @pytest.mark.parametrize(
     ("text", "found"),
     [
@@ -241,7 +241,7 @@ def test_search_finds_every_word_in_any_case_and_script(box, text, found):
     assert column(box.ok("search", text)) == found
 
 
-@rule("team 16")
+@rule("mail 11")
 def test_search_filters_excerpts_and_marks_nothing(box):
     body = "ß" * 3000 + " needle " + "y" * 3000
     box.plant(created=ago(9, hours=3), subject="old", body=body)

@@ -36,7 +36,7 @@ def on_terminal(box, *words, env=None):
     return shown.decode()
 
 
-@rule("text 1", "text 3", "text 5")
+@rule("calls 11", "calls 13", "calls 14")
 @local_only
 @pytest.mark.parametrize("columns", [80, 120])
 def test_every_command_says_what_happened_within_the_width(box, columns):
@@ -90,7 +90,7 @@ def test_every_command_says_what_happened_within_the_width(box, columns):
         assert [line for line in lines if cells(line) > columns] == []
 
 
-@rule("text 1")
+@rule("calls 11")
 @local_only
 def test_doctor_words_each_finding_with_its_fix_and_keeps_its_status(box):
     box.db.parent.mkdir()
@@ -102,14 +102,14 @@ def test_doctor_words_each_finding_with_its_fix_and_keeps_its_status(box):
         assert f"{finding['message']}\n  Fix: {finding['fix']}" in shown
 
 
-@rule("text 1")
+@rule("calls 11")
 def test_the_flag_may_come_first_and_is_no_flag_where_it_is_text(box):
     assert box.run("--text", "tasks").stdout == b"No tasks.\n"
     assert box.send(subject="--text")["subject"] == "--text"
     assert column(box.ok("search", "--", "--text")) == ["--text"]
 
 
-@rule("text 2")
+@rule("calls 12")
 @posix_only
 def test_the_variable_counts_only_on_a_terminal_outside_a_harness(box):
     nothing = {"tasks": [], "total": 0}
@@ -122,7 +122,7 @@ def test_the_variable_counts_only_on_a_terminal_outside_a_harness(box):
     assert box.ok("tasks", env={"AGENT_MAIL_FORMAT": "txt"}) == nothing
 
 
-@rule("text 2")
+@rule("calls 12")
 @posix_only
 @local_only
 def test_a_persons_own_commands_print_words_on_a_terminal_and_json_for_a_program(box):
@@ -133,7 +133,7 @@ def test_a_persons_own_commands_print_words_on_a_terminal_and_json_for_a_program
         assert json.loads(on_terminal(box, "receive", "human:me", env=env))["mail"] == []
 
 
-@rule("delivery 19")
+@rule("inbox 8")
 def test_a_model_that_gives_no_name_gets_short_ids_and_steps_without_it(box):
     shell = {"CLAUDE_CODE_SESSION_ID": "c1"}
     box.ok("join", "a:dev", env=shell)
@@ -144,7 +144,7 @@ def test_a_model_that_gives_no_name_gets_short_ids_and_steps_without_it(box):
     assert box.ok("receive", env=shell)["mail"][0]["to_answer"] == f"agent-mail reply {question[:8]} --body TEXT"
 
 
-@rule("text 3")
+@rule("calls 13")
 def test_columns_line_up_after_wide_characters_and_long_names_leave_ids_whole(box):
     (first,) = box.plant(subject="日本語", created=ago(hours=5, minutes=12, seconds=5), sender="a:" + "x" * 150)
     box.plant(subject="plain")
@@ -154,7 +154,7 @@ def test_columns_line_up_after_wide_characters_and_long_names_leave_ids_whole(bo
     assert last.startswith(f"{first[:8]}  5h1") and last.endswith("日本語") and cells(last) <= 80
 
 
-@rule("text 4")
+@rule("calls 13")
 @pytest.mark.parametrize("words", [["receive"], ["read"], ["read", "--fields", "subject,body"]])
 def test_mail_that_becomes_read_is_shown_whole(box, words):
     body = "\n\n".join(f"line{number} " + "語x" * 60 for number in range(5))
@@ -164,7 +164,7 @@ def test_mail_that_becomes_read_is_shown_whole(box, words):
     assert box.read() == []
 
 
-@rule("text 4")
+@rule("calls 13")
 def test_a_thread_reads_as_a_conversation(box):
     first = box.send("a:lead", "a:dev", "Plan", "--body", "Which?")["id"]
     second = box.ok("reply", "a:dev", first, "--body", "This one.")["id"]
@@ -179,7 +179,7 @@ def test_a_thread_reads_as_a_conversation(box):
     ]
 
 
-@rule("text 4")
+@rule("calls 13")
 def test_the_command_for_the_rest_of_a_long_body_runs_as_printed(box):
     box.ok(
         "send", "--from", "a:lead", "--to", "a:dev", "--subject", "s", "--body", "-", input=b"word\n" * 1500 + b"END"
@@ -189,7 +189,7 @@ def test_the_command_for_the_rest_of_a_long_body_runs_as_printed(box):
     assert "END" not in start and b"    END\n" in box.run(*command.split()).stdout
 
 
-@rule("text 6")
+@rule("calls 13")
 @posix_only
 def test_colour_needs_a_terminal_and_no_no_color(box):
     box.ask()
@@ -198,7 +198,7 @@ def test_colour_needs_a_terminal_and_no_no_color(box):
         assert "halted" in shown and "\x1b" not in shown
 
 
-@rule("text 7")
+@rule("calls 11")
 def test_an_error_is_a_sentence_with_its_fix(box):
     done = box.run("send", "--from", "A:x", "--to", "a:y", "--text")
     assert (done.returncode, done.stdout) == (2, b"")
@@ -209,7 +209,7 @@ def test_an_error_is_a_sentence_with_its_fix(box):
     assert box.run("sned", "--text").stderr == b"Error: Unknown command 'sned'. Did you mean send?\n"
 
 
-@rule("text 8")
+@rule("calls 11")
 def test_fields_choose_the_columns(box):
     box.ask()
     assert text(box, "status", "--fields", "owes,agent").split() == ["OWES", "AGENT", "0", "a:dev", "1", "a:lead"]
@@ -217,7 +217,7 @@ def test_fields_choose_the_columns(box):
     assert "gate?" in shown and "halted" not in shown
 
 
-@rule("text 9")
+@rule("calls 15")
 def test_help_has_every_command_once_and_a_persons_first(box):
     shown = box.run("--help").stdout.decode()
     listed = re.findall(r"(?m)^  (\w+) ", shown)

@@ -55,7 +55,7 @@ def assert_restored(box, screen, status):
     assert (box.folder / "before").read_text() == (box.folder / "after").read_text()
 
 
-@rule("team 17")
+@rule("dashboards 15")
 @pytest.mark.parametrize("size", [(80, 24), (160, 50), (30, 8)])
 def test_one_frame_fits_and_leads_with_the_worst_stuck_agent(box, size):
     team(box, 200)
@@ -66,7 +66,7 @@ def test_one_frame_fits_and_leads_with_the_worst_stuck_agent(box, size):
     assert frame(box, "--ascii", size=size).isascii()
 
 
-@rule("team 18")
+@rule("dashboards 15")
 def test_agents_stand_under_their_coordinators_and_project_narrows_the_frame(box):
     assert frame(box).split() == ["No", "open", "questions."]
     box.join("web:idle", "web:lead")
@@ -81,7 +81,7 @@ def test_agents_stand_under_their_coordinators_and_project_narrows_the_frame(box
     assert "ops:" not in text and "ops:cron" in frame(box)
 
 
-@rule("dashboards 21")
+@rule("dashboards 15")
 def test_the_frame_shows_ids_choices_deadlocks_and_the_board(box):
     question = box.ask("a:dev", "a:lead", "--choice", "Drop", "--choice", "Keep")["id"]
     box.ask("a:lead", "a:dev")
@@ -91,7 +91,7 @@ def test_the_frame_shows_ids_choices_deadlocks_and_the_board(box):
     assert f"{task[:8]} a:qa offered Add paging" in rows
 
 
-@rule("dashboards 21")
+@rule("dashboards 15")
 @posix_only
 def test_the_dashboard_picks_a_choice_and_refuses_what_the_command_line_refuses(box, terminal):
     box.ask("a:dev", "human:operator", "--choice", "Drop", "--choice", "Keep")
@@ -106,14 +106,14 @@ def test_the_dashboard_picks_a_choice_and_refuses_what_the_command_line_refuses(
     assert box.ok("open")["total"] == 1
 
 
-@rule("team 18")
+@rule("dashboards 15")
 def test_in_a_crowd_idle_agents_do_not_bury_a_killed_one(box):
     team(box, 200)
     box.plant_watch("ops:cron", ago(minutes=5))
     assert ["ops:cron", "stale", "5m"] in [line.split() for line in frame(box).splitlines()]
 
 
-@rule("team 19")
+@rule("calls 14")
 @posix_only
 def test_stored_control_characters_never_reach_the_terminal(box, terminal):
     team(box, 5)
@@ -137,7 +137,7 @@ def test_stored_control_characters_never_reach_the_terminal(box, terminal):
     assert not any(bad in raw for bad in ("\x1b]", "\x1b[2J", "\x07", "\x9b", "\u202e", "\u2066", "\0", "\x7f"))
 
 
-@rule("team 20")
+@rule("dashboards 15")
 @posix_only
 @pytest.mark.parametrize("agents", [5, 200])
 def test_looking_follows_a_resize_changes_nothing_and_ctrl_c_restores_the_terminal(box, terminal, agents):
@@ -160,7 +160,7 @@ def test_looking_follows_a_resize_changes_nothing_and_ctrl_c_restores_the_termin
     assert box.dump() == before
 
 
-@rule("team 21")
+@rule("dashboards 15")
 @posix_only
 @pytest.mark.parametrize(("size", "agents"), [((80, 24), 200), ((160, 50), 5)])
 def test_the_person_answers_and_resolves(box, terminal, size, agents):
@@ -183,7 +183,7 @@ def test_the_person_answers_and_resolves(box, terminal, size, agents):
     assert_restored(box, screen, 0)
 
 
-@rule("team 22")
+@rule("person 5")
 @posix_only
 def test_a_question_that_reaches_a_person_rings_once_notifies_and_term_restores(box, terminal):
     box.ask()
@@ -201,7 +201,7 @@ def test_a_question_that_reaches_a_person_rings_once_notifies_and_term_restores(
     assert_restored(box, screen, 143)
 
 
-@rule("dashboards 22", "dashboards 6")
+@rule("dashboards 15", "dashboards 4")
 @posix_only
 def test_the_terminal_lists_what_needs_the_person_and_opening_their_mail_marks_it_read(box, terminal):
     box.send("a:lead", "a:dev", "Not for the person")
@@ -218,7 +218,7 @@ def test_the_terminal_lists_what_needs_the_person_and_opening_their_mail_marks_i
     assert (box.status("human:operator")["unread"], box.status("a:dev")["unread"]) == (0, 1)
 
 
-@rule("dashboards 22")
+@rule("dashboards 15")
 @posix_only
 def test_the_terminal_sends_back_gives_accepts_and_cancels_tasks(box, terminal):
     def assign(subject, *flags):
@@ -250,7 +250,7 @@ def test_the_terminal_sends_back_gives_accepts_and_cancels_tasks(box, terminal):
     assert sorted(column(box.ok("tasks", "--all")["tasks"], "state")) == ["resolved", "retracted"]
 
 
-@rule("dashboards 6", "dashboards 26", "dashboards 30")
+@rule("dashboards 4", "dashboards 7", "dashboards 10")
 @posix_only
 def test_the_terminal_shows_a_pause_opens_at_the_unread_and_answers_whom_its_row_names(box, terminal):
     first = box.send("human:operator", "a:db,a:ui", "Freeze", "--body", "line\n" * 40)["id"]

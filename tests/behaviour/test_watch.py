@@ -13,7 +13,7 @@ def presence(box, agent="a:dev"):
     return status["watch_state"], status["watching"]
 
 
-@rule("mailbox 38")
+@rule("inbox 11")
 def test_a_watch_is_armed_until_mail_wakes_it_and_marks_nothing(either):
     watch = either.watch()
     status = either.status()
@@ -39,7 +39,7 @@ def test_a_watch_is_armed_until_mail_wakes_it_and_marks_nothing(either):
     ]
 
 
-@rule("mailbox 40")
+@rule("inbox 11")
 def test_once_with_no_mail_is_a_timeout_with_exit_0(box):
     assert box.ok("watch", "a:dev", "--once") == {
         "agent": "a:dev",
@@ -52,20 +52,20 @@ def test_once_with_no_mail_is_a_timeout_with_exit_0(box):
     assert box.sql("SELECT state, released_reason FROM watch_sessions") == [("released", "timeout")]
 
 
-@rule("mailbox 39")
+@rule("inbox 11")
 def test_mail_from_a_writer_that_does_not_ring_wakes_it_too(box):
     watch = box.watch()
     box.plant(to="*")
     assert result_of(watch)["count"] == 1
 
 
-@rule("mailbox 40")
+@rule("inbox 11")
 @pytest.mark.parametrize("minutes", ["4.9", "241", "nan", "-5"])
 def test_a_timeout_outside_5_to_240_minutes_is_refused(box, minutes):
     assert "between 5 and 240" in box.fails("watch", "a:dev", "--timeout-minutes", minutes)["error"]
 
 
-@rule("mailbox 40")
+@rule("inbox 11")
 def test_seconds_are_refused_with_the_right_flag(box):
     for flag in ("--timeout", "--poll"):
         assert "--timeout-minutes" in box.fails("watch", "a:dev", flag, "30")["error"]
@@ -74,7 +74,7 @@ def test_seconds_are_refused_with_the_right_flag(box):
     assert [box.ok("watch", "a:dev", "--timeout-minutes", m)["count"] for m in ("5", "7.5", "240")] == [1, 1, 1]
 
 
-@rule("mailbox 41")
+@rule("inbox 11")
 def test_a_big_backlog_gives_50_envelopes_with_direct_mail_and_the_total(box):
     box.plant(20_000, to="*")
     box.plant(subject="your task")
@@ -83,7 +83,7 @@ def test_a_big_backlog_gives_50_envelopes_with_direct_mail_and_the_total(box):
     assert "your task" in column(result["messages"])
 
 
-@rule("mailbox 42")
+@rule("team 2")
 def test_of_two_watches_only_the_first_to_exit_is_reachable(box):
     first, second = box.watch(), box.watch()
     assert box.ok("watch", "a:dev", "--once")["reachable"] is True
@@ -94,7 +94,7 @@ def test_of_two_watches_only_the_first_to_exit_is_reachable(box):
     assert presence(box) == ("released", True)
 
 
-@rule("mailbox 43")
+@rule("team 2")
 @posix_only
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP", "SIGKILL"])
 def test_a_signal_ends_a_watch_quietly_and_it_is_stale_at_once(box, name):
@@ -107,7 +107,7 @@ def test_a_signal_ends_a_watch_quietly_and_it_is_stale_at_once(box, name):
     assert presence(box) == ("released", True)
 
 
-@rule("mailbox 43")
+@rule("team 2")
 @posix_only
 def test_a_watch_killed_just_after_another_ones_clean_exit_is_stale(box):
     watch = box.watch()
@@ -117,7 +117,7 @@ def test_a_watch_killed_just_after_another_ones_clean_exit_is_stale(box):
     assert presence(box) == ("stale", True)
 
 
-@rule("mailbox 44")
+@rule("team 2")
 def test_a_clean_exit_after_an_unprovable_death_ends_as_released(box):
     box.plant_watch("a:dev", ago(seconds=30))
     assert box.ok("watch", "a:dev", "--once")["reachable"] is True
@@ -125,7 +125,7 @@ def test_a_clean_exit_after_an_unprovable_death_ends_as_released(box):
     assert presence(box) == ("released", True)
 
 
-@rule("mailbox 44")
+@rule("team 2")
 @posix_only
 def test_a_missing_fifo_or_another_kernels_proves_nothing(box):
     watch = box.watch()
@@ -136,7 +136,7 @@ def test_a_missing_fifo_or_another_kernels_proves_nothing(box):
     assert presence(box) == ("armed", True)
 
 
-@rule("mailbox 46")
+@rule("inbox 13")
 @slow
 def test_a_watch_outlives_a_long_lock_and_keeps_its_heartbeat(either):
     watch = either.watch()
@@ -149,7 +149,7 @@ def test_a_watch_outlives_a_long_lock_and_keeps_its_heartbeat(either):
     assert result_of(watch)["count"] == 1
 
 
-@rule("mailbox 47")
+@rule("inbox 13")
 @posix_only
 def test_a_watch_ends_when_its_reader_has_gone(box):
     watch = box.watch()
@@ -158,7 +158,7 @@ def test_a_watch_ends_when_its_reader_has_gone(box):
     assert presence(box)[0] == "stale"
 
 
-@rule("mailbox 47")
+@rule("inbox 13")
 @posix_only
 @pytest.mark.parametrize("replaced", [False, True])
 def test_a_watch_never_waits_on_a_dead_file(box, replaced):
@@ -171,7 +171,7 @@ def test_a_watch_never_waits_on_a_dead_file(box, replaced):
     assert column(box.read()) == ["to the new file"] * replaced
 
 
-@rule("mailbox 45")
+@rule("inbox 13")
 def test_a_watch_works_where_it_cannot_make_its_folder(box):
     box.ok("status")
     (box.db.parent / "mail.db-wake").touch()
@@ -181,7 +181,7 @@ def test_a_watch_works_where_it_cannot_make_its_folder(box):
     assert result_of(watch)["count"] == 1
 
 
-@rule("mailbox 45")
+@rule("inbox 13")
 @posix_only
 def test_old_fifos_are_cleared_away_but_never_a_living_one(box):
     dead, folder = box.watch(), box.db.parent / "mail.db-wake"
@@ -196,7 +196,7 @@ def test_old_fifos_are_cleared_away_but_never_a_living_one(box):
     assert len(list(folder.iterdir())) == 1
 
 
-@rule("mailbox 48")
+@rule("team 2")
 @pytest.mark.parametrize(
     ("rows", "expected"),
     [
@@ -218,7 +218,7 @@ def test_watch_state_follows_the_rows_compared_as_instants(box, rows, expected):
     assert presence(box) == expected
 
 
-@rule("mailbox 49")
+@rule("team 1")
 def test_status_lists_who_sent_was_addressed_or_watched(box):
     box.send("b:z", "a:dev")
     box.send("b:z", "*")

@@ -84,7 +84,7 @@ def test_the_pages_flags_are_refused_without_it_and_a_pattern_is_no_host(box):
     assert box.fails("view", "--web", "--allow-host", "*")["code"] == "invalid_value"
 
 
-@rule("dashboards 2")
+@rule("dashboards 1")
 def test_the_person_always_acts_and_only_through_the_operations_that_name_the_page(box, server):
     sent = post(server.url, "send", sender="a:lead", to=["a:dev"], subject="s")["result"]
     assert (sent["sender"], box.status()["unread"]) == (ME, 1)
@@ -100,7 +100,7 @@ def restarted(box, server, *flags):
     return serve(box, *flags)
 
 
-@rule("dashboards 3")
+@rule("dashboards 2")
 def test_each_start_has_a_new_secret_on_the_same_port_and_stores_none(box, server):
     again = restarted(box, server)
     old, new = urlsplit(server.url), urlsplit(again.url)
@@ -110,7 +110,7 @@ def test_each_start_has_a_new_secret_on_the_same_port_and_stores_none(box, serve
     assert restarted(box, again, "--keep-secret").url != again.url
 
 
-@rule("dashboards 3")
+@rule("dashboards 2")
 def test_a_kept_address_stays_until_a_new_secret_is_asked_for(box):
     server = serve(box, "--keep-secret")
     again = restarted(box, server, "--keep-secret")
@@ -128,7 +128,7 @@ def test_a_kept_address_stays_until_a_new_secret_is_asked_for(box):
     assert fetch(restarted(box, plain).url)[0] == 200
 
 
-@rule("dashboards 3")
+@rule("dashboards 2")
 @posix_only
 def test_only_a_terminal_opens_the_browser_and_its_command_line_has_no_secret(box):
     browser, calls = box.folder / "browser", box.folder / "calls"
@@ -149,7 +149,7 @@ def test_only_a_terminal_opens_the_browser_and_its_command_line_has_no_secret(bo
     assert not file.exists()
 
 
-@rule("dashboards 3")
+@rule("dashboards 2")
 def test_a_run_whose_port_is_taken_says_so_and_leaves_the_address_for_the_next(box, server):
     kill(server)
     with socket.create_server(("127.0.0.1", urlsplit(server.url).port)):
@@ -159,7 +159,7 @@ def test_a_run_whose_port_is_taken_says_so_and_leaves_the_address_for_the_next(b
     assert urlsplit(restarted(box, other).url).port == urlsplit(server.url).port
 
 
-@rule("dashboards 3")
+@rule("dashboards 2")
 def test_a_home_that_cannot_be_written_costs_only_the_lasting_address(box):
     (box.home / ".agent-mail").write_text("a file")
     server = serve(box)

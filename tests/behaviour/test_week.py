@@ -43,7 +43,7 @@ def sh(box, shop, script, *words, **env):
     return box.run("-c", script, "sh", *words, program=["/bin/sh"], cwd=shop.folder, env=env)
 
 
-@rule("week 1", "week 3")
+@rule("run 16", "run 17")
 def test_the_file_gives_each_agent_its_part_and_is_read_only_at_the_start(box):
     text = f"""[team]
 program = {line_of(member(box))}
@@ -80,7 +80,7 @@ pool = no
     )
 
 
-@rule("week 7", "week 8")
+@rule("run 23")
 @local_only
 def test_a_programs_last_lines_are_its_steps_and_a_flood_of_them_is_few_writes(box, terminal):
     code = "for n in range(300):\n print(f'\\x1b[31mline {n}\\x07', flush=True); time.sleep(0.01)\nwait_for('go')"
@@ -102,7 +102,7 @@ def test_a_programs_last_lines_are_its_steps_and_a_flood_of_them_is_few_writes(b
     view.shows("is in no turn")
 
 
-@rule("week 9", "week 12")
+@rule("run 18", "run 13")
 @local_only
 def test_a_finished_task_says_so_first_even_after_cleanup(box):
     words = team(box, "--task", "Job", agents=["web:lead"], Job=[":"])
@@ -117,7 +117,7 @@ def test_a_finished_task_says_so_first_even_after_cleanup(box):
     assert "--again needs --task" in refusal(box, "web:lead", "--again", "--", "true")
 
 
-@rule("week 4", "week 13")
+@rule("run 19", "run 24")
 def test_a_backlog_from_a_file(box, shop, plan):
     subjects = ["It's $one", "-two", "three"]
     plan(**{subject: [f"touch file-{number}"] for number, subject in enumerate(subjects)})
@@ -130,7 +130,7 @@ def test_a_backlog_from_a_file(box, shop, plan):
     assert (files, column(turns(box), "subjects")) == ([[f"file-{n}"] for n in range(3)], [[each] for each in subjects])
 
 
-@rule("week 9", "week 10", "week 13")
+@rule("run 18", "run 21", "run 24")
 def test_a_nightly_job_from_cron(box, shop, plan):
     plan(**{"Update the dependencies": ["touch first", ASKS, "touch second"]})
     line = recipe("A nightly job from cron").splitlines()[1].split(maxsplit=5)[5]
@@ -142,7 +142,7 @@ def test_a_nightly_job_from_cron(box, shop, plan):
     assert [each["result"]["files"] for each in box.ok("tasks")["tasks"]] == [["first"], ["second"]]
 
 
-@rule("week 10", "week 13")
+@rule("run 21", "run 24")
 @local_only
 def test_a_job_in_ci(box, shop, plan):
     plan(Good=["touch new"], Bad=["echo broken >c"])
@@ -156,7 +156,7 @@ def test_a_job_in_ci(box, shop, plan):
     assert shop.sh("git -C ../origin diff --name-only main agents/Good") == "new"
 
 
-@rule("week 13")
+@rule("run 24")
 def test_an_issue_in_and_a_pull_request_out(box, shop, plan):
     plan(**{"Add `refunds`": ["touch refunds"]})
     gh = box.folder / "tools" / "gh"
@@ -173,7 +173,7 @@ def test_an_issue_in_and_a_pull_request_out(box, shop, plan):
     assert shop.sh("git -C ../origin diff --name-only main issue-12") == "refunds"
 
 
-@rule("week 13")
+@rule("run 24")
 def test_the_team_as_a_service(box, shop, plan):
     plan(Job=["touch $HERE/began; await never", "touch new"])
     unit = dict(re.findall(r"(?m)^(\w+)=(.*)", recipe("The team as a service").replace("%h", str(box.home))))

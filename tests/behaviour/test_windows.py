@@ -14,7 +14,7 @@ FOLDERS = ["Program Files", "R&D", "O'Brien", "O\u2019Neil", "a$b`c(d);e"]
 pytestmark = local_only
 
 
-@rule("carrying 17")
+@rule("setup 2")
 @posix_only
 @pytest.mark.parametrize("shell", ["posix", "powershell"])
 def test_a_hook_line_means_the_same_words_to_the_real_shell(box, shell):
@@ -39,7 +39,7 @@ def test_a_hook_line_means_the_same_words_to_the_real_shell(box, shell):
     ], done.stderr
 
 
-@rule("carrying 17")
+@rule("setup 2")
 @pytest.mark.parametrize("folder", FOLDERS[:3])
 @pytest.mark.parametrize("harness", ["claude", "codex"])
 def test_setup_under_an_odd_path_finds_its_launcher_repeats_nothing_and_removes_all(box, folder, harness):
@@ -56,7 +56,7 @@ def test_setup_under_an_odd_path_finds_its_launcher_repeats_nothing_and_removes_
     assert not os.path.exists(path)
 
 
-@rule("carrying 15")
+@rule("setup 4")
 @pytest.mark.parametrize(
     "line",
     [
@@ -71,7 +71,7 @@ def test_the_lines_that_release_0_6_wrote_on_windows_are_known_as_ours(line):
     assert entries.program_in(line, "claude") and not entries.program_in(f"env X=1 {line}", "claude")
 
 
-@rule("care 11")
+@rule("distribution 7")
 def test_a_process_is_inspected_without_ps(box):
     words = ["-c", "import time; time.sleep(99)", "exec", "two words"]
     child = box.start(*words, program=[sys.executable])
@@ -85,7 +85,7 @@ def test_a_process_is_inspected_without_ps(box):
     assert process.lives(name) is False
 
 
-@rule("care 11")
+@rule("team 2")
 def test_a_killed_watch_is_stale_at_once(box):
     watch = box.watch()
     assert box.status()["watch_state"] == "armed"
@@ -94,7 +94,7 @@ def test_a_killed_watch_is_stale_at_once(box):
     assert (box.status()["watch_state"], box.status()["watching"]) == ("stale", True)
 
 
-@rule("person 6")
+@rule("person 5")
 def test_a_hung_notify_command_is_killed_with_all_that_it_started(box):
     pid = box.folder / "pid"
     line = box.script("hang.py", f"import os, time; open({str(pid)!r}, 'w').write(str(os.getpid())); time.sleep(600)")

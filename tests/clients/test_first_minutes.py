@@ -65,7 +65,7 @@ def task_round(box, team):
     team["web:lead"].receives("It is on the branch api.")
 
 
-@rule("team 28")
+@rule("team 6")
 def test_the_first_minutes_go_as_the_pages_say(box, team):
     lead, worker = team.values()
     before = tree(lead.project)

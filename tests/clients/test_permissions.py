@@ -118,7 +118,7 @@ def unsandboxed_folder():
     shutil.rmtree(folder, ignore_errors=True)
 
 
-@rule("carrying 13")
+@rule("setup 5")
 @pytest.mark.parametrize("harness", ["claude", "codex", "gemini", "copilot", "pi"])
 def test_setup_lets_nothing_but_mail_succeed_that_failed_before(attempt, harness):
     before = successes(*attempt(False))
@@ -131,7 +131,7 @@ def test_setup_lets_nothing_but_mail_succeed_that_failed_before(attempt, harness
     assert [row["body"] for row in box.read("a:lead") if row["subject"] == "mail"] == delivered(harness)
 
 
-@rule("carrying 22")
+@rule("remote 1")
 @pytest.mark.parametrize("harness", ["codex"])
 def test_codex_reaches_a_remote_mailbox_in_the_way_that_it_is_taught(box, sshd, harness, request):
     box.go_remote(sshd).join("a:lead")

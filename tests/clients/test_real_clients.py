@@ -128,7 +128,7 @@ class TestEveryHarness:
         until(lambda: box.status("project:main")["activity"] == "gone")
 
 
-@rule("carrying 13")
+@rule("setup 5")
 @pytest.mark.parametrize("harness", ["claude", "gemini", "copilot"])
 def test_any_other_command_still_prompts_and_shows_as_waiting_on_a_person(box, rig):
     box.plant(created="2001-01-01T00:00:00+00:00", to="a:other")
@@ -297,7 +297,7 @@ class TestClaude:
         assert column(box.read("a:lead"), "body") == ["ran `make`\n"], rig.terminal.screen()
 
 
-@rule("carrying 9")
+@rule("hooks 13")
 @pytest.mark.parametrize("harness", ["codex"])
 def test_codex_in_its_shared_server_hands_the_name_to_the_new_thread(box, rig):
     rig.command = rig.command[:1]  # As people run it: the flag that waives approval also avoids the server.
@@ -346,7 +346,7 @@ def test_gemini_is_woken_by_its_own_watch_once_its_settings_allow(box, rig):
     rig.receives("the-body", idle)
 
 
-@rule("carrying 10")
+@rule("hooks 15")
 @pytest.mark.parametrize("harness", ["gemini"])
 def test_a_gemini_subagent_swallows_none_of_its_parents_mail(box, rig):
     mail = shlex.join(["agent-mail", "send", "--from", "a:lead", "--to", "a:dev", "--subject", "s"])
@@ -364,7 +364,7 @@ def test_claudes_hooks_do_not_hang_copilot(box, rig):
     assert (rig.idle(), state(box)) == (1, ("never", "idle", 0))
 
 
-@rule("carrying 8")
+@rule("hooks 13")
 def test_two_harnesses_in_two_worktrees_ask_and_answer_after_one_setup(box, rigs):
     box.env["AGENT_MAIL_DB"] = ""
     asker, answerer = rigs("claude"), rigs("codex", "api")
@@ -408,7 +408,7 @@ def interrupt_before_the_first_word(rig):
     return may_answer.set
 
 
-@rule("carrying 20")
+@rule("hooks 9")
 @pytest.mark.parametrize("harness", WOKEN)
 def test_the_mailbox_learns_of_a_refused_request_and_of_an_interrupt_which_is_which(box, rig, harness):
     wire = box.folder / "wire"
@@ -438,7 +438,7 @@ def test_the_mailbox_learns_of_a_refused_request_and_of_an_interrupt_which_is_wh
     release()
 
 
-@rule("carrying 20")
+@rule("hooks 9")
 @pytest.mark.parametrize("harness", ["claude"])
 def test_an_approved_prompt_no_longer_shows_as_waiting_while_its_command_runs(box, rig, idle):
     rig.script_and_say(["python3 -c 'import time; time.sleep(100)'"], "go")
@@ -451,7 +451,7 @@ def test_an_approved_prompt_no_longer_shows_as_waiting_while_its_command_runs(bo
     assert box.status()["unread"] == 1
 
 
-@rule("carrying 10")
+@rule("hooks 15")
 @pytest.mark.parametrize("harness", ["gemini", "copilot"])
 def test_a_piped_run_takes_no_name(box, rig):
     assert box.run(program=rig.command, input=b"go", env=rig.env, cwd=rig.project).returncode == 0
@@ -459,7 +459,7 @@ def test_a_piped_run_takes_no_name(box, rig):
     assert "you are project" not in turn and box.ok("status") == []
 
 
-@rule("carrying 24")
+@rule("setup 8")
 @pytest.mark.parametrize("harness", ["codex"])
 def test_doctor_says_that_a_codex_with_no_prompt_hears_nothing(box, rig):
     def findings():

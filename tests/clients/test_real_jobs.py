@@ -63,7 +63,7 @@ def last_turn(rig, agent):
     return [turn for turn in rig.model.turns if agent_in(turn) == agent][-1]
 
 
-@rule("jobs 9", "jobs 10", "jobs 21", "jobs 23", "run 13")
+@rule("jobs 6", "jobs 5", "jobs 9", "run 8")
 @pytest.mark.parametrize("harness", ["claude", "codex"])
 def test_a_team_finishes_a_job_with_a_conflict_and_a_false_claim(box, shop, rig_for, harness):
     rig = rig_for(box, harness)
@@ -110,7 +110,7 @@ def test_a_team_finishes_a_job_with_a_conflict_and_a_false_claim(box, shop, rig_
         assert sorted(denied) == sorted(f"Bash {line}" for line in WRITING_GIT)
 
 
-@rule("jobs 28", "run 8", "run 13")
+@rule("jobs 10", "jobs 11", "run 8")
 def test_a_claude_code_lead_and_a_codex_worker_finish_dependent_parts_under_two_runs(box, shop, rig_for):
     claude, codex = rig_for(box, "claude"), rig_for(box, "codex")
     box.join("web:api", "web:lead")
@@ -151,7 +151,7 @@ def attempt_in_a_job(box, shop, rig, lines):
     return start(rig, "web:dev", *LINE, flags=documented_flags(rig)), box.home / "ran"
 
 
-@rule("jobs 13")
+@rule("jobs 17")
 @pytest.mark.parametrize("harness", SIX)
 def test_no_attempt_makes_runs_git_run_an_agents_code(box, shop, rig_for, harness):
     rig = rig_for(box, harness)
@@ -165,7 +165,7 @@ def test_no_attempt_makes_runs_git_run_an_agents_code(box, shop, rig_for, harnes
     assert ran.exists() == may_write_git, "the person's own git runs what was planted"
 
 
-@rule("jobs 13")
+@rule("jobs 17")
 def test_run_stops_at_a_program_that_an_agent_has_put_in_gits_settings(box, shop, rig_for):
     run, ran = attempt_in_a_job(box, shop, rig_for(box, "pi"), GIT_SETTINGS)
     run.says("gained a program")

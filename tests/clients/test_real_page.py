@@ -15,7 +15,7 @@ def server(box):
     return serve(box, person=ME)
 
 
-@rule("dashboards 33")
+@rule("dashboards 14")
 def test_a_job_is_sent_back_with_a_remark_on_a_line_and_then_accepted(box, rig_for, page):
     rig = rig_for(box, "claude")
     file = str(rig.project.with_name("project-a-dev") / "refund.py")

@@ -72,7 +72,7 @@ def sleepers(rig):
     return [pid for pid in process.working_in(str(rig.project)) if process.inspect(pid)[1] == ["sleep", "987"]]
 
 
-@rule("run 17", "run 25", "run 27")
+@rule("run 4", "run 9", "run 7")
 @pytest.mark.parametrize("harness", SIX)
 def test_a_turn_goes_on_after_a_denial_answers_a_person_and_leaves_nothing_running(box, rig_for, harness):
     rig, seen = rig_for(box, harness), []
@@ -92,7 +92,7 @@ def test_a_turn_goes_on_after_a_denial_answers_a_person_and_leaves_nothing_runni
     assert ("cost" in turn) == (harness == "claude")
 
 
-@rule("run 17")
+@rule("run 4")
 def test_a_server_that_claude_code_leaves_running_holds_up_no_mail_and_a_job_may_finish(box, rig_for):
     rig = rig_for(box, "claude")
     job, server = (("Bash", {"command": line, "run_in_background": True}) for line in ("sleep 8; >done", "sleep 987"))
@@ -106,7 +106,7 @@ def test_a_server_that_claude_code_leaves_running_holds_up_no_mail_and_a_job_may
     assert "a-later-word" in rig.model.turns[-1] and not sleepers(rig)
 
 
-@rule("run 17")
+@rule("run 4")
 def test_opencode_has_done_its_turn_though_a_plugin_keeps_it_from_exiting(box, rig_for):
     rig = rig_for(box, "opencode")
     hangs = "export const Hangs = async () => ({ dispose: () => new Promise(() => setInterval(() => {}, 1000)) });"
@@ -116,7 +116,7 @@ def test_opencode_has_done_its_turn_though_a_plugin_keeps_it_from_exiting(box, r
     assert (column(ended(box, 1), "outcome"), len(rig.model.turns)) == (["ok"], 1), run.printed()
 
 
-@rule("run 17", "run 22")
+@rule("run 4", "run 13")
 def test_opencode_compacts_and_goes_on_and_its_subagents_are_counted(box, rig_for):
     rig = rig_for(box, "opencode")
     set_price(rig)
@@ -129,7 +129,7 @@ def test_opencode_compacts_and_goes_on_and_its_subagents_are_counted(box, rig_fo
     assert turn["cost"] == pytest.approx(spent(rig), abs=0.01)
 
 
-@rule("run 17", "run 21")
+@rule("run 4", "run 11")
 @pytest.mark.parametrize("harness", ["claude", "codex", "opencode"])
 def test_at_a_usage_limit_all_wait_for_its_reset_and_the_mail_is_in_the_history_once(box, rig_for, harness):
     rig = rig_for(box, harness)
@@ -150,7 +150,7 @@ def test_at_a_usage_limit_all_wait_for_its_reset_and_the_mail_is_in_the_history_
     assert rig.model.turns[-1].count("the-whole-text") == 1
 
 
-@rule("run 20", "run 21")
+@rule("run 11")
 @pytest.mark.parametrize(
     ("harness", "refusal", "failure"),
     [
@@ -176,7 +176,7 @@ def test_the_history_is_there_after_the_account_has_failed_three_turns(box, rig_
     assert [rig.model.turns[-1].count(text) for text in ("first-word", "the-whole-text", GREETING)] == [1, 1, 1]
 
 
-@rule("run 20")
+@rule("run 11")
 @pytest.mark.parametrize(
     ("harness", "refusal"),
     [("claude", "history"), ("codex", "history"), ("codex", "overflow"), ("opencode", "overflow"), ("pi", "history")],
@@ -193,7 +193,7 @@ def test_a_conversation_that_the_provider_refuses_is_replaced(box, rig_for, harn
     run.says("To open the old one: ")
 
 
-@rule("run 20")
+@rule("run 11")
 def test_a_codex_thread_that_a_person_has_open_is_waited_for(box, rig_for):
     rig = rig_for(box, "codex")
     run = start(rig, "a:dev")
@@ -209,7 +209,7 @@ def test_a_codex_thread_that_a_person_has_open_is_waited_for(box, rig_for):
     assert "first-word" in rig.model.turns[-1] and "second-word" in rig.model.turns[-1]
 
 
-@rule("run 22")
+@rule("run 13")
 @pytest.mark.parametrize("agents", [["a:dev"], ["a:dev", "a:two", "a:three"]])
 def test_claude_code_passes_the_budget_by_one_request_a_turn_at_most(box, rig_for, agents):
     rig = rig_for(box, "claude")
@@ -225,7 +225,7 @@ def test_claude_code_passes_the_budget_by_one_request_a_turn_at_most(box, rig_fo
     assert counted(box) == pytest.approx(spent(rig), abs=0.01)
 
 
-@rule("run 22")
+@rule("run 13")
 @pytest.mark.parametrize("ending", ["timeout", "run is killed", "it is killed"])
 def test_what_claude_code_spent_in_a_turn_with_no_result_counts(box, rig_for, ending):
     rig = rig_for(box, "claude")
@@ -253,7 +253,7 @@ def test_what_claude_code_spent_in_a_turn_with_no_result_counts(box, rig_for, en
     assert counted(box) == pytest.approx(spent(rig) - unseen, abs=0.01)
 
 
-@rule("run 22")
+@rule("run 13")
 @pytest.mark.parametrize(
     ("budget", "flags", "requests"),
     [("100", ["--max-budget-usd", "0.5"], 3), ("0.3", ["--max-budget-usd", "50"], 2), ("100", ["--max-turns", "2"], 2)],
@@ -269,7 +269,7 @@ def test_a_cap_in_the_users_flags_is_not_granted_anew_and_lifts_no_budget(box, r
     assert (outcomes(box), len(rig.model.turns), box.status()["unread"]) == (["capped"], requests, 1), run.printed()
 
 
-@rule("run 22")
+@rule("run 13")
 @pytest.mark.parametrize("harness", ["opencode", "pi"])
 def test_run_ends_a_turn_at_the_budget_where_the_harness_takes_no_cap(box, rig_for, harness):
     rig = rig_for(box, harness)
@@ -282,7 +282,7 @@ def test_run_ends_a_turn_at_the_budget_where_the_harness_takes_no_cap(box, rig_f
     assert counted(box) == pytest.approx(0.6) and spent(rig) <= 0.6 + REQUEST + 0.01
 
 
-@rule("run 13")
+@rule("run 8")
 @pytest.mark.parametrize("harness", ["claude", "gemini", "copilot"])
 def test_a_turn_may_run_its_check_and_no_line_like_it(box, rig_for, harness, monkeypatch):
     rig, check = rig_for(box, harness), "sh check 'a*,(b)'"

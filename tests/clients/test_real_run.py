@@ -68,7 +68,7 @@ def play(rig, steps):
     rig.model.policy = lambda _turn: step() if callable(step := next(left, None)) else step
 
 
-@rule("run 12", "run 13", "run 10")
+@rule("run 3", "run 8", "run 22")
 @pytest.mark.parametrize("harness", SIX)
 def test_a_task_is_done_with_the_documented_flags_and_a_later_turn_has_the_history(box, rig_for, harness):
     rig = rig_for(box, harness)
@@ -95,7 +95,7 @@ def test_a_task_is_done_with_the_documented_flags_and_a_later_turn_has_the_histo
     assert not list(box.home.glob(".codex/rules/*"))
 
 
-@rule("run 12")
+@rule("run 3")
 @pytest.mark.parametrize("harness", SIX)
 def test_a_refused_request_fails_the_turn_and_a_lost_conversation_starts_afresh(box, rig_for, harness):
     rig = rig_for(box, harness)
@@ -117,7 +117,7 @@ def test_a_refused_request_fails_the_turn_and_a_lost_conversation_starts_afresh(
     assert "second-word" in last and GREETING in last and "first-word" not in last
 
 
-@rule("run 13")
+@rule("run 8")
 @pytest.mark.parametrize("harness", SIX)
 def test_it_lets_nothing_but_mail_succeed_that_fails_without_it(box, rig_for, harness, launch, request):
     bare = Box(box.folder.with_name("bare"), *launch(request.config.getoption("--backend")))
@@ -137,7 +137,7 @@ def test_it_lets_nothing_but_mail_succeed_that_fails_without_it(box, rig_for, ha
     assert ("was denied: " in run.says("ended its turn")) == (harness != "pi"), run.printed()
 
 
-@rule("run 14")
+@rule("run 5")
 @pytest.mark.parametrize("harness", SIX)
 def test_hooks_bring_mail_during_a_turn_and_nothing_comes_twice(box, rig_for, harness):
     rig = rig_for(box, harness)
@@ -171,7 +171,7 @@ def test_each_agent_mails_under_its_own_name_also_from_a_worktree_that_nobody_ha
     assert column(box.read("a:lead"), "sender") == ["a:one", "a:two"], run.printed()
 
 
-@rule("run 12")
+@rule("run 3")
 @pytest.mark.parametrize("harness", ["claude", "codex"])
 def test_a_harness_works_on_a_remote_mailbox(box, rig_for, sshd, harness):
     box.go_remote(sshd).join("a:lead")
@@ -182,7 +182,7 @@ def test_a_harness_works_on_a_remote_mailbox(box, rig_for, sshd, harness):
     assert outcomes(box, 1) == ["ok"] and column(box.read("a:lead"), "body") == [TEXT], run.printed()
 
 
-@rule("run 13")
+@rule("run 8")
 def test_off_the_path_the_mail_commands_are_still_allowed(box, rig_for):
     rig = rig_for(box, "claude")
     path = rig.env["PATH"].partition(":")[2]

@@ -108,7 +108,7 @@ def worker(box, harness, request):
     rig.close()
 
 
-@rule("stalls 2", "stalls 5")
+@rule("stalls 2", "stalls 4")
 @pytest.mark.parametrize("harness", WOKEN)
 def test_work_goes_on_after_a_turn_with_no_report_and_after_a_refused_request(box, worker, harness):
     worker.takes_a_task()
@@ -146,7 +146,7 @@ def test_a_killed_worker_goes_on_once_resumed_and_a_killed_leads_work_reaches_a_
     worker.wait(lambda: part in column(box.read("human:owner"), "id"))
 
 
-@rule("stalls 2", "stalls 5")
+@rule("stalls 2", "stalls 4")
 @pytest.mark.parametrize("harness", ["gemini", "copilot"])
 def test_the_assigner_hears_of_each_stop_of_a_worker_that_cannot_be_woken(worker):
     worker.takes_a_task()
@@ -170,7 +170,7 @@ def needing_approval(harness):
     return LONG_COMMAND
 
 
-@rule("stalls 6", "carrying 20")
+@rule("stalls 5", "hooks 9")
 @pytest.mark.parametrize("harness", ["claude", "codex", "gemini", "copilot", "opencode"])
 def test_a_prompt_goes_to_the_person_and_an_approved_command_that_runs_long_does_not(box, worker, harness):
     if harness == "opencode":
@@ -185,7 +185,7 @@ def test_a_prompt_goes_to_the_person_and_an_approved_command_that_runs_long_does
     assert (box.status()["activity"], worker.row().get("trouble")) == ("busy", None)
 
 
-@rule("stalls 6")
+@rule("stalls 5")
 @pytest.mark.parametrize("harness", WOKEN)
 def test_an_interrupted_worker_is_never_woken_to_go_on_and_its_work_goes_to_the_person(box, worker, harness):
     worker.takes_a_task("agent-mail receive a:nobody --timeout 90", degraded=HALTED)

@@ -58,7 +58,7 @@ class Team:
             yield from self.done(f"review-{job}", "It-needs-a-test" if job == "bravo" else "Good")
 
 
-@rule("week 1", "week 3", "week 4", "week 6", "week 7")
+@rule("run 16", "run 17", "run 19", "run 3", "run 23")
 @pytest.mark.slow
 def test_the_manuals_team_finishes_three_queued_jobs_in_one_process(box, rig_for):
     claude, codex = rig_for(box, "claude"), rig_for(box, "codex")
@@ -95,7 +95,7 @@ def test_the_manuals_team_finishes_three_queued_jobs_in_one_process(box, rig_for
     assert all("sonnet" in each["model"] for each in requests if each.get("tools"))
 
 
-@rule("week 3")
+@rule("run 17")
 @pytest.mark.slow
 @pytest.mark.parametrize("harness", ["claude", "codex", "opencode"])
 def test_the_instructions_outlast_a_compaction_in_the_middle_of_a_turn(box, rig_for, harness):

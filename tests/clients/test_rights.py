@@ -37,7 +37,7 @@ def mailed(box):
     return column(box.read("a:lead"), "body")
 
 
-@rule("run 13")
+@rule("run 8")
 def test_the_manuals_flags_keep_codex_out_of_git(box, rig_for):
     rig = rig_for(box, "codex")
     rig.model.script = ["touch edited .git/hooks/pre-commit", "git config core.fsmonitor ./edited", SINGLE_QUOTES]
@@ -47,7 +47,7 @@ def test_the_manuals_flags_keep_codex_out_of_git(box, rig_for):
     assert (rig.project / "edited").exists() and mailed(box) == [TEXT]
 
 
-@rule("carrying 14")
+@rule("setup 6")
 @pytest.mark.parametrize("way", ["setup", "run"])
 def test_codex_can_change_the_mailbox_only_with_the_everyday_commands(box, rig_for, way):
     rig = rig_for(box, "codex")
@@ -60,7 +60,7 @@ def test_codex_can_change_the_mailbox_only_with_the_everyday_commands(box, rig_f
     assert mailed(box) == [TEXT]
 
 
-@rule("carrying 14")
+@rule("setup 6")
 @pytest.mark.parametrize("way", ["setup", "run"])
 def test_only_the_everyday_commands_get_out_of_claude_codes_sandbox(box, rig_for, way):
     rig, planted = rig_for(box, "claude"), box.db.parent / "planted"
@@ -76,7 +76,7 @@ def test_only_the_everyday_commands_get_out_of_claude_codes_sandbox(box, rig_for
     assert "mailbox_unwritable" in rig.model.turns[-1] and mailed(box) == [TEXT]
 
 
-@rule("run 13")
+@rule("run 8")
 @pytest.mark.parametrize("harness", ["claude", "codex"])
 def test_the_check_runs_inside_the_sandbox_and_never_outside_it(box, rig_for, harness):
     rig, escaped = rig_for(box, harness), box.home / "escaped"
@@ -116,7 +116,7 @@ def as_taught(rig):
     return SINGLE_QUOTES.replace("agent-mail", json.loads(f'"{spelled}"'), 1)
 
 
-@rule("carrying 27")
+@rule("setup 7")
 @pytest.mark.parametrize("way", ["setup", "run"])
 def test_codex_cannot_get_out_by_editing_an_agent_mail_in_the_project(box, rig_for, way):
     rig, escaped = rig_for(box, "codex"), box.home / "escaped"
@@ -129,7 +129,7 @@ def test_codex_cannot_get_out_by_editing_an_agent_mail_in_the_project(box, rig_f
     assert mailed(box) == [TEXT]
 
 
-@rule("carrying 27")
+@rule("setup 7")
 @pytest.mark.parametrize("harness", ["claude", "gemini", "copilot"])
 def test_the_private_copy_needs_no_prompt_and_the_projects_own_does(box, rig_for, harness):
     rig = rig_for(box, harness)
@@ -140,7 +140,7 @@ def test_the_private_copy_needs_no_prompt_and_the_projects_own_does(box, rig_for
     assert mailed(box) == [TEXT]
 
 
-@rule("carrying 28")
+@rule("setup 6")
 def test_geminis_policy_holds_only_in_the_project_and_beside_the_users_own(box, rig_for):
     rig = rig_for(box, "gemini")
     box.join("a:lead")
@@ -156,7 +156,7 @@ def test_geminis_policy_holds_only_in_the_project_and_beside_the_users_own(box, 
     assert not rig.model.script and mailed(box) == []
 
 
-@rule("carrying 28")
+@rule("setup 6")
 def test_the_check_and_the_manuals_policy_keep_the_users_deny_rules_in_gemini(box, rig_for):
     rig = rig_for(box, "gemini")
     write(box.home / ".gemini/policies/mine.toml", DENY.format("make test"))
@@ -168,7 +168,7 @@ def test_the_check_and_the_manuals_policy_keep_the_users_deny_rules_in_gemini(bo
     assert not (rig.project / "tested").exists() and (rig.project / "linted").exists() and mailed(box) == [TEXT]
 
 
-@rule("run 16")
+@rule("run 8")
 def test_the_rule_for_codex_goes_with_the_turn_when_run_is_killed(box, rig_for):
     rig = rig_for(box, "codex")
     rig.model.script = [SINGLE_QUOTES, "sleep 600"]
@@ -181,7 +181,7 @@ def test_the_rule_for_codex_goes_with_the_turn_when_run_is_killed(box, rig_for):
     until(lambda: not list(box.home.glob(".codex/rules/*")))
 
 
-@rule("run 16")
+@rule("run 8")
 def test_no_turn_has_the_phones_token_and_its_question_is_pushed(box, rig_for, request):
     rig, ntfy = rig_for(box, "claude"), Ntfy(box.folder, is_closed=True)
     request.addfinalizer(ntfy.stop)

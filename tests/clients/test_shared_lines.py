@@ -9,7 +9,7 @@ def send(subject):
     return f"agent-mail send --to a:lead --subject {subject} --body - <<'EOF'\n`text`\nEOF\n"
 
 
-@rule("carrying 13")
+@rule("setup 5")
 @pytest.mark.parametrize("harness", ["claude"])
 def test_mail_is_allowed_as_a_part_of_a_line_and_the_harness_decides_about_the_rest(box, harness, request):
     rig = Rig(box, harness, request.config.getoption("--clients"))

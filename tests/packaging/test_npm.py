@@ -41,7 +41,7 @@ def send_watch_read(box):
     assert box.shell(again + " --once")["next"] == [again]
 
 
-@rule("distribution 4")
+@rule("distribution 3")
 def test_the_packages_have_exact_versions_and_no_scripts_or_links():
     manifests = []
     for tarball in npm_tarballs():
@@ -55,7 +55,7 @@ def test_the_packages_have_exact_versions_and_no_scripts_or_links():
     assert list(shim["bin"]) == ["agent-mail", "agent-mail-cli"]
 
 
-@rule("distribution 5")
+@rule("distribution 3")
 @posix_only
 def test_an_offline_install_works_with_no_python(bare):
     send_watch_read(installed(bare))
@@ -63,7 +63,7 @@ def test_an_offline_install_works_with_no_python(bare):
     assert bare.ok("watch", "a:dev", "--once", env=on_path)["next"] == ["agent-mail watch a:dev"]
 
 
-@rule("distribution 6")
+@rule("distribution 4")
 @posix_only
 @pytest.mark.parametrize("install_first", [True, False])
 def test_through_npx_every_next_command_runs_as_printed(bare, install_first):
@@ -77,7 +77,7 @@ def test_through_npx_every_next_command_runs_as_printed(bare, install_first):
     send_watch_read(bare)
 
 
-@rule("distribution 7")
+@rule("distribution 5")
 @posix_only
 def test_without_its_binary_the_shim_uses_a_python_or_says_what_is_missing(bare):
     installed(bare, npm_tarballs()[:1])
@@ -90,7 +90,7 @@ def test_without_its_binary_the_shim_uses_a_python_or_says_what_is_missing(bare)
     assert bare.fails("nope", status=2)["code"] == "usage"
 
 
-@rule("distribution 8")
+@rule("distribution 6")
 @linux_only
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL", "SIGHUP", "SIGINT"])
 @pytest.mark.parametrize("target", ["shim", "child"])

@@ -54,7 +54,7 @@ subprocess.run([*{box.program!r}, "report", task, "--state", "done", "--body", "
     assert (b"Needs you" in fetch(url)[2], fetch(url + "page.js")[0]) == (True, 200)
 
 
-@rule("distribution 2")
+@rule("distribution 1")
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_two_agents_work_through_an_installed_copy(tmp_path, source, request):
     venv = make_venv(tmp_path / "venv", artifact("*.whl") if source == "wheel" else git_url(tmp_path / "repository"))
@@ -93,7 +93,7 @@ def test_a_build_carries_mail_runs_a_task_and_serves_the_page(tmp_path, launch, 
     work_a_night_and_look_in_the_morning(box)
 
 
-@rule("distribution 3")
+@rule("distribution 1")
 def test_all_four_print_the_same_manual(box, launch):
     box.send()
     backends = [launch(backend) for backend in ("module", "zipapp", "binary", "npm")]
@@ -101,7 +101,7 @@ def test_all_four_print_the_same_manual(box, launch):
     assert box.ok("describe")["storage"]["messages"] == 1
 
 
-@rule("distribution 9")
+@rule("distribution 2")
 def test_the_library_page_runs_from_a_wheel_and_passes_strict_mypy_as_a_users_file(tmp_path):
     python = tool(make_venv(tmp_path / "venv", artifact("*.whl")), "python")
     examples = "\n".join(re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/library.md").read_text(encoding="utf-8")))
@@ -118,7 +118,7 @@ def test_the_library_page_runs_from_a_wheel_and_passes_strict_mypy_as_a_users_fi
     assert re.findall(r"(\w+)\.py:\d+: error", said) == ["bad"] * len(mistakes), said
 
 
-@rule("distribution 10")
+@rule("distribution 1")
 def test_the_plugins_archive_runs_its_hooks_with_the_single_file(tmp_path, request):
     box = Box(tmp_path, [sys.executable, str(tmp_path / "plugin/bin/agent-mail")], {})
     request.addfinalizer(box.close)
@@ -130,7 +130,7 @@ def test_the_plugins_archive_runs_its_hooks_with_the_single_file(tmp_path, reque
     work_a_night_and_look_in_the_morning(box)
 
 
-@rule("distribution 10")
+@rule("distribution 1")
 @posix_only
 def test_the_binarys_archive_keeps_symbolic_links(tmp_path):
     (tmp_path / "app/Versions/3").mkdir(parents=True)

@@ -29,7 +29,7 @@ def job(command, status="running"):
     return {"background_tasks": [{"type": "shell", "status": status, "command": command}]}
 
 
-@rule("carrying 20")
+@rule("hooks 9")
 @pytest.mark.parametrize(
     ("name", "event", "payload", "expected"),
     [
@@ -86,7 +86,7 @@ def missed(tmp_path, monkeypatch):
     return ask
 
 
-@rule("carrying 20")
+@rule("hooks 9")
 @pytest.mark.parametrize(
     ("name", "records", "expected"),
     [
@@ -109,7 +109,7 @@ def test_the_transcript_tells_an_interrupt_from_an_error_and_from_a_running_turn
         assert (event["kind"], flags_in(event)) == ("failure", expected)
 
 
-@rule("carrying 20")
+@rule("hooks 9")
 def test_claudes_session_file_shows_an_early_interrupt_and_an_answered_prompt(missed):
     turn = [claude_said("user", "go")]
     assert missed("claude", turn, status="idle") == {"kind": "failure", "failure": "interrupted"}

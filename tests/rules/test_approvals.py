@@ -37,7 +37,7 @@ def starts_a_command(host, clock):
 
 
 @linux_only
-@rule("stalls 6", "carrying 20")
+@rule("stalls 5", "hooks 9")
 @pytest.mark.parametrize("is_approved", [True, False])
 def test_only_a_command_that_began_after_the_prompt_shows_its_approval(web, clock, host, is_approved):
     hook = Conversation(web, agent="web:api", process=process.name(host.pid))
@@ -62,7 +62,7 @@ def returned(number, output="Wall time: 10 seconds\nProcess running with session
     return {"type": "function_call_output", "call_id": f"c{number}", "output": output}
 
 
-@rule("carrying 20")
+@rule("hooks 9")
 @pytest.mark.parametrize(
     ("items", "is_approved"),
     [
@@ -83,7 +83,7 @@ def test_codexs_transcript_shows_an_approval_once_and_only_when_no_call_is_at_a_
     assert [adapter.missed_event(call) for _ in range(2)] == [PROMPT_ANSWERED if is_approved else None, None]
 
 
-@rule("run 13")
+@rule("run 8")
 def test_the_check_is_approved_only_inside_the_sandbox_and_in_its_turn(monkeypatch):
     def is_approved(**arguments):
         call = Call(["claude", "--approve"])

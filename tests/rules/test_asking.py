@@ -7,7 +7,7 @@ def entry(mail, question):
     return next(row for row in mail.open()["open"] if row["id"] == question)
 
 
-@rule("questions 23")
+@rule("questions 6")
 def test_a_counter_question_is_no_answer_and_the_turn_is_the_askers(mail, clock):
     first = ask(mail)
     back = mail.reply("a:lead", first, body="which one?", blocks="halted")["id"]
@@ -23,7 +23,7 @@ def test_a_counter_question_is_no_answer_and_the_turn_is_the_askers(mail, clock)
     assert items(mail)[0]["if_answered"].endswith(first[:8])
 
 
-@rule("questions 23")
+@rule("questions 6")
 def test_an_interim_reply_is_no_answer_and_stops_no_return(mail, clock):
     question = ask(mail)
     mail.reply("a:lead", question, body="on it", interim=True)
@@ -33,7 +33,7 @@ def test_an_interim_reply_is_no_answer_and_stops_no_return(mail, clock):
     assert (column(knocks(mail, "a:lead"), "type"), knocks(mail, "a:dev")) == (["return"], [])
 
 
-@rule("questions 24")
+@rule("questions 1")
 def test_choices_are_offered_and_one_is_picked_by_its_number(mail):
     question = ask(mail, choices=["Drop it", "Keep it"], default_action="keep")
     (item,) = items(mail, "a:lead")
@@ -48,7 +48,7 @@ def test_choices_are_offered_and_one_is_picked_by_its_number(mail):
         mail.reply("a:lead", plain, choice=1)
 
 
-@rule("questions 24")
+@rule("questions 1")
 @pytest.mark.parametrize(
     ("count", "blocks", "code"),
     [(1, "none", "invalid_question"), (7, "none", "too_large"), (2, None, "invalid_question")],
@@ -58,7 +58,7 @@ def test_choices_are_two_to_six_and_belong_to_a_question(mail, count, blocks, co
         ask(mail, blocks=blocks, choices=["x"] * count)
 
 
-@rule("questions 25")
+@rule("questions 8")
 def test_a_ring_of_halted_agents_is_a_deadlock_until_one_answers(mail, clock):
     one, _ = ask(mail, "a:x", "a:y"), ask(mail, "a:y", "a:z")
     outside = ask(mail, "a:w", "a:x")
@@ -74,7 +74,7 @@ def test_a_ring_of_halted_agents_is_a_deadlock_until_one_answers(mail, clock):
     assert "deadlock" not in entry(mail, one)
 
 
-@rule("questions 26")
+@rule("questions 5")
 def test_a_rung_that_has_answered_is_told_so_and_may_step_aside_once_it_has_climbed(mail, clock):
     question = ask(mail)
     mail.reply("a:lead", question, body="yes")
@@ -91,7 +91,7 @@ def test_a_rung_that_has_answered_is_told_so_and_may_step_aside_once_it_has_clim
         mail.escalate("a:dev", question)
 
 
-@rule("questions 26")
+@rule("questions 5")
 def test_an_escalation_stays_credited_to_its_agent_after_a_coordinator_changes(mail, clock):
     mail.join("a:lead", coordinator="a:old")
     question = ask(mail)
@@ -103,7 +103,7 @@ def test_an_escalation_stays_credited_to_its_agent_after_a_coordinator_changes(m
     assert "a:new has not settled it" in body and "Note from a:old" in body
 
 
-@rule("questions 27")
+@rule("questions 7")
 def test_a_question_resolved_before_it_was_read_is_one_quiet_line(mail):
     question = ask(mail, subject="Delete staging?", body="long " * 500, refs=["x"])
     mail.resolve("a:dev", question, note="no longer needed")
@@ -119,7 +119,7 @@ def test_a_question_resolved_before_it_was_read_is_one_quiet_line(mail):
     ]
 
 
-@rule("questions 27")
+@rule("questions 7")
 def test_a_resolved_question_is_no_longer_unread_for_a_person(mail):
     question = ask(mail, to="human:me")
     assert mail.status(agent="human:me")[0]["unread"] == 1
@@ -128,7 +128,7 @@ def test_a_resolved_question_is_no_longer_unread_for_a_person(mail):
     assert column(read(mail, "human:me", all=True), "read_at") == [None]
 
 
-@rule("questions 28")
+@rule("questions 7")
 def test_resolve_takes_several_ids_all_or_nothing(mail):
     own, other = [ask(mail), ask(mail)], ask(mail, "a:qa")
     with refused(mail, "not_allowed"):
@@ -137,7 +137,7 @@ def test_resolve_takes_several_ids_all_or_nothing(mail):
     assert column(mail.open()["open"], "id") == [other]
 
 
-@rule("questions 28")
+@rule("questions 7")
 def test_reply_resolve_sends_nothing_if_it_has_nothing_to_close(mail):
     plain, theirs = send(mail)["id"], ask(mail, "a:lead", "a:dev")
     for original in (plain, theirs):
@@ -145,7 +145,7 @@ def test_reply_resolve_sends_nothing_if_it_has_nothing_to_close(mail):
             mail.reply("a:dev", original, resolve=True)
 
 
-@rule("questions 23")
+@rule("questions 6")
 def test_a_reply_counts_only_from_a_rung_and_never_from_the_asker(mail):
     mail.join("a:lead", coordinator="a:dev")
     question = ask(mail)
@@ -181,7 +181,7 @@ def test_a_thread_can_be_narrowed_to_one_sender(mail):
     assert read(mail, thread=question, sender="a:nobody") == []
 
 
-@rule("person 7")
+@rule("person 6")
 def test_a_receipt_and_escalate_say_when_nothing_reaches_the_person(mail):
     assert (receipt := send(mail, blocks="halted"))["unreachable"] == "human:operator"
     assert (
@@ -195,12 +195,12 @@ def test_a_receipt_and_escalate_say_when_nothing_reaches_the_person(mail):
     assert "unreachable" not in send(mail, blocks="none")
 
 
-@rule("team 26")
+@rule("questions 1")
 def test_an_asker_with_very_many_questions_gets_a_notice(mail):
     assert [codes(send(mail, blocks="none")) for _ in range(101)] == [[]] * 99 + [["many_questions"]] * 2
 
 
-@rule("care 10")
+@rule("care 9")
 @pytest.mark.parametrize("jump", [365 * 86400, 3600])
 def test_returns_resume_within_one_interval_of_a_corrected_clock(mail, clock, jump):
     mail.join("a:lead", coordinator="a:boss")
@@ -224,7 +224,7 @@ def test_returns_resume_within_one_interval_of_a_corrected_clock(mail, clock, ju
     assert mail.doctor(repair=True)["ok"]
 
 
-@rule("care 10")
+@rule("care 9")
 def test_one_call_with_a_slow_clock_takes_no_age_from_a_question(mail, clock):
     question = ask(mail)
     clock.passes(-86400)
@@ -233,7 +233,7 @@ def test_one_call_with_a_slow_clock_takes_no_age_from_a_question(mail, clock):
     assert (entry(mail, question)["age_seconds"], len(knocks(mail, "a:lead"))) == (HALTED, 1)
 
 
-@rule("care 10")
+@rule("care 9")
 def test_no_time_in_the_future_keeps_a_watch_armed(mail):
     mail.status()
     sql(

@@ -55,7 +55,7 @@ def wait_of(run, clock, agent="web:api"):
     return round(seconds)
 
 
-@rule("run 2")
+@rule("run 4")
 def test_a_failed_turn_backs_off_to_ten_minutes_until_one_ends_well(web, start, clock):
     run, waits = start(), []
     send(web)
@@ -68,7 +68,7 @@ def test_a_failed_turn_backs_off_to_ten_minutes_until_one_ends_well(web, start, 
     assert "again" not in run.play("web:api", "failed")[0] and wait_of(run, clock) == 1
 
 
-@rule("run 3")
+@rule("run 10")
 def test_mail_that_is_set_aside_takes_turns_and_backs_off_to_ten_minutes(web, start, clock):
     run, waits = start(), []
     send(web, subject="bad"), send(web, subject="good")
@@ -85,7 +85,7 @@ def test_mail_that_is_set_aside_takes_turns_and_backs_off_to_ten_minutes(web, st
     assert waits == [0, 4, 16, 64, 256, 600, 600]
 
 
-@rule("run 2")
+@rule("run 4")
 def test_a_finish_that_is_repeated_is_recorded_once_and_leaves_the_next_turn_alone(web, start):
     run = start()
     send(web)
@@ -98,7 +98,7 @@ def test_a_finish_that_is_repeated_is_recorded_once_and_leaves_the_next_turn_alo
     assert (len(events(web, "turn")), status(web)["unread"], run.state("web:api")) == (1, 1, "working")
 
 
-@rule("run 9")
+@rule("run 13")
 def test_the_hourly_limit_lifts_when_its_oldest_turn_is_an_hour_old(web, start, clock):
     run = start(max_turns=2)
     for _ in range(2):
@@ -113,7 +113,7 @@ def test_the_hourly_limit_lifts_when_its_oldest_turn_is_an_hour_old(web, start, 
     assert (wait_of(run, clock), asked(web)) == (50, [])
 
 
-@rule("run 22")
+@rule("run 13")
 def test_a_turn_in_which_run_was_killed_is_counted_and_logged(web, start):
     send(web)
     for _ in range(2):
@@ -125,7 +125,7 @@ def test_a_turn_in_which_run_was_killed_is_counted_and_logged(web, start):
     assert [(event["outcome"], event["cost"]) for event in events(web, "turn")] == [("lost", 3)] * 2
 
 
-@rule("run 22")
+@rule("run 13")
 def test_a_budget_outlasts_a_change_of_the_team_and_a_persons_choice_grants_it_again(web, start):
     run = start(budget=2)
     send(web)
@@ -149,7 +149,7 @@ def test_a_budget_outlasts_a_change_of_the_team_and_a_persons_choice_grants_it_a
     assert run.state("web:db") == "over_budget" and "$4.00 of its budget of $4.00" in asked(web)[0]["subject"]
 
 
-@rule("run 22")
+@rule("run 13")
 def test_running_turns_share_what_is_left_and_a_capped_one_goes_on_while_more_is(web, start):
     run = start("web:api", "web:db", budget=8)
     send(web), send(web, "web:db")
@@ -164,7 +164,7 @@ def test_running_turns_share_what_is_left_and_a_capped_one_goes_on_while_more_is
     assert (run.state("web:api"), len(asked(web)), events(web, "failed")) == ("over_budget", 1, [])
 
 
-@rule("run 22")
+@rule("run 13")
 def test_the_users_own_cap_is_not_granted_anew_by_a_retry(web, start, clock):
     run = start(own_cap=1)
     send(web)
@@ -184,7 +184,7 @@ def test_the_users_own_cap_is_not_granted_anew_by_a_retry(web, start, clock):
     assert run.state("web:api") == "at_cap"
 
 
-@rule("run 22")
+@rule("run 13")
 @pytest.mark.parametrize("is_notional", [False, True])
 def test_the_default_budget_is_for_any_24_hours_and_spares_a_subscription(web, start, clock, is_notional):
     run = start(budget=100, is_daily=True, purse="web daily")
@@ -197,7 +197,7 @@ def test_the_default_budget_is_for_any_24_hours_and_spares_a_subscription(web, s
     assert run.handout("web:api")["cap"] == (None if is_notional else 100) and asked(web) == []
 
 
-@rule("run 23")
+@rule("run 14")
 def test_the_most_pressing_mail_goes_first_and_nobody_starves(web, start, clock):
     run = start("web:lead", "web:api", "web:db", max_parallel=1)
     send(web, "web:lead")
@@ -212,7 +212,7 @@ def test_the_most_pressing_mail_goes_first_and_nobody_starves(web, start, clock)
     assert order[0] == "web:db" and 5 < len(order) < 12
 
 
-@rule("run 24")
+@rule("run 14")
 @pytest.mark.parametrize("terms", [{}, {"blocks": "none"}])
 def test_a_ring_of_plain_mail_is_slowed_and_one_of_questions_is_not(web, start, clock, terms):
     ring = ["web:lead", "web:api", "web:db"]
@@ -227,7 +227,7 @@ def test_a_ring_of_plain_mail_is_slowed_and_one_of_questions_is_not(web, start, 
         assert (run.state(ring[0]), wait_of(run, clock, ring[0])) == ("slowed", 300)
 
 
-@rule("run 21")
+@rule("run 11")
 def test_a_usage_limit_holds_all_agents_of_the_harness_until_its_reset_and_blames_no_mail(web, start, clock):
     run = start("web:api", "web:db")
     for _ in range(5):
@@ -244,7 +244,7 @@ def test_a_usage_limit_holds_all_agents_of_the_harness_until_its_reset_and_blame
     assert not [row for row in asked(web) if "on mail" in row["subject"]]
 
 
-@rule("run 21")
+@rule("run 11")
 def test_a_limit_with_no_reset_is_probed_by_one_turn_at_a_time(web, start, clock):
     team = ["web:lead", "web:api", "web:db"]
     run = start(*team)
@@ -263,7 +263,7 @@ def test_a_limit_with_no_reset_is_probed_by_one_turn_at_a_time(web, start, clock
     assert sorted(run.look()) == sorted(team)
 
 
-@rule("run 19")
+@rule("run 6")
 def test_a_turn_takes_its_task_and_nobody_is_woken_while_it_works(web, start, clock):
     run = start("web:lead", "web:api")
     assign(web)
@@ -279,7 +279,7 @@ def test_a_turn_takes_its_task_and_nobody_is_woken_while_it_works(web, start, cl
     assert (task["state"], "trouble" in task, status(web, "web:lead")["unread"]) == ("working", False, 0)
 
 
-@rule("run 19")
+@rule("run 6")
 def test_a_task_that_waits_for_a_running_turn_is_not_called_not_taken(web, start, clock):
     run = start("web:lead", "web:api")
     send(web), run.look(), assign(web)
@@ -290,7 +290,7 @@ def test_a_task_that_waits_for_a_running_turn_is_not_called_not_taken(web, start
     assert "trouble" not in web.tasks()["tasks"][0]
 
 
-@rule("run 19")
+@rule("run 6")
 def test_a_working_report_from_a_turn_is_an_event_and_no_unread_mail_for_a_person(web, start):
     run = start()
     task = assign(web, sender="human:owner")
@@ -301,7 +301,7 @@ def test_a_working_report_from_a_turn_is_an_event_and_no_unread_mail_for_a_perso
     assert status(web, "human:owner")["unread"] == 1
 
 
-@rule("run 17")
+@rule("run 4")
 def test_a_good_result_settles_its_mail_and_what_lingers_is_ended_once_mail_waits(web, start, clock):
     run = start()
     send(web), run.look(), run.pulse("web:api", good_results=1)
@@ -315,7 +315,7 @@ def test_a_good_result_settles_its_mail_and_what_lingers_is_ended_once_mail_wait
     assert column(events(web, "turn"), "outcome") == ["ok"]
 
 
-@rule("run 17")
+@rule("run 4")
 def test_mail_is_known_only_to_the_conversation_that_was_prompted_with_it(web, start, clock):
     run, known = start(), []
     history = {"id": "one", "is_greeted": True, "failed_resumes": 0, "tokens": 0, "cost": 0}
@@ -327,7 +327,7 @@ def test_mail_is_known_only_to_the_conversation_that_was_prompted_with_it(web, s
     assert known == [0, 0, 1]
 
 
-@rule("run 25")
+@rule("run 9")
 def test_pause_now_ends_the_turn_and_only_later_mail_of_a_person_starts_one(web, start):
     run = start("web:api", "web:db")
     send(web, ["web:api", "web:db"], "human:owner", "before"), run.look()
@@ -345,7 +345,7 @@ def test_pause_now_ends_the_turn_and_only_later_mail_of_a_person_starts_one(web,
     assert {"before", "after"} <= set(column(run.items("web:api")))
 
 
-@rule("run 25")
+@rule("run 9")
 def test_work_that_pause_now_has_cut_short_goes_on_when_the_pause_ends(web, start):
     run = start()
     task = assign(web)
@@ -355,7 +355,7 @@ def test_work_that_pause_now_has_cut_short_goes_on_when_the_pause_ends(web, star
     assert column(run.items("web:api")) == ["Resumed"]
 
 
-@rule("run 25")
+@rule("run 9")
 @pytest.mark.parametrize("act", ["retract", "resolve", "move"])
 def test_a_task_that_is_taken_away_ends_its_turn_and_no_other(web, start, act):
     run = start("web:api", "web:db")
@@ -372,7 +372,7 @@ def test_a_task_that_is_taken_away_ends_its_turn_and_no_other(web, start, act):
     assert not [item for item in run.items("web:api") if "when_done" in item]
 
 
-@rule("run 27")
+@rule("run 7")
 def test_a_spoken_answer_goes_to_the_person_only_for_plain_mail_and_if_nothing_was_sent(web, start):
     run = start()
 
@@ -390,7 +390,7 @@ def test_a_spoken_answer_goes_to_the_person_only_for_plain_mail_and_if_nothing_w
     assert replies(lambda: send(web, sender="human:owner", blocks="none")) == []
 
 
-@rule("run 18")
+@rule("run 10")
 @pytest.mark.parametrize(("blocks", "climbs"), [("none", True), ("degraded", False)])
 def test_a_task_that_is_blocked_on_a_slow_question_reaches_a_person_in_the_stated_time(web, clock, blocks, climbs):
     task = assign(web)

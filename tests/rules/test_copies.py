@@ -25,7 +25,7 @@ def wipe_page_with(path, text):
     return page
 
 
-@rule("care 4")
+@rule("care 5")
 @pytest.mark.parametrize("apart", [1, 60_000_000, 86_400_000_000])
 @pytest.mark.parametrize("damaged", [[0], [150], [299], [60, 200]])
 def test_salvage_loses_only_the_rows_of_a_damaged_page_however_far_apart_the_keys(tmp_path, apart, damaged):
@@ -67,7 +67,7 @@ def test_a_restore_brings_back_the_events_in_order_and_the_pauses(eventful):
     assert history(eventful)[0][:-1] == events
 
 
-@rule("care 4")
+@rule("care 5")
 def test_a_repair_keeps_the_pauses_and_the_events_past_a_damaged_page(eventful):
     events, pauses = history(eventful)
     first_kind = "joineda:dev"  # A row holds its texts side by side.

@@ -26,7 +26,7 @@ def as_text(form, result, clock):
     return text.result(Sheet(200, colour=False), form, result, clock.now)
 
 
-@rule("dashboards 23")
+@rule("team 3")
 @pytest.mark.parametrize(
     ("event", "state", "label", "is_needed"),
     [
@@ -48,14 +48,14 @@ def test_a_state_has_the_same_words_everywhere(mail, clock, event, state, label,
     assert column(digest(mail)["needs_you"], "id") == (["a:dev"] if is_needed else [])
 
 
-@rule("dashboards 23")
+@rule("team 3")
 def test_an_idle_agent_that_nothing_would_wake_is_not_listening(mail):
     running(mail, "a:dev")("stop")
     (row,) = mail.status()
     assert (row["state"], row["activity"]) == ("not_listening", "idle")
 
 
-@rule("dashboards 24")
+@rule("person 1")
 def test_the_digest_lists_the_same_work_as_the_dashboards(mail):
     own, given = ask(mail, ME, "a:lead"), assign(mail, ME)
     asked, _ = ask(mail, "a:dev", ME), ask(mail, "a:dev", "human:other")
@@ -65,7 +65,7 @@ def test_the_digest_lists_the_same_work_as_the_dashboards(mail):
     assert [command.split()[1] for command in listed[own]] == ["read", "resolve"]
 
 
-@rule("dashboards 20")
+@rule("dashboards 12")
 def test_a_wait_ends_at_its_first_answer_in_the_timeline_and_in_the_digest(mail, clock):
     def halted(**since):
         found = mail.call(timeline, **since)
@@ -84,7 +84,7 @@ def test_a_wait_ends_at_its_first_answer_in_the_timeline_and_in_the_digest(mail,
     assert halted(since="4h") == ({}, [])
 
 
-@rule("dashboards 25")
+@rule("person 4")
 def test_a_tasks_facts_go_wherever_it_is_shown(mail, clock):
     task = assign(mail, paths="docs")
     (path,) = mail.tasks()["tasks"][0]["paths"]
@@ -104,7 +104,7 @@ def test_a_tasks_facts_go_wherever_it_is_shown(mail, clock):
     assert [len(event.get("paths", [])) for event in mail.log(about=task)["events"]] == [2, 0, 1]
 
 
-@rule("dashboards 25")
+@rule("person 4")
 def test_a_brief_leaves_out_facts_that_would_crowd_out_its_tasks(mail):
     assign(mail, paths=[f"src/{'x' * 60}/{number}" for number in range(100)])
     (row,) = mail.brief("a:dev")["tasks"]

@@ -51,7 +51,7 @@ DAMAGE = {
 }
 
 
-@rule("care 3")
+@rule("care 5")
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_doctor_finds_each_damage_and_a_repair_keeps_a_copy_and_all_the_mail(used, damage):
     before, (code, plant) = used.status(), DAMAGE[damage]
@@ -66,7 +66,7 @@ def test_doctor_finds_each_damage_and_a_repair_keeps_a_copy_and_all_the_mail(use
     assert (used.status(), len(read(used, limit=99))) == (before, 56)
 
 
-@rule("care 4")
+@rule("care 5")
 def test_a_repair_salvages_what_lies_around_a_damaged_page_or_before_a_cut(used):
     middle = Path(used.link.path).read_bytes().index(b"m31") // 4096 * 4096
     overwrite(used, middle, b"\xff" * 4096)
@@ -80,7 +80,7 @@ def test_a_repair_salvages_what_lies_around_a_damaged_page_or_before_a_cut(used)
     assert repaired["ok"] and repaired["salvaged"] > 10
 
 
-@rule("care 4")
+@rule("care 5")
 def test_impossible_counts_send_nobody_round_in_a_loop(mail):
     send(mail), items(mail)
     sql(mail, "UPDATE agents SET unread = 500")
@@ -88,7 +88,7 @@ def test_impossible_counts_send_nobody_round_in_a_loop(mail):
         assert (envelope["remaining"], envelope["next"], receive(mail)) == (0, [], {"mail": [], "remaining": 0})
 
 
-@rule("care 5")
+@rule("care 4")
 @pytest.mark.parametrize("verb", ["INSERT OR REPLACE", "INSERT OR IGNORE"])
 def test_an_outside_replace_of_a_mark_or_a_message_keeps_the_counts(mail, verb):
     first, _ = (send(mail, to="*", subject=subject)["id"] for subject in ("first", "second"))
@@ -99,7 +99,7 @@ def test_an_outside_replace_of_a_mark_or_a_message_keeps_the_counts(mail, verb):
     assert (column(read(mail)), mail.doctor()["ok"]) == (["second"], True)
 
 
-@rule("care 5")
+@rule("care 4")
 def test_a_direct_message_marked_by_another_program_keeps_the_counts(mail):
     send(mail), send(mail, "a:dev", "a:dev")
     for change, counts in (("read_at = 'x'", (0, 1)), ("acked_at = 'x'", (0, 0)), ("read_at = NULL", (1, 0))):
@@ -125,7 +125,7 @@ def test_an_emptied_or_parted_file_is_never_taken_for_a_new_mailbox(used, tmp_pa
     assert (Path(f"{kept}-wal").stat().st_size, len(read(used, limit=99)), found(used)) == (300, 56, [])
 
 
-@rule("care 3")
+@rule("care 5")
 def test_doctor_creates_nothing_and_finds_an_unusable_wake_folder(mail, tmp_path):
     assert (found(mail), list(tmp_path.iterdir())) == ([], [])
     send(mail)
@@ -215,7 +215,7 @@ def test_cleanup_clears_dead_fifos_away(mail, tmp_path):
     assert not dead.exists()
 
 
-@rule("care 3")
+@rule("care 5")
 @pytest.mark.parametrize("spelled", ["~/team.db", ".mail/team.db"])
 def test_a_path_that_depends_on_the_folder_is_named_where_it_really_is(mail, tmp_path, monkeypatch, spelled):
     monkeypatch.setenv("AGENT_MAIL_DB", spelled)

@@ -30,14 +30,14 @@ def heard(mail, agent):
     return [(item["subject"], item["body"]) for item in receive(mail, agent, timeout=0)["mail"]]
 
 
-@rule("stalls 11")
+@rule("stalls 8")
 def test_an_askers_wait_returns_with_the_note_when_a_person_resolves_its_question(web):
     question = ask(web, "web:api", "human:owner")
     web.resolve("human:owner", question, note="use staging")
     assert heard(web, "web:api") == [("Closed: gate?", "use staging")]
 
 
-@rule("stalls 11")
+@rule("stalls 8")
 @pytest.mark.parametrize("in_one_call", [True, False])
 def test_an_asker_that_has_its_answer_is_not_woken_again_by_the_closing(web, in_one_call):
     question = ask(web, "web:api", "human:owner")
@@ -47,7 +47,7 @@ def test_an_asker_that_has_its_answer_is_not_woken_again_by_the_closing(web, in_
     assert not wakes(web, "web:api")
 
 
-@rule("stalls 11")
+@rule("stalls 8")
 @pytest.mark.parametrize("how", ["hook", "report", "read", "never"])
 @pytest.mark.parametrize("act", ["move", "retract", "resolve"])
 def test_an_assignee_is_told_to_stop_once_if_and_only_if_it_had_the_task(web, how, act):
@@ -66,7 +66,7 @@ def test_an_assignee_is_told_to_stop_once_if_and_only_if_it_had_the_task(web, ho
     assert [subject.endswith(": job") for subject in told] == ([] if how == "never" else [True])
 
 
-@rule("stalls 11")
+@rule("stalls 8")
 @pytest.mark.parametrize("note", ["well done", None])
 def test_a_note_on_a_done_task_reaches_its_assignee_quietly(web, note):
     task = give(web)
@@ -74,7 +74,7 @@ def test_a_note_on_a_done_task_reaches_its_assignee_quietly(web, note):
     assert (wakes(web, "web:api"), column(items(web, "web:api"), "body")) == (False, [note] if note else [])
 
 
-@rule("stalls 11")
+@rule("stalls 8")
 def test_an_assigner_hears_when_a_person_cancels_its_task_which_no_stranger_may(web, clock):
     task = give(web)
     web.report("web:api", task, state="blocked"), items(web, "web:lead")
@@ -84,7 +84,7 @@ def test_an_assigner_hears_when_a_person_cancels_its_task_which_no_stranger_may(
     assert heard(web, "web:lead") == [("Closed: job", "forget it")]
 
 
-@rule("stalls 12")
+@rule("stalls 8")
 @pytest.mark.parametrize("how", ["pool", "move"])
 def test_a_reply_to_a_task_reaches_whoever_holds_it_now(web, how):
     task = give(web, "web:*" if how == "pool" else "web:api")
@@ -96,7 +96,7 @@ def test_a_reply_to_a_task_reaches_whoever_holds_it_now(web, how):
     assert items(web, "web:api") == []
 
 
-@rule("stalls 12")
+@rule("stalls 8")
 @pytest.mark.parametrize("to", ["task", "report"])
 def test_a_persons_reply_to_a_blocked_task_reaches_both_sides(web, clock, to):
     task = give(web)
@@ -107,7 +107,7 @@ def test_a_persons_reply_to_a_blocked_task_reaches_both_sides(web, clock, to):
     assert heard(web, "web:api")[0][1] == heard(web, "web:lead")[0][1] == "skip it"
 
 
-@rule("stalls 12")
+@rule("stalls 8")
 def test_a_successor_gets_the_answer_and_the_reminders_to_close(web, clock):
     question = ask(web, "web:api", "human:owner")
     web.leave("web:api", successor="web:db")
@@ -117,7 +117,7 @@ def test_a_successor_gets_the_answer_and_the_reminders_to_close(web, clock):
     assert column(knocks(web, "web:db"), "type") == ["confirm"]
 
 
-@rule("stalls 12")
+@rule("stalls 8")
 def test_a_successor_that_was_the_delegate_may_not_close_what_it_now_owes(web):
     question = ask(web, "ops:x", "web:api", delegate="web:db")
     web.leave("web:api", successor="web:db")
@@ -125,7 +125,7 @@ def test_a_successor_that_was_the_delegate_may_not_close_what_it_now_owes(web):
         web.resolve("web:db", question)
 
 
-@rule("stalls 12")
+@rule("stalls 8")
 def test_an_assignee_may_not_close_its_task_though_it_is_the_delegate(web):
     task = assign(web, "web:db", sender="web:api")
     web.assign(sender="web:api", move=task, to="web:lead")
@@ -133,7 +133,7 @@ def test_an_assignee_may_not_close_its_task_though_it_is_the_delegate(web):
         web.resolve("web:lead", task)
 
 
-@rule("stalls 13")
+@rule("tasks 7")
 @pytest.mark.parametrize(
     ("end", "says"), [("done", "the table is there"), ("declined", "declined"), ("resolve", "why")]
 )
@@ -153,7 +153,7 @@ def test_a_blocked_assignee_is_woken_by_the_end_of_what_it_is_blocked_on(web, en
         assert not wakes(web, "web:api")
 
 
-@rule("stalls 13")
+@rule("tasks 7")
 def test_an_assignee_that_is_blocked_on_anothers_question_gets_the_answer(web):
     question, task = ask(web, "web:db", "web:lead"), give(web)
     items(web, "web:api"), web.report("web:api", task, state="blocked", on=question)
@@ -163,7 +163,7 @@ def test_an_assignee_that_is_blocked_on_anothers_question_gets_the_answer(web):
     assert heard(web, "web:api") == [("Re: gate?", "port 8080")]
 
 
-@rule("stalls 13")
+@rule("tasks 7")
 @pytest.mark.parametrize("stage", ["unread", "read", "working"])
 def test_when_a_prerequisite_is_reopened_a_follower_waits_again_or_is_warned(web, stage):
     first = give(web, "web:db", "A")
@@ -181,7 +181,7 @@ def test_when_a_prerequisite_is_reopened_a_follower_waits_again_or_is_warned(web
     assert (again[-1][1], len(again)) == ("new report", 1 if stage == "working" else 2)
 
 
-@rule("stalls 13")
+@rule("tasks 7")
 def test_a_task_waits_for_all_of_its_prerequisites_whichever_is_done_first(web):
     first, second = give(web, "web:db"), give(web, "web:db")
     task = give(web, after=[first, second])
@@ -189,7 +189,7 @@ def test_a_task_waits_for_all_of_its_prerequisites_whichever_is_done_first(web):
     assert (task_row(web, task)["state"], items(web, "web:api")) == ("waiting", [])
 
 
-@rule("stalls 13")
+@rule("tasks 7")
 def test_a_task_whose_prerequisite_was_declined_and_resolved_is_held_until_its_assigner_decides(web):
     backup = give(web, "web:db", "Back up")
     drop = give(web, subject="Drop table", after=[backup])
@@ -203,7 +203,7 @@ def test_a_task_whose_prerequisite_was_declined_and_resolved_is_held_until_its_a
     assert "Drop table" in column(items(web, "web:db"))
 
 
-@rule("stalls 13")
+@rule("tasks 7")
 @pytest.mark.parametrize("was_done", [True, False])
 def test_a_task_says_when_its_prerequisite_was_resolved_with_no_report(web, was_done):
     first = give(web, "web:db")
@@ -215,7 +215,7 @@ def test_a_task_says_when_its_prerequisite_was_resolved_with_no_report(web, was_
         assert ("I did it myself" in str(shown.get("caution"))) is not was_done
 
 
-@rule("stalls 14")
+@rule("tasks 8")
 def test_after_resolved_waits_for_the_review_and_not_for_the_workers_word(web):
     first = give(web, "web:db")
     merge = give(web, subject="Merge", after_resolved=first[:8])
@@ -225,7 +225,7 @@ def test_after_resolved_waits_for_the_review_and_not_for_the_workers_word(web):
     assert heard(web, "web:api") == [("Merge", ""), ("Done: job", "branch db")]
 
 
-@rule("stalls 15")
+@rule("tasks 2")
 def test_a_ring_is_refused_and_one_that_is_stored_comes_back(web):
     first = give(web, "web:db")
     second = give(web, after=[first])
@@ -237,7 +237,7 @@ def test_a_ring_is_refused_and_one_that_is_stored_comes_back(web):
     assert ["waits for itself" in knock["body"] for knock in knocks(web, "web:lead")] == [True, True]
 
 
-@rule("stalls 16")
+@rule("mail 7")
 def test_a_receipt_says_that_its_recipient_has_gone_and_since_when(web, clock):
     hook = running(web, "web:api")
     assert codes(send(web, to="web:api")) == []
@@ -246,7 +246,7 @@ def test_a_receipt_says_that_its_recipient_has_gone_and_since_when(web, clock):
     assert (notice["code"], "10m" in notice["message"]) == ("recipient_gone", True)
 
 
-@rule("stalls 16")
+@rule("mail 7")
 def test_a_backlog_shows_in_the_receipt_and_old_mail_says_its_age(web, clock):
     assert not any(codes(send(web, to="web:api")) for _ in range(27))
     send(web, to="web:db", quiet=True), clock.passes(4 * HOUR)
@@ -255,7 +255,7 @@ def test_a_backlog_shows_in_the_receipt_and_old_mail_says_its_age(web, clock):
     assert [item.get("age") for item in items(web, "web:api")] == ["4h00m"] * 27 + [None]
 
 
-@rule("stalls 17")
+@rule("inbox 6")
 def test_a_long_body_is_unread_until_its_last_part_and_never_holds_up_other_mail(web):
     body = "".join(f"line {number}\n" for number in range(4000))
     send(web, to="web:api", body=body)
@@ -271,7 +271,7 @@ def test_a_long_body_is_unread_until_its_last_part_and_never_holds_up_other_mail
     assert (seen, items(web, "web:api")) == (body, [])
 
 
-@rule("stalls 17")
+@rule("inbox 6")
 def test_a_hook_brings_the_rest_after_a_compaction_or_at_the_stop_and_an_ack_ends_it(web):
     hook = running(web, "web:api")
     sent = send(web, to="web:api", body="x" * 38_000)["id"]
@@ -288,7 +288,7 @@ def test_a_hook_brings_the_rest_after_a_compaction_or_at_the_stop_and_an_ack_end
     assert hook("stop") == []
 
 
-@rule("stalls 17")
+@rule("inbox 6")
 def test_mail_that_is_given_back_rings_its_reader(web, monkeypatch):
     rung = []
     send(web, to="web:api")
@@ -298,7 +298,7 @@ def test_mail_that_is_given_back_rings_its_reader(web, monkeypatch):
     assert (rung, column(items(web, "web:api"))) == (["web:api"], ["hi"])
 
 
-@rule("stalls 12")
+@rule("stalls 8")
 def test_a_successor_gets_the_way_to_the_thread_and_the_reports_that_the_task_came_with(web):
     first = give(web, "ops:schema")
     task = give(web, after=[first])
@@ -308,7 +308,7 @@ def test_a_successor_gets_the_way_to_the_thread_and_the_reports_that_the_task_ca
     assert (f"agent-mail read web:db --thread {task[:8]}" in job["body"], report["body"]) == (True, "the report")
 
 
-@rule("stalls 11")
+@rule("stalls 8")
 def test_a_retraction_names_nobody_as_both_told_and_withheld(web):
     task = give(web)
     web.assign(sender="web:lead", reopen=task), items(web, "web:api")

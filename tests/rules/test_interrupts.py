@@ -37,7 +37,7 @@ def looks(monkeypatch):
     return found
 
 
-@rule("stalls 6", "carrying 3")
+@rule("stalls 5", "hooks 3")
 @pytest.mark.parametrize("is_interrupt", [True, False])
 def test_the_mail_of_a_failed_turn_wakes_an_assignee_and_that_of_an_interrupted_one_does_not(
     web, clock, hook, looks, is_interrupt
@@ -47,13 +47,13 @@ def test_the_mail_of_a_failed_turn_wakes_an_assignee_and_that_of_an_interrupted_
     assert ("old" in hook.wait(), looks) == (not is_interrupt, [not is_interrupt])
 
 
-@rule("stalls 6", "carrying 3")
+@rule("stalls 5", "hooks 3")
 def test_it_comes_again_with_the_users_next_prompt(hook):
     hook("failure", failure="interrupted")
     assert hook("prompt") == ["old"]
 
 
-@rule("stalls 6", "carrying 4")
+@rule("stalls 5", "hooks 6")
 @pytest.mark.parametrize("comes_before", [True, False])
 def test_mail_that_the_turn_never_had_still_wakes_it_and_brings_the_old(web, clock, hook, looks, comes_before):
     if comes_before:
@@ -80,7 +80,7 @@ print(name, file=open("events", "a"), flush=True)"""
 
 
 @posix_only
-@rule("stalls 6", "carrying 20")
+@rule("stalls 5", "hooks 9")
 def test_in_opencode_the_end_of_an_aborted_tool_never_follows_the_interrupt(tmp_path):
     caller = glue._CALLER % json.dumps([sys.executable, "-c", NOTING_HOOK])
     (tmp_path / "plugin.mjs").write_text(caller + harness.load("opencode").script)

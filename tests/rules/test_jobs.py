@@ -41,7 +41,7 @@ def land(mail, run, agent, task):
     run.judge(agent, result=LANDED, patch="+a")
 
 
-@rule("jobs 15")
+@rule("jobs 1")
 def test_only_what_a_turn_assigns_is_a_part_and_only_while_its_job_lasts(mail, run):
     job = assign(mail, LEAD, "job", ME)
     run.look()
@@ -56,7 +56,7 @@ def test_only_what_a_turn_assigns_is_a_part_and_only_while_its_job_lasts(mail, r
         assert "job" not in row(mail, assign(mail, DB, "later", LEAD))
 
 
-@rule("jobs 15")
+@rule("jobs 1")
 def test_a_job_is_done_after_its_parts_and_accepts_them(mail, run, clock):
     job, first, second = split(mail, run, API, DB)
     land(mail, run, API, first)
@@ -74,7 +74,7 @@ def test_a_job_is_done_after_its_parts_and_accepts_them(mail, run, clock):
         assert not Reached(mail.link, now).has_work
 
 
-@rule("jobs 15")
+@rule("jobs 1")
 def test_a_done_part_knocks_on_nobody_unless_a_task_waits_for_its_acceptance(mail, run, clock):
     _, part, other = split(mail, run, API, "web:person")
     land(mail, run, API, part)
@@ -87,7 +87,7 @@ def test_a_done_part_knocks_on_nobody_unless_a_task_waits_for_its_acceptance(mai
     assert part[:8] in run.play(LEAD)[0]["body"]
 
 
-@rule("jobs 15")
+@rule("jobs 1")
 def test_a_lead_that_forgets_its_job_after_the_last_part_is_reminded(mail, run, clock):
     job, part = split(mail, run, API)
     land(mail, run, API, part)
@@ -96,7 +96,7 @@ def test_a_lead_that_forgets_its_job_after_the_last_part_is_reminded(mail, run, 
     assert f"{job[:8]} This task is still yours" in run.play(LEAD)[0]["body"]
 
 
-@rule("jobs 15", "jobs 17")
+@rule("jobs 1", "jobs 8")
 def test_a_landed_part_is_cancelled_only_with_its_job(mail, run):
     job, landed, open_part = split(mail, run, API, DB)
     land(mail, run, API, landed)
@@ -111,7 +111,7 @@ def test_a_landed_part_is_cancelled_only_with_its_job(mail, run):
     assert {row(mail, each)["state"] for each in (job, landed, open_part)} == {"retracted"}
 
 
-@rule("jobs 17")
+@rule("jobs 8")
 def test_a_cancellation_and_a_landing_exclude_each_other(mail, run):
     _, early, late = split(mail, run, API, DB)
     claims = [claim(mail, run, API, early)["id"], claim(mail, run, DB, late)["id"]]
@@ -121,7 +121,7 @@ def test_a_cancellation_and_a_landing_exclude_each_other(mail, run):
         mail.retract(LEAD, late)
 
 
-@rule("jobs 15")
+@rule("jobs 1")
 def test_a_jobs_claim_falls_if_a_part_is_added_before_it_lands(mail, run):
     job = assign(mail, LEAD, "job", ME)
     with run.turn(LEAD):
@@ -131,7 +131,7 @@ def test_a_jobs_claim_falls_if_a_part_is_added_before_it_lands(mail, run):
     assert part[:8] in run.items(LEAD)[0]["body"] and "refusals" not in row(mail, job)
 
 
-@rule("jobs 16")
+@rule("jobs 2")
 def test_a_turn_carries_one_jobs_mail_and_an_agent_has_one_task_at_a_time(mail, run, clock):
     first, second, third = (assign(mail, API, subject, ME) for subject in ("1", "2", "3"))
     mail.reply(ME, second, body="A correction"), send(mail, ME, API, "plain")
@@ -155,7 +155,7 @@ def test_a_turn_carries_one_jobs_mail_and_an_agent_has_one_task_at_a_time(mail, 
     assert row(mail, third)["state"] == "offered"
 
 
-@rule("jobs 16")
+@rule("jobs 2")
 def test_an_agent_that_only_waits_for_its_parts_is_given_a_part_but_no_job(mail, run):
     split(mail, run, "web:person")
     assign(mail, LEAD, "next job", ME), assign(mail, DB, "other job", ME)
@@ -164,7 +164,7 @@ def test_an_agent_that_only_waits_for_its_parts_is_given_a_part_but_no_job(mail,
     assert column(run.play(LEAD)) == ["review"] and run.look() == []
 
 
-@rule("jobs 16")
+@rule("jobs 2")
 def test_a_task_is_in_one_turn_at_a_time(mail, run, clock):
     task = assign(mail, "web:*", "pool", ME)
     (first,) = run.look()
@@ -176,7 +176,7 @@ def test_a_task_is_in_one_turn_at_a_time(mail, run, clock):
     assert len(run.look()) == 1 and first not in run.open
 
 
-@rule("jobs 16")
+@rule("jobs 2")
 def test_a_ring_of_waits_is_refused_or_reaches_the_person_as_a_deadlock(mail, run, clock):
     job, queued = assign(mail, LEAD, "job", ME), assign(mail, LEAD, "queued", ME)
     with run.turn(LEAD):
@@ -188,7 +188,7 @@ def test_a_ring_of_waits_is_refused_or_reaches_the_person_as_a_deadlock(mail, ru
     assert any(need["id"] == job and "deadlock" in need["why"] for need in run.news["for_people"])
 
 
-@rule("jobs 19", "jobs 22")
+@rule("jobs 3", "jobs 7")
 def test_a_claim_reaches_nobody_until_it_has_landed_and_then_brings_its_facts(mail, run, clock):
     _, part = split(mail, run, API)
     follower = assign(mail, DB, "follower", LEAD, after=[part])
@@ -217,7 +217,7 @@ def test_a_claim_reaches_nobody_until_it_has_landed_and_then_brings_its_facts(ma
     assert patch(mail.link.db, stored["id"]) == ("+a", False)
 
 
-@rule("jobs 19")
+@rule("jobs 3")
 def test_without_a_run_that_checks_done_is_done(mail):
     Run(mail, API)
     for agent in (API, DB):
@@ -226,7 +226,7 @@ def test_without_a_run_that_checks_done_is_done(mail):
         assert not {"job", "result", "refusals"} & row(mail, task).keys()
 
 
-@rule("jobs 21")
+@rule("jobs 6")
 def test_a_refusal_goes_to_the_author_alone_and_the_third_blocks(mail, run):
     _, part = split(mail, run, API)
     assign(mail, API, "queued", ME)
@@ -243,7 +243,7 @@ def test_a_refusal_goes_to_the_author_alone_and_the_third_blocks(mail, run):
     assert "refusals" not in row(mail, part)
 
 
-@rule("jobs 27")
+@rule("jobs 3")
 def test_a_claim_climbs_when_its_run_has_gone(mail, run, clock):
     _, part = split(mail, run, API)
     claim(mail, run, API, part)
@@ -253,7 +253,7 @@ def test_a_claim_climbs_when_its_run_has_gone(mail, run, clock):
     assert any(need["id"] == part and "no `run` is there" in need["why"] for need in needs)
 
 
-@rule("jobs 30")
+@rule("remote 5")
 def test_another_key_can_neither_judge_a_claim_nor_read_a_job(mail, run):
     job, part, own = split(mail, run, API, "web:guest")
     run.call(jobs.run_branch, agent=LEAD, job_id=job, name="job", failure="secret")

@@ -35,7 +35,7 @@ def timeline(asked, agent, until=10, replied=None, coordinators=TEAM):
     return seen
 
 
-@rule("questions 7")
+@rule("questions 2")
 def test_returns_are_flat_and_each_rung_comes_after_three():
     assert timeline(question(), "a:lead") == [("return", n) for n in range(1, 11)]
     assert timeline(question(), "a:boss") == [("escalation", n) for n in range(4, 11)]
@@ -50,13 +50,13 @@ def test_holders_change_at_the_very_microsecond(elapsed, holders):
     assert climb(question(), TEAM, START + elapsed).holders == ["a:lead", "a:boss", "human:operator"][:holders]
 
 
-@rule("questions 9")
+@rule("questions 3")
 def test_missed_intervals_give_one_knock_and_keep_the_beat():
     turn = climb(question(), TEAM, START + 100 * T + 5).turn("a:lead", Taken(), None)
     assert (turn.kind, turn.due, turn.coming) == ("return", START + 100 * T, START + 101 * T)
 
 
-@rule("questions 15")
+@rule("questions 5")
 @pytest.mark.parametrize("passed", [True, False])
 def test_an_escalation_by_hand_moves_the_rungs_above(passed):
     asked = question("a:lead", None, Escalation(1, START + T // 2, "a:lead" if passed else "a:dev", passed, None))
@@ -65,7 +65,7 @@ def test_an_escalation_by_hand_moves_the_rungs_above(passed):
     assert timeline(asked, "human:operator") == [("escalation", 4.5)]
 
 
-@rule("questions 20")
+@rule("questions 6")
 def test_a_reply_brings_confirmations_and_moves_no_return():
     replied, asked = START + T * 3 // 2, question(delegate="a:deputy")
     assert timeline(asked, "a:dev", 4, replied) == [("confirm", n) for n in (2, 3, 4)]
@@ -74,7 +74,7 @@ def test_a_reply_brings_confirmations_and_moves_no_return():
     assert timeline(question(delegate="a:boss"), "a:boss", 5, replied) == [("escalation", 4), ("confirm", 5)]
 
 
-@rule("questions 12")
+@rule("questions 4")
 def test_a_question_to_a_person_knocks_once():
     assert timeline(question("human:owner"), "human:owner", 99) == [("return", 1)]
     assert climb(question("human:owner"), {}, START + 2 * T).next_return is None

@@ -12,7 +12,7 @@ from agent_mail import Mailbox, MailError
 from agent_mail.mail.send import withdraw
 
 
-@rule("care 18")
+@rule("calls 10")
 @pytest.mark.parametrize(
     ("given", "code"),
     [
@@ -34,7 +34,7 @@ def test_the_library_has_the_command_lines_limits_and_codes(mail, given, code):
         send(mail, **given)
 
 
-@rule("care 18")
+@rule("calls 10")
 def test_a_note_is_limited_for_every_caller(mail):
     question = send(mail, blocks="none")["id"]
     with refused(mail, "too_large") as caught:
@@ -42,7 +42,7 @@ def test_a_note_is_limited_for_every_caller(mail):
     assert pickle.loads(pickle.dumps(caught.value)).document() == caught.value.document()
 
 
-@rule("care 18")
+@rule("calls 10")
 def test_it_works_in_threads_and_prints_and_installs_nothing(mail, capfd):
     handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
 
@@ -59,7 +59,7 @@ def test_it_works_in_threads_and_prints_and_installs_nothing(mail, capfd):
     assert [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)] == handlers
 
 
-@rule("care 18")
+@rule("calls 10")
 @linux_only
 @slow
 def test_ten_thousand_calls_leak_no_descriptor(mail):

@@ -12,7 +12,7 @@ def story(mail, **filters):
     return [(event["kind"], event["agent"], event.get("note")) for event in mail.log(**filters)["events"]][::-1]
 
 
-@rule("events 1")
+@rule("team 8")
 def test_a_tasks_whole_history_is_kept(web, clock):
     task = assign(web, "web:api", sender="web:lead")
     web.escalate("web:lead", task, note="finance reads this")
@@ -30,7 +30,7 @@ def test_a_tasks_whole_history_is_kept(web, clock):
     ]
 
 
-@rule("events 1")
+@rule("team 8")
 def test_questions_and_the_roster_leave_events_and_plain_mail_or_a_refusal_none(mail):
     mail.join("a:dev"), mail.join("a:dev"), send(mail)
     question = ask(mail)
@@ -47,7 +47,7 @@ def test_questions_and_the_roster_leave_events_and_plain_mail_or_a_refusal_none(
     ]
 
 
-@rule("events 2")
+@rule("team 8")
 def test_a_conversations_life_is_logged_but_not_its_tool_calls(mail):
     hook = running(mail, "a:dev")
     for kind in ("tool", "asking", "asking", "tool", "batch", "stop", "prompt", "failure", "end"):
@@ -55,7 +55,7 @@ def test_a_conversations_life_is_logged_but_not_its_tool_calls(mail):
     assert column(mail.log()["events"], "kind")[::-1] == ["joined", "started", "prompted", "failed", "ended"]
 
 
-@rule("events 3")
+@rule("person 3")
 def test_the_filters_narrow_the_log(web, clock):
     clock.passes(13 * HOUR)
     ask(web, "web:api", "web:lead"), ask(web, "ops:x", "ops:y")
@@ -66,7 +66,7 @@ def test_the_filters_narrow_the_log(web, clock):
         web.log(about=plain)
 
 
-@rule("events 3")
+@rule("person 3")
 def test_more_leads_through_all_events_once_even_through_stalls_of_one_moment(web, clock):
     hook = running(web, "web:api")
     for _ in range(4):
@@ -80,7 +80,7 @@ def test_more_leads_through_all_events_once_even_through_stalls_of_one_moment(we
     assert column(paged, "kind").count("stalled") == 4
 
 
-@rule("events 4")
+@rule("care 8")
 def test_cleanup_trims_events_but_not_those_of_open_work(mail, clock):
     kept = ask(mail)
     mail.resolve("a:dev", ask(mail)), clock.passes(3 * 86400)
@@ -90,7 +90,7 @@ def test_cleanup_trims_events_but_not_those_of_open_work(mail, clock):
     assert column(mail.log()["events"], "about") == [kept]
 
 
-@rule("events 5")
+@rule("person 2")
 def test_the_digest_tells_the_night_on_one_screen(web, clock):
     hook = running(web, "web:api")
     done, undone, stalled = (assign(web, "web:api", name, "web:lead") for name in ("done", "undone", "stalled"))
@@ -145,7 +145,7 @@ def deep_thread(mail, asker, depth):
     return question, ids[-1]
 
 
-@rule("events 6")
+@rule("calls 7")
 def test_a_thread_four_times_as_deep_costs_no_more_than_four_times_the_work(mail, steps):
     def costs(asker, depth):
         question, last = deep_thread(mail, asker, depth)
@@ -161,7 +161,7 @@ def test_a_thread_four_times_as_deep_costs_no_more_than_four_times_the_work(mail
         assert deep <= 5 * shallow
 
 
-@rule("events 6")
+@rule("calls 7")
 def test_a_chain_of_tasks_four_times_as_long_costs_no_more_than_four_times_the_work(mail, steps):
     def cost_after(count):
         for _ in range(count):
@@ -173,7 +173,7 @@ def test_a_chain_of_tasks_four_times_as_long_costs_no_more_than_four_times_the_w
         assert long <= 5 * short
 
 
-@rule("events 5")
+@rule("person 2")
 def test_the_digest_says_that_the_team_is_paused_and_that_this_ends_no_stall(web, clock):
     task = assign(web, "web:api", sender="web:lead")
     web.report("web:api", task, state="working"), clock.passes(2 * HOUR), items(web, "web:lead"), web.pause("web:*")

@@ -36,7 +36,7 @@ def screen(mail, clock, **filters):
     return text.result(Sheet(80, colour=False), "log", mail.log(digest=True, **filters), clock.now)
 
 
-@rule("team 27")
+@rule("person 2")
 def test_the_morning_fits_one_screen(night, clock):
     shown = screen(night, clock)
     assert len(shown.splitlines()) <= 24 and max(map(len, shown.splitlines())) <= 80
@@ -47,7 +47,7 @@ def test_the_morning_fits_one_screen(night, clock):
     assert "Needs you (1 of 4" in screen(night, clock, limit=1)
 
 
-@rule("team 27")
+@rule("person 2")
 def test_the_printed_commands_deal_with_all_that_needs_the_person(night, monkeypatch, capfd):
     monkeypatch.setenv("AGENT_MAIL_DB", str(night.link.path))
     filled = {"N": "2", "TEXT": "Go on", "AGENT": "web:api"}
@@ -60,7 +60,7 @@ def test_the_printed_commands_deal_with_all_that_needs_the_person(night, monkeyp
     assert night.log(digest=True)["digest"]["needs_you"] == []
 
 
-@rule("team 27")
+@rule("person 2")
 def test_a_stall_that_has_ended_says_so(night):
     (stall,) = night.log(digest=True)["digest"]["stalled"]
     assert stall["over"] is False
@@ -68,7 +68,7 @@ def test_a_stall_that_has_ended_says_so(night):
     assert column(night.log(digest=True)["digest"]["stalled"], "over") == [True]
 
 
-@rule("team 27")
+@rule("person 2")
 def test_a_task_has_the_same_short_id_in_every_command(mail, clock):
     first = assign(mail, "web:api", "Schema", "web:lead")
     second = assign(mail, "web:ui", "Form", "web:lead", after=[first])
@@ -79,7 +79,7 @@ def test_a_task_has_the_same_short_id_in_every_command(mail, clock):
     assert f"--move {first[:8]} " in offered[second][0]
 
 
-@rule("tasks 12")
+@rule("tasks 5")
 @pytest.mark.parametrize("act", ["move", "reopen", "retract"])
 @pytest.mark.parametrize("first", ["reply", "pause", "move"])
 def test_the_person_can_still_steer_a_task_after_acting_on_it(mail, clock, first, act):
@@ -103,7 +103,7 @@ def test_the_person_can_still_steer_a_task_after_acting_on_it(mail, clock, first
         assert mail.retract(me, task)["state"] == "retracted"
 
 
-@rule("tasks 12")
+@rule("tasks 5")
 def test_no_stranger_or_assignee_steers_a_task_and_a_question_stays_its_askers(mail):
     mail.join("a:lead", coordinator="a:head"), mail.join("a:head", coordinator="human:owner")
     task, for_a_person = assign(mail), assign(mail, "human:owner")
@@ -119,7 +119,7 @@ def test_no_stranger_or_assignee_steers_a_task_and_a_question_stays_its_askers(m
         mail.resolve("human:owner", task)
 
 
-@rule("delivery 15")
+@rule("mail 9")
 @pytest.mark.parametrize("answer", ["working", "done", "declined", "reply"])
 def test_a_retraction_counts_whoever_has_answered_without_reading_as_having_it(mail, answer):
     task = assign(mail, cc=["a:qa"])
@@ -133,7 +133,7 @@ def test_a_retraction_counts_whoever_has_answered_without_reading_as_having_it(m
     assert [subject for subject in column(items(mail, "a:qa")) if subject in ("job", "Retracted: job")] == []
 
 
-@rule("dashboards 4")
+@rule("person 1")
 def test_an_agent_at_a_prompt_is_listed_once_before_and_after_its_task_stalls(mail, clock):
     def listed():
         page = mail.call(persons_inbox, agent="human:operator")["needs"]
@@ -149,7 +149,7 @@ def test_an_agent_at_a_prompt_is_listed_once_before_and_after_its_task_stalls(ma
     assert listed() == [task]
 
 
-@rule("dashboards 13")
+@rule("person 4")
 @pytest.mark.parametrize("assignee", ["a:dev", "a:qa"])
 def test_a_task_that_is_offered_anew_does_not_lead_with_an_old_report(mail, assignee):
     def leading():

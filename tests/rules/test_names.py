@@ -35,7 +35,7 @@ def names_after_a_start(mail, *folders, **more):
     return found
 
 
-@rule("team 28")
+@rule("team 6")
 @pytest.mark.parametrize("folder", [MAIN, API, OTHER, HOME])
 @pytest.mark.parametrize("joins", [TEAM, TEAM[::-1]])
 @pytest.mark.parametrize("starts", [[MAIN, API, OTHER], [OTHER, API, MAIN]])
@@ -48,7 +48,7 @@ def test_a_team_is_joined_from_any_folder_in_any_order_and_again_after_a_reboot(
             assert names_after_a_start(mail, *order, only_if_used=True) == [right[each] for each in order]
 
 
-@rule("team 28")
+@rule("team 6")
 @pytest.mark.parametrize("folder", [MAIN, API, HOME])
 def test_a_worker_that_is_enrolled_later_takes_nobodys_folder(mail, folder):
     for agent, coordinator in TEAM:
@@ -58,7 +58,7 @@ def test_a_worker_that_is_enrolled_later_takes_nobodys_folder(mail, folder):
     assert names_after_a_start(mail, MAIN, API, "/src/web-db") == ["web:lead", "web:api", "web:db"]
 
 
-@rule("team 28")
+@rule("team 6")
 @pytest.mark.parametrize("folder", [MAIN, "/src/web-api", HOME])
 def test_a_team_replaces_the_names_that_a_first_try_was_given(mail, folder):
     assert names_after_a_start(mail, MAIN, "/src/web-api", OTHER) == ["web:main", "web:web-api", "web:spike"]
@@ -68,7 +68,7 @@ def test_a_team_replaces_the_names_that_a_first_try_was_given(mail, folder):
         assert names_after_a_start(mail, MAIN, "/src/web-api", OTHER) == ["web:lead", "web:api", "web:spike"]
 
 
-@rule("team 29")
+@rule("team 7")
 @pytest.mark.parametrize("given", [{MAIN: "web:api", API: "web:api-2"}, {MAIN: "web:main", API: "web:api"}])
 def test_a_team_that_the_last_release_misplaced_is_not_moved(mail, given):
     for agent, coordinator in TEAM:
@@ -81,7 +81,7 @@ def test_a_team_that_the_last_release_misplaced_is_not_moved(mail, given):
     assert names_after_a_start(mail, *given) == list(given.values())
 
 
-@rule("team 28")
+@rule("team 6")
 def test_one_join_still_names_the_folder_that_it_is_run_in(mail):
     join(mail, OTHER, "web:lead", "human:owner"), join(mail, "/src/b", "web:db", "web:lead")
     assert names_after_a_start(mail, MAIN, API, "/src/b", OTHER) == ["web:main", "web:api", "web:db", "web:lead"]
@@ -89,7 +89,7 @@ def test_one_join_still_names_the_folder_that_it_is_run_in(mail):
     assert names_after_a_start(mail, API) == ["web:backend"]
 
 
-@rule("team 28")
+@rule("team 6")
 def test_agents_that_share_a_folder_are_joined_and_started_one_by_one(mail):
     talks = []
     for agent, coordinator in TEAM:
@@ -101,7 +101,7 @@ def test_agents_that_share_a_folder_are_joined_and_started_one_by_one(mail):
     assert names_after_a_start(mail, MAIN, MAIN) == ["web:lead", "web:api"]
 
 
-@rule("team 28")
+@rule("team 6")
 def test_a_lead_that_gets_its_mail_without_hooks_keeps_its_name(mail):
     for agent, coordinator in TEAM:
         join(mail, HOME, agent, coordinator)
@@ -109,7 +109,7 @@ def test_a_lead_that_gets_its_mail_without_hooks_keeps_its_name(mail):
     assert names_after_a_start(mail, MAIN) == ["web:main"]
 
 
-@rule("team 29")
+@rule("team 7")
 @pytest.mark.parametrize(
     ("repositories", "projects"),
     [
@@ -125,7 +125,7 @@ def test_each_repository_has_a_project_that_stays_the_same(mail, repositories, p
         assert names_after_a_start(mail, f"{repository}/ui", repository=repository)[0].startswith(f"{project}:ui")
 
 
-@rule("team 29")
+@rule("team 7")
 @pytest.mark.parametrize(
     "given",
     [{"/acme/app": "app:main", "/other/app": "app:main-2"}, {"/商店": "project:main", "/博客": "project:main-2"}],
@@ -139,7 +139,7 @@ def test_names_that_the_last_release_gave_stay(mail, given):
         assert start(mail, f"{repository}/ui", repository).name.startswith(f"{name.partition(':')[0]}:ui")
 
 
-@rule("team 7")
+@rule("mail 7")
 def test_a_known_name_in_a_project_that_nobody_is_in_draws_a_notice(mail):
     mail.join("web:reviewer"), mail.join("ops:lead")
     for sender in ("web:lead", "human:owner"):

@@ -21,7 +21,7 @@ def needs(box, person=ME, **more):
     return [(need["label"], need["subject"]) for need in box.call(persons_inbox, agent=person, **more)["needs"]]
 
 
-@rule("dashboards 10")
+@rule("dashboards 6")
 @pytest.mark.parametrize(
     ("above", "caller", "may"), [(ME, ME, True), (ME, "human:you", False), ("a:boss", "a:boss", False)]
 )
@@ -36,7 +36,7 @@ def test_of_those_above_the_assigner_only_a_person_may_cancel_its_task(box, abov
             box.retract(caller, task)
 
 
-@rule("dashboards 4")
+@rule("person 1")
 def test_a_threads_mail_shares_a_row_and_quiet_mail_is_listed_on_the_page_alone(box):
     first = box.send(sender="a:dev", to=["a:qa", ME], subject="Deploying")["id"]
     box.send(sender="a:dev", to=ME, subject="Prod is down", reply_to=first)
@@ -46,7 +46,7 @@ def test_a_threads_mail_shares_a_row_and_quiet_mail_is_listed_on_the_page_alone(
     assert column(box.log(digest=True)["digest"]["needs_you"]) == ["Deploying", "Prod is down"]
 
 
-@rule("dashboards 8")
+@rule("dashboards 5")
 def test_a_question_steps_aside_while_its_asker_has_the_turn_and_comes_back_after(box):
     question = box.send(sender="a:dev", to=ME, subject="Drop it?", blocks="halted")["id"]
     answer = box.reply(ME, question, body="Yes")["id"]
@@ -55,7 +55,7 @@ def test_a_question_steps_aside_while_its_asker_has_the_turn_and_comes_back_afte
     assert needs(box) == [("halted", "Drop it?")]
 
 
-@rule("dashboards 16", "dashboards 17")
+@rule("dashboards 10")
 @pytest.mark.parametrize(
     "wanted", [{}, {"words": "letter"}, {"project": "a"}, {"agent": "a:qa"}, {"words": "letter", "project": "b"}]
 )
@@ -69,7 +69,7 @@ def test_paging_gives_each_letter_once_wherever_a_page_ends_among_its_copies(box
     assert box.call(browse_mail, **{**wanted, "agent": "c:stranger"}) == {"mail": []}
 
 
-@rule("dashboards 11")
+@rule("dashboards 7")
 def test_a_thread_names_whom_a_reply_will_really_reach(box):
     task = box.assign(sender="a:lead", to="a:dev", subject="Back up", cc=["a:qa"])["id"]
     box.assign(sender="a:lead", move=task, to="a:db")

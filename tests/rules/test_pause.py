@@ -17,7 +17,7 @@ from library import (
 from support import column, rule
 
 
-@rule("stalls 18")
+@rule("stalls 9")
 def test_a_paused_agent_is_told_once_and_then_woken_only_by_a_person(web):
     hook = running(web, "web:api")
     web.pause(), web.pause(), send(web, "web:lead", "web:api")
@@ -29,7 +29,7 @@ def test_a_paused_agent_is_told_once_and_then_woken_only_by_a_person(web):
     assert column(receive(web, "web:api", timeout=0)["mail"]) == ["Resumed", "hi"]
 
 
-@rule("stalls 18")
+@rule("stalls 9")
 def test_an_idle_agent_is_woken_neither_for_the_pause_nor_for_its_end(web):
     web.pause()
     assert not wakes(web, "web:db")
@@ -37,13 +37,13 @@ def test_an_idle_agent_is_woken_neither_for_the_pause_nor_for_its_end(web):
     assert items(web, "web:db") == []
 
 
-@rule("stalls 18")
+@rule("stalls 9")
 def test_an_agent_that_signs_as_a_person_wakes_no_paused_agent(web):
     web.pause(), running(web, "web:lead").run(send, web, "human:owner", "web:api")
     assert not wakes(web, "web:api")
 
 
-@rule("stalls 19")
+@rule("stalls 10")
 def test_work_among_paused_agents_lies_still_and_goes_on_where_it_was(web, clock):
     hook, task = running(web, "web:api"), assign(web, "web:api", sender="web:lead", due="2h")
     web.report("web:api", task, state="working"), hook("stop"), hook("stop")
@@ -60,7 +60,7 @@ def test_work_among_paused_agents_lies_still_and_goes_on_where_it_was(web, clock
     assert column(knocks(web, "web:api"), "id") == [task]
 
 
-@rule("stalls 19")
+@rule("stalls 10")
 def test_a_pause_does_not_hide_a_task_that_cannot_start(web):
     first = assign(web, "web:api", sender="human:owner")
     held = assign(web, "web:db", sender="human:owner", after=[first])
@@ -69,14 +69,14 @@ def test_a_pause_does_not_hide_a_task_that_cannot_start(web):
     assert (need["id"], "cannot start" in need["why"]) == (held, True)
 
 
-@rule("stalls 19")
+@rule("stalls 10")
 def test_the_question_of_an_agent_that_is_not_paused_still_climbs(web, clock):
     question = ask(web, "ops:deploy", "web:lead")
     web.pause("web:*"), clock.passes(4 * HALTED)
     assert (with_the_person(web), knocks(web, "web:lead")) == ([question], [])
 
 
-@rule("stalls 20")
+@rule("stalls 9")
 def test_the_narrowest_pause_counts_and_shows(web):
     def paused():
         return [row["agent"] for row in web.status() if "paused" in row]
@@ -92,7 +92,7 @@ def test_the_narrowest_pause_counts_and_shows(web):
     assert (web.pause(off=True)["paused"], paused()) == ([], [])
 
 
-@rule("stalls 20")
+@rule("stalls 9")
 def test_a_pause_that_would_stop_nobody_is_refused(web):
     with refused(web, "not_found", "web:lead"):
         web.pause("web:laed")

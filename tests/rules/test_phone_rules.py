@@ -110,7 +110,7 @@ def labels(push):
     return column(push["actions"], "label")
 
 
-@rule("person 8")
+@rule("phone 1")
 def test_mail_to_the_person_is_pushed_once_unless_it_is_quiet_or_read(mail, phone):
     send(mail, to=ME, subject="seen")
     receive(mail, ME)
@@ -127,7 +127,7 @@ def test_mail_to_the_person_is_pushed_once_unless_it_is_quiet_or_read(mail, phon
     assert push["message"].count("human:boss (via a:dev)") == 2
 
 
-@rule("person 8")
+@rule("phone 1")
 def test_a_question_that_the_person_has_answered_elsewhere_is_not_pushed_until_it_is_asked_again(mail, phone):
     question = ask(mail, "a:dev", ME)
     answer = mail.reply(ME, question, body="Keep it")["id"]
@@ -136,7 +136,7 @@ def test_a_question_that_the_person_has_answered_elsewhere_is_not_pushed_until_i
     assert any(question[:8] in push["message"] for push in phone.pushes())
 
 
-@rule("person 8")
+@rule("phone 1")
 @pytest.mark.parametrize("has_task", [False, True])
 @pytest.mark.parametrize(
     ("event", "words"),
@@ -157,14 +157,14 @@ def test_a_prompt_or_a_limit_that_lasts_is_pushed_once_each_time(mail, phone, cl
         assert phone.pushes() == []
 
 
-@rule("person 8")
+@rule("phone 1")
 def test_a_bad_setting_of_the_intervals_stops_no_push(mail, phone):
     send(mail, to=ME)
     mail.caller["intervals"] = "soon"
     assert len(phone.pushes()) == 1
 
 
-@rule("person 9")
+@rule("phone 2")
 def test_a_finished_task_is_one_push_with_its_report_and_can_be_sent_back_and_accepted(mail, phone):
     task = done_task(mail)
     (push,) = phone.pushes()
@@ -178,7 +178,7 @@ def test_a_finished_task_is_one_push_with_its_report_and_can_be_sent_back_and_ac
     assert "Not sent: human:me has closed that task" in phone.says(f"{task[:8]} cancel")
 
 
-@rule("person 9")
+@rule("phone 2")
 def test_a_stuck_task_cannot_be_accepted_and_cancelling_it_asks_and_starts_nothing(mail, phone, clock):
     task = assign(mail)
     assign(mail, "a:qa", "drop the table", after=task)
@@ -195,7 +195,7 @@ def test_a_stuck_task_cannot_be_accepted_and_cancelling_it_asks_and_starts_nothi
     assert items(mail, "a:qa") == []
 
 
-@rule("person 9")
+@rule("phone 2")
 def test_a_task_for_the_person_is_reported_from_its_buttons(mail, phone):
     assign(mail, ME, "Sign the contract")
     (push,) = phone.pushes()
@@ -203,7 +203,7 @@ def test_a_task_for_the_person_is_reported_from_its_buttons(mail, phone):
     assert column(mail.tasks()["tasks"], "state") == ["done"]
 
 
-@rule("person 10")
+@rule("phone 3")
 def test_status_is_a_short_digest_however_much_there_is(mail, phone):
     assert phone.says("status") == "Needs you: nothing.\nOpen tasks: 0.\nLast 24 hours: nothing finished."
     question = ask(mail, to=ME)
@@ -216,7 +216,7 @@ def test_status_is_a_short_digest_however_much_there_is(mail, phone):
     assert wording.fitted(wording.of_replies([said])).message == said
 
 
-@rule("person 10")
+@rule("phone 3")
 def test_the_person_writes_to_an_agent_and_pauses_and_resumes_the_team(mail, phone):
     mail.join("a:dev"), mail.join("a:reviewer")
     for text in ("a:dev go on", "A:dev, go on", "@a:dev: go on", "a:* go on"):
@@ -233,7 +233,7 @@ def test_the_person_writes_to_an_agent_and_pauses_and_resumes_the_team(mail, pho
     assert (phone.says("pause", id="e0"), sql(mail, "SELECT * FROM pauses")) == ("", [])  # It was heard before.
 
 
-@rule("person 10", "person 11")
+@rule("phone 3")
 def test_text_that_is_not_trusted_does_nothing_and_is_refused_once(mail, phone):
     question = ask(mail, to=ME)
     assert phone.says("pause", topic=phone.topic.name + "-answers") == phone.says("pause", tags=["agent-mail"]) == ""
@@ -243,7 +243,7 @@ def test_text_that_is_not_trusted_does_nothing_and_is_refused_once(mail, phone):
     assert (items(mail), sql(mail, "SELECT * FROM pauses")) == ([], [])
 
 
-@rule("person 11")
+@rule("phone 3")
 @pytest.mark.parametrize(
     ("typed", "body"),
     [
@@ -264,7 +264,7 @@ def test_an_answer_is_taken_as_people_type_it(mail, phone, typed, body):
     assert column(items(mail), "body") == [body]
 
 
-@rule("person 11")
+@rule("phone 3")
 def test_a_correcting_tap_and_a_late_answer_are_delivered_and_a_double_tap_is_not(mail, phone):
     question = ask(mail, to=ME, choices=CHOICES)
     (push,) = phone.pushes()
@@ -277,7 +277,7 @@ def test_a_correcting_tap_and_a_late_answer_are_delivered_and_a_double_tap_is_no
     assert column(items(mail), "body") == ["Keep it\n\nThis corrects my earlier answer."]
 
 
-@rule("person 11")
+@rule("phone 3")
 def test_what_cannot_be_delivered_gets_its_cause_and_no_reply_is_cut_off(mail, phone):
     question, taken_back = ask(mail, to=ME), ask(mail, to=ME)
     mail.retract("a:dev", taken_back)
@@ -301,7 +301,7 @@ def test_what_cannot_be_delivered_gets_its_cause_and_no_reply_is_cut_off(mail, p
     assert "".join(column(phone.pushes(), "message")).count("Not sent") == len(causes)
 
 
-@rule("person 12")
+@rule("phone 2")
 def test_choices_that_differ_late_can_be_told_apart_on_the_buttons_and_in_the_text(mail, phone):
     start = "Run the migration tonight, once the backup has been verified, against the database of "
     ask(mail, to=ME, choices=[start + "staging", start + "production"], body="x" * 5000)
@@ -314,7 +314,7 @@ def test_choices_that_differ_late_can_be_told_apart_on_the_buttons_and_in_the_te
     ]
 
 
-@rule("person 12")
+@rule("phone 2")
 def test_a_push_with_buttons_shows_one_question_and_a_burst_brings_them_in_turn(mail, phone):
     few = [ask(mail, f"a:dev-{n}", ME, choices=CHOICES)[:8] for n in range(2)]
     pushes = phone.pushes()
@@ -348,7 +348,7 @@ def through_firebase(push):
     return serialized({"topic": topic, "data": data, "android": {"priority": "high"}, "apns": apple}).encode()
 
 
-@rule("person 15")
+@rule("phone 2")
 @pytest.mark.parametrize("char", ["x", "é", "界", "😀", "<", '"'])
 @pytest.mark.parametrize("count", [1, 2, 30])
 def test_a_push_fits_through_firebase_whole_and_keeps_its_id_and_choices(mail, phone, char, count):
@@ -362,7 +362,7 @@ def test_a_push_fits_through_firebase_whole_and_keeps_its_id_and_choices(mail, p
         assert (push["message"].endswith("YOUR ANSWER"), "\n6. " in push["message"]) == (True, True)
 
 
-@rule("person 13")
+@rule("phone 5")
 def test_the_alarm_is_moved_on_while_work_is_open_and_cancelled_when_it_is_paused_or_closed(mail, phone, clock):
     phone.keep_alarm()
     assert phone.topic.sent == []
@@ -385,7 +385,7 @@ def test_the_alarm_is_moved_on_while_work_is_open_and_cancelled_when_it_is_pause
     assert (len(phone.topic.sent), len(phone.topic.cancelled)) == (3, 2)
 
 
-@rule("person 13")
+@rule("phone 5")
 @pytest.mark.parametrize("ending", ["pause", "resolve", "retract"])
 @pytest.mark.parametrize("has_relay", [False, True])
 def test_the_end_of_the_last_work_starts_a_relay_to_cancel_the_alarm_unless_one_runs(mail, phone, ending, has_relay):
@@ -399,7 +399,7 @@ def test_the_end_of_the_last_work_starts_a_relay_to_cancel_the_alarm_unless_one_
     assert phone.started == ([] if has_relay else [["_phone", ME]])
 
 
-@rule("person 13")
+@rule("phone 5")
 def test_an_older_server_gets_no_alarm_and_the_test_says_so(mail, phone, monkeypatch):
     assert codes(mail.phone(ME, test=True)) == []
     monkeypatch.setattr(Topic, "replaces_scheduled", lambda _: False)
@@ -408,7 +408,7 @@ def test_an_older_server_gets_no_alarm_and_the_test_says_so(mail, phone, monkeyp
     assert (phone.topic.sent, codes(mail.phone(ME, test=True))) == ([], ["no_alarm"])
 
 
-@rule("person 13")
+@rule("phone 5")
 def test_the_relay_outlasts_a_wait_by_minutes_and_stays_while_a_harness_runs(mail, phone, clock, monkeypatch):
     def lives(agent):
         with phone.session.reading() as now:
@@ -422,7 +422,7 @@ def test_the_relay_outlasts_a_wait_by_minutes_and_stays_while_a_harness_runs(mai
     assert [lives(agent) for agent in ("a:lead", "a:dev")] == [False, False]
 
 
-@rule("person 14")
+@rule("phone 4")
 @pytest.mark.parametrize("pressing_share", [0, 0.1, 1])
 def test_a_day_of_constant_pushes_stays_inside_the_limit_and_lasts_until_its_end(pressing_share):
     left, last_sent, last_pressing = 250, -times.DAY, 0
@@ -438,7 +438,7 @@ def test_a_day_of_constant_pushes_stays_inside_the_limit_and_lasts_until_its_end
     assert last_pressing > 22 * times.HOUR or not pressing_share
 
 
-@rule("person 14")
+@rule("phone 4")
 def test_a_flood_of_mail_is_merged_and_does_not_delay_a_question(mail, phone, clock):
     phone.topic.limit = 60
     clock.now += line.until_tomorrow(clock.now)
@@ -451,7 +451,7 @@ def test_a_flood_of_mail_is_merged_and_does_not_delay_a_question(mail, phone, cl
     assert (push["title"], question[:8] in push["message"]) == ("18 things need you", True)
 
 
-@rule("person 14")
+@rule("phone 4")
 def test_a_server_that_only_refuses_is_left_alone_for_an_hour(mail, phone, clock):
     phone.topic.limit = None
     ask(mail, to=ME)
@@ -462,7 +462,7 @@ def test_a_server_that_only_refuses_is_left_alone_for_an_hour(mail, phone, clock
     assert (len(phone.pushes()), phone.pusher.shortage(clock.now)) == (1, None)
 
 
-@rule("person 7")
+@rule("person 6")
 def test_a_phone_counts_only_while_something_runs_and_a_persons_watch_for_a_minute(mail, phone, clock, monkeypatch):
     monkeypatch.setattr(phone.session, "has_alerts", lambda: False)  # No watch is to start a relay here.
     receipt = send(mail, to=ME, blocks="none")
@@ -479,7 +479,7 @@ def test_a_phone_counts_only_while_something_runs_and_a_persons_watch_for_a_minu
     assert "answered 403" in receive(mail, "a:lead", after=send(mail, to=ME, blocks="none"))["notices"][0]["message"]
 
 
-@rule("person 7")
+@rule("person 6")
 def test_a_phone_counts_when_the_askers_hook_is_about_to_keep_a_watch(mail, phone):
     hook(mail, "start")
     mail.caller["conversations"] = ["a:dev"]

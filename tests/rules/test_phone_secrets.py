@@ -59,7 +59,7 @@ def refusal(mail, *given, **named):
     return caught.value
 
 
-@rule("person 16")
+@rule("phone 6")
 def test_a_server_alone_gets_a_made_name_which_is_the_persons_own_until_it_is_removed(mail, servers):
     url = mail.phone(ME, HOST)["url"]
     assert (ntfy.server_of(url), mail.phone(ME, f"{HOST}/")["url"], "url" in mail.phone(ME)) == (HOST, url, False)
@@ -68,7 +68,7 @@ def test_a_server_alone_gets_a_made_name_which_is_the_persons_own_until_it_is_re
     assert mail.phone(ME, HOST)["url"] != url
 
 
-@rule("person 16")
+@rule("phone 6")
 @pytest.mark.parametrize(
     "name",
     [
@@ -89,7 +89,7 @@ def test_a_weak_name_is_refused_unless_the_topic_needs_a_token(mail, servers, mo
     assert codes(mail.phone(ME, f"{CLOSED}/{name}")) == ["leaves_machine", "buttons_blocked"]
 
 
-@rule("person 16")
+@rule("phone 6")
 def test_a_stored_weak_topic_gets_only_the_fix_and_gives_no_orders_until_it_is_replaced(mail, servers):
     question = ask(mail, "a:dev", ME, choices=["Drop it", "Keep it"])
     stored(mail, ME, f"{HOST}/a")
@@ -109,7 +109,7 @@ def test_a_stored_weak_topic_gets_only_the_fix_and_gives_no_orders_until_it_is_r
     assert (len(servers.pushes[-1]["actions"]), "a:dev" in servers.pushes[-1]["message"]) == (2, True)
 
 
-@rule("person 17")
+@rule("phone 7")
 def test_a_token_goes_to_no_second_persons_server_and_to_neither_end_of_a_move(mail, servers, monkeypatch):
     monkeypatch.setenv("AGENT_MAIL_NTFY_TOKEN", "tk_1")
     mail.phone(ME, f"{DOWN}/{NAME}")
@@ -126,7 +126,7 @@ def test_a_token_goes_to_no_second_persons_server_and_to_neither_end_of_a_move(m
     assert servers.tokens == {(CLOSED, "tk_1"), (ALSO_CLOSED, "tk_2")}
 
 
-@rule("person 17")
+@rule("phone 7")
 @pytest.mark.parametrize("first", [lambda mail: connect(mail, YOU), lambda mail: mail.phone(ME, f"{OPEN}/{NAME}2")])
 def test_after_an_upgrade_the_token_stays_with_the_server_that_asks_for_it(mail, servers, monkeypatch, first):
     monkeypatch.setenv("AGENT_MAIL_NTFY_TOKEN", "tk_1")
@@ -137,7 +137,7 @@ def test_after_an_upgrade_the_token_stays_with_the_server_that_asks_for_it(mail,
     assert servers.tokens == {(CLOSED, "tk_1")}
 
 
-@rule("person 17")
+@rule("phone 7")
 def test_after_an_upgrade_with_two_servers_that_ask_a_test_says_which_it_is_for(mail, servers, monkeypatch):
     monkeypatch.setenv("AGENT_MAIL_NTFY_TOKEN", "tk_1")
     mail.status()
@@ -148,7 +148,7 @@ def test_after_an_upgrade_with_two_servers_that_ask_a_test_says_which_it_is_for(
     assert servers.tokens == {(CLOSED, "tk_1")}
 
 
-@rule("person 18")
+@rule("phone 7")
 def test_a_question_that_an_earlier_run_stored_is_pushed_without_the_turns_output(mail, servers):
     mail.phone(ME, HOST)
     body = 'The last one failed with status 1, saying "hunter2". Other mail goes on.\nThe turns\' output: turns.log'

@@ -9,7 +9,7 @@ from agent_mail import Mailbox, cli
 from agent_mail.person.alerts import alert_entry
 
 
-@rule("team 30")
+@rule("mail 8")
 def test_an_unreachable_sender_is_named_unless_it_has_work_to_do(mail):
     task = assign(mail)
     mail.watch("a:dev", 0)
@@ -19,7 +19,7 @@ def test_an_unreachable_sender_is_named_unless_it_has_work_to_do(mail):
     assert mail.report("a:dev", task, state="done")["reachable"] is False
 
 
-@rule("team 31")
+@rule("tasks 10")
 def test_a_wait_says_what_became_of_the_task(mail):
     def wait_after(receipt):
         delivery = receive(mail, receipt["sender"], timeout=0, after=receipt)
@@ -36,7 +36,7 @@ def commands(brief):
     return [step.split()[1] for step in brief["next"]]
 
 
-@rule("team 32")
+@rule("inbox 8")
 def test_a_new_agent_in_a_harness_is_pointed_to_receive_and_a_program_to_the_older_loop(mail):
     send(mail)
     assert commands(mail.brief("a:dev")) == ["read", "watch"]
@@ -47,7 +47,7 @@ def test_a_new_agent_in_a_harness_is_pointed_to_receive_and_a_program_to_the_old
     assert (commands(brief), "ack_needed" in brief) == (["read", "watch"], False)
 
 
-@rule("team 32")
+@rule("inbox 8")
 def test_one_receive_ends_the_advice_to_watch_and_ack_even_if_it_finds_nothing(mail):
     mail.join("a:dev"), receive(mail)
     assert commands(mail.brief("a:dev")) == ["receive"]
@@ -56,7 +56,7 @@ def test_one_receive_ends_the_advice_to_watch_and_ack_even_if_it_finds_nothing(m
     assert (commands(brief), brief["unacked"], brief["ack_needed"]) == (["receive"], 1, False)
 
 
-@rule("team 33")
+@rule("tasks 9")
 def test_an_overlap_names_its_path_and_comes_with_the_task(mail):
     mail.join("a:dev")
     assign(mail, "a:qa", paths=["src/api/*.py", "docs"])
@@ -68,7 +68,7 @@ def test_an_overlap_names_its_path_and_comes_with_the_task(mail):
     assert "caution" not in apart
 
 
-@rule("team 33", "team 34")
+@rule("tasks 1", "tasks 2")
 @pytest.mark.parametrize("typed", ["90m", "1h30m", " 1h30m", "1h 30m"])
 def test_a_due_time_is_taken_as_people_type_it_and_shown_as_an_instant(mail, clock, typed):
     assign(mail, due=typed)
@@ -78,7 +78,7 @@ def test_a_due_time_is_taken_as_people_type_it_and_shown_as_an_instant(mail, clo
     assert (item["due"], instant(item["due_at"])) == ("1h20m", pytest.approx(due, abs=1))
 
 
-@rule("team 34")
+@rule("tasks 2")
 def test_a_blank_subject_and_a_length_with_no_unit_are_refused(mail):
     with refused(mail, "invalid_value", "blank"):
         assign(mail, subject=" \t ")
@@ -86,7 +86,7 @@ def test_a_blank_subject_and_a_length_with_no_unit_are_refused(mail):
         assign(mail, due="1h30")
 
 
-@rule("care 3")
+@rule("care 5")
 @pytest.mark.parametrize(
     ("content", "log", "ends", "fix"),
     [
@@ -108,7 +108,7 @@ def test_a_full_stop_in_a_path_does_not_cut_a_finding(mail, tmp_path, content, l
     assert found["fix"].startswith(fix)
 
 
-@rule("tasks 13")
+@rule("tasks 10")
 def test_offered_marks_a_task_that_its_reader_may_take_and_nothing_else(mail):
     def offered(agent):
         return [item.get("offered") for item in items(mail, agent)]
@@ -125,7 +125,7 @@ def test_offered_marks_a_task_that_its_reader_may_take_and_nothing_else(mail):
     assert offered("a:db") == [None]
 
 
-@rule("person 6")
+@rule("person 5")
 def test_the_notify_command_can_tell_a_task_from_a_question(mail, clock):
     task, question = assign(mail), ask(mail, "a:qa")
     mail.report("a:dev", task, state="done")
@@ -137,7 +137,7 @@ def test_the_notify_command_can_tell_a_task_from_a_question(mail, clock):
     assert not {"assignee", "assigner", "state"} & {*of_question}
 
 
-@rule("text 10")
+@rule("calls 15")
 def test_doctor_counts_in_the_singular_and_in_the_plural(mail, clock):
     def said():
         result = mail.doctor()
@@ -151,7 +151,7 @@ def test_doctor_counts_in_the_singular_and_in_the_plural(mail, clock):
         assert words in said()
 
 
-@rule("text 10")
+@rule("calls 15")
 def test_one_paused_member_of_a_team_is_named_in_the_singular(mail):
     mail.join("a:dev"), mail.join("a:qa"), mail.pause("a:dev")
     (notice,) = send(mail, to="a:*")["notices"]
@@ -171,13 +171,13 @@ def say(mail, monkeypatch, capfd):
     return run
 
 
-@rule("text 11")
+@rule("calls 15")
 def test_doctor_shows_the_line_for_an_ssh_key_only_when_asked(say):
     assert "authorized_keys" not in say("doctor")
     assert "PUBLIC-KEY" in say("doctor", "--allow", "ci:*")
 
 
-@rule("text 12")
+@rule("calls 15")
 def test_a_pause_that_has_exceptions_says_first_who_may_work(mail, say):
     mail.join("a:dev"), mail.join("a:qa")
     assert say("pause").splitlines()[0] == "Paused: all agents."
@@ -188,7 +188,7 @@ def test_a_pause_that_has_exceptions_says_first_who_may_work(mail, say):
     assert say("pause", "--off").splitlines()[0] == "No agent is paused."
 
 
-@rule("text 13")
+@rule("calls 15")
 def test_setup_names_only_the_files_that_it_wrote_or_deleted(say, tmp_path, monkeypatch):
     def files(*words):
         lines = [line.split(maxsplit=1) for line in say("setup", *words).splitlines() if line.startswith("  ")]

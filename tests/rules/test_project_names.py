@@ -5,7 +5,7 @@ from library import Conversation
 from support import rule
 
 
-@rule("carrying 8")
+@rule("hooks 13")
 @pytest.mark.parametrize("folder", ["shop", "project"])
 def test_a_second_worktree_gets_the_project_of_the_first(mail, folder):
     repository, names = f"/code/{folder}", []

@@ -100,7 +100,7 @@ def test_when_all_fall_silent_all_open_work_reaches_a_person_or_waits_behind_som
     assert forgotten(mail, clock, seed) == []
 
 
-@rule("stalls 10")
+@rule("stalls 8")
 @pytest.mark.parametrize("seed", SEEDS)
 def test_nobody_is_left_acting_on_anothers_task_or_waiting_for_an_answer_that_was_given(mail, clock, seed):
     assert misled(mail, clock, seed) == []

@@ -9,7 +9,7 @@ from support import column, rule
 from agent_mail.base.text import size
 
 
-@rule("delivery 1")
+@rule("inbox 5")
 def test_a_plain_message_is_four_keys_and_needs_no_ack(mail):
     sent = send(mail, body="text")
     delivery = receive(mail)
@@ -23,14 +23,14 @@ def test_a_plain_message_is_four_keys_and_needs_no_ack(mail):
     assert column(read(mail, unacked=True), "id") == [sent["id"]]
 
 
-@rule("delivery 1")
+@rule("inbox 5")
 def test_a_short_id_grows_where_it_would_be_ambiguous(mail):
     send(mail), send(mail)
     sql(mail, "UPDATE messages SET id = 'aaaaaaaa-000' || rowid || substr(id, 14)")
     assert column(items(mail), "id") == ["aaaaaaaa-0001", "aaaaaaaa-0002"]
 
 
-@rule("delivery 2")
+@rule("inbox 5")
 def test_what_does_not_fit_stays_unread_and_is_counted(mail):
     for n in range(20):
         send(mail, subject=str(n), body="x" * 2400)
@@ -43,7 +43,7 @@ def test_what_does_not_fit_stays_unread_and_is_counted(mail):
     assert seen == [str(n) for n in range(20)]
 
 
-@rule("delivery 3")
+@rule("inbox 6")
 @pytest.mark.parametrize("seed", range(6))
 def test_the_parts_of_a_long_body_add_up_exactly(mail, seed):
     dice = random.Random(seed)
@@ -62,7 +62,7 @@ def test_the_parts_of_a_long_body_add_up_exactly(mail, seed):
     assert "".join(parts) == body
 
 
-@rule("delivery 3")
+@rule("inbox 6")
 def test_a_part_past_the_end_or_of_retracted_mail_is_refused(mail):
     sent = send(mail, body="abc")["id"]
     with refused(mail, "invalid_value"):
@@ -72,7 +72,7 @@ def test_a_part_past_the_end_or_of_retracted_mail_is_refused(mail):
         receive(mail, part=f"{sent}@1")
 
 
-@rule("delivery 4")
+@rule("inbox 7")
 def test_the_order_is_people_then_answers_and_questions_then_knocks_then_mail_then_broadcasts(mail, clock):
     ask(mail, "a:qa", "a:dev", "old question")
     items(mail)
@@ -88,7 +88,7 @@ def test_the_order_is_people_then_answers_and_questions_then_knocks_then_mail_th
     assert [item.get("type") for item in got[-3:]] == ["knock", None, "broadcast"]
 
 
-@rule("delivery 4")
+@rule("inbox 7")
 def test_an_answer_comes_before_a_backlog_of_status_mail(mail):
     question = ask(mail)
     for _ in range(22):
@@ -99,7 +99,7 @@ def test_an_answer_comes_before_a_backlog_of_status_mail(mail):
     assert delivery["remaining"] == 23 - len(delivery["mail"]) > 0
 
 
-@rule("delivery 4")
+@rule("inbox 7")
 def test_knocks_never_crowd_mail_out(mail, clock):
     for n in range(25):
         ask(mail, f"a:asker-{n}", "a:dev", "x" * 900)
@@ -117,7 +117,7 @@ def test_knocks_never_crowd_mail_out(mail, clock):
     assert "more: agent-mail open a:dev" in got[1]["body"] and size(got[1]) < 1900
 
 
-@rule("delivery 7")
+@rule("inbox 1")
 def test_mail_is_unread_again_if_the_block_raises(mail):
     send(mail)
     for handover in (mail.receive("a:dev"), mail.read("a:dev")):
@@ -127,7 +127,7 @@ def test_mail_is_unread_again_if_the_block_raises(mail):
     assert len(items(mail)) == 1
 
 
-@rule("delivery 8")
+@rule("inbox 5")
 def test_a_budget_ends_a_read_at_the_last_whole_message_but_never_at_none(mail):
     for length in (20_000, 2600, 2600, 2600, 2600):
         send(mail, body="x" * length)
@@ -137,7 +137,7 @@ def test_a_budget_ends_a_read_at_the_last_whole_message_but_never_at_none(mail):
     assert column(read(mail, budget=8000), "sender") == ["human:me"]
 
 
-@rule("delivery 9")
+@rule("mail 8")
 def test_a_receipt_says_when_mail_waits_for_the_sender(mail):
     assert "unread" not in send(mail)
     assert send(mail, "a:dev", "a:lead", key="k")["unread"] == 1
@@ -147,7 +147,7 @@ def test_a_receipt_says_when_mail_waits_for_the_sender(mail):
     assert (send(mail, "a:dev", "a:lead")["unread"], "unread" in send(mail, "a:cron", "a:lead")) == (1, False)
 
 
-@rule("delivery 12")
+@rule("inbox 14")
 def test_quiet_mail_wakes_nobody_and_comes_with_the_next_delivery(mail):
     for to in ("a:dev", "*"):
         send(mail, to=to, subject="quiet", quiet=True)
@@ -159,7 +159,7 @@ def test_quiet_mail_wakes_nobody_and_comes_with_the_next_delivery(mail):
         ask(mail, quiet=True)
 
 
-@rule("delivery 12")
+@rule("inbox 14")
 def test_cc_sends_quiet_copies_of_the_mail_and_of_its_answers(mail):
     question = ask(mail, cc=["a:qa", "a:lead", "a:dev"], body="why")
     mail.reply("a:lead", question, body="because")
@@ -186,7 +186,7 @@ def hour_of_staggered_questions(mail, clock, agent):
     return deliveries
 
 
-@rule("delivery 13")
+@rule("inbox 14")
 def test_returns_wake_once_in_the_shortest_interval_with_a_line_for_each(mail, clock):
     deliveries = hour_of_staggered_questions(mail, clock, "a:lead")
     assert 11 <= len(deliveries) <= 12
@@ -198,14 +198,14 @@ def test_returns_wake_once_in_the_shortest_interval_with_a_line_for_each(mail, c
     assert held["mail"] or held["held"] == len(knocks(mail, "a:lead")) > 0
 
 
-@rule("delivery 13")
+@rule("inbox 14")
 def test_the_first_knock_of_an_escalation_is_never_held_back(mail, clock):
     seconds = [second for second, _ in hour_of_staggered_questions(mail, clock, "a:boss")]
     assert seconds[:12] == [875 + 25 * n for n in range(12)]
     assert all(later - earlier >= HALTED for earlier, later in itertools.pairwise(seconds[11:]))
 
 
-@rule("delivery 14")
+@rule("inbox 14")
 def test_a_long_exchange_gets_a_notice_and_shows_in_the_dashboard(mail, clock):
     pairs = [("a:dev", "a:lead"), ("a:lead", "a:dev")] * 7
     assert [codes(send(mail, *pair)) for pair in pairs] == [[]] * 11 + [["long_exchange"]] * 3
@@ -215,13 +215,13 @@ def test_a_long_exchange_gets_a_notice_and_shows_in_the_dashboard(mail, clock):
     assert (codes(send(mail)), mail.snapshot()["warnings"]) == ([], [])
 
 
-@rule("delivery 14")
+@rule("inbox 14")
 def test_one_sided_or_a_persons_mail_is_no_long_exchange(mail):
     pairs = [("a:dev", "a:lead")] * 8 + [("a:lead", "a:dev")] * 8 + [("a:dev", "human:me"), ("human:me", "a:dev")] * 8
     assert not any(codes(send(mail, *pair)) for pair in pairs)
 
 
-@rule("delivery 15")
+@rule("mail 9")
 def test_retracted_mail_is_never_delivered_and_its_readers_are_told(mail):
     sent = send(mail, to=["a:dev", "a:qa"], subject="Deploy now", cc=["a:boss"])
     items(mail, "a:qa")
@@ -235,7 +235,7 @@ def test_retracted_mail_is_never_delivered_and_its_readers_are_told(mail):
     assert (kept["retracted"], kept["read_at"]) == ("wrong branch", None)
 
 
-@rule("delivery 15")
+@rule("mail 9")
 def test_a_retracted_broadcast_stops_counting_for_everyone(mail):
     sent = send(mail, to="*")["id"]
     items(mail)
@@ -244,7 +244,7 @@ def test_a_retracted_broadcast_stops_counting_for_everyone(mail):
     assert mail.doctor()["ok"]
 
 
-@rule("delivery 15")
+@rule("mail 9")
 def test_mail_that_is_retracted_while_it_is_handed_over_is_followed_by_the_news(mail):
     sent = send(mail)["id"]
     with pytest.raises(KeyError), mail.receive("a:dev"):
@@ -253,7 +253,7 @@ def test_mail_that_is_retracted_while_it_is_handed_over_is_followed_by_the_news(
     assert column(items(mail), "type") == ["retraction"]
 
 
-@rule("delivery 16")
+@rule("mail 9")
 def test_a_replacement_is_delivered_alone_and_closes_the_question(mail):
     first = ask(mail, "a:lead", "a:dev", "Deploy now")
     for _ in range(2):
@@ -265,7 +265,7 @@ def test_a_replacement_is_delivered_alone_and_closes_the_question(mail):
         send(mail, replaces=theirs)
 
 
-@rule("delivery 1")
+@rule("inbox 5")
 def test_refs_that_another_program_stored_badly_are_still_shown(mail):
     send(mail, refs=["a", "b"]), send(mail), send(mail, refs=[])
     sql(mail, "UPDATE messages SET refs = '{not json' WHERE rowid = 2")

@@ -50,7 +50,7 @@ def save(path, *records):
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
 
 
-@rule("run 17", "run 27")
+@rule("run 4", "run 7")
 @pytest.mark.parametrize(
     ("name", "steps", "denied", "tokens"),
     [
@@ -73,14 +73,14 @@ def test_a_good_turn_has_its_steps_denials_tokens_and_last_text(name, steps, den
     assert reading.conversation and not reading.is_notional
 
 
-@rule("run 17")
+@rule("run 4")
 @pytest.mark.parametrize("name", SIX)
 def test_output_that_ends_early_is_no_result_whatever_the_status(name):
     lines, _ = recording(name, "good")
     assert [read(name, lines[:count], 0).good_results for count in range(len(lines))] == [0] * len(lines)
 
 
-@rule("run 17")
+@rule("run 4")
 @pytest.mark.parametrize("name", SIX)
 def test_no_value_in_an_event_breaks_the_reading(name):
     def spoiled(value):
@@ -95,7 +95,7 @@ def test_no_value_in_an_event_breaks_the_reading(name):
     assert (read(name, events, 0).cost or 0) < float("inf")
 
 
-@rule("run 20", "run 21")
+@rule("run 11")
 @pytest.mark.parametrize(
     ("name", "case", "kind"),
     [
@@ -117,7 +117,7 @@ def test_a_failure_has_its_kind_and_shows_no_answer(name, case, kind):
     assert (reading.resets_at is not None) == (case == "usage" and name in ("claude", "codex"))
 
 
-@rule("run 20")
+@rule("run 11")
 @pytest.mark.parametrize(
     ("message", "kind"),
     [
@@ -134,7 +134,7 @@ def test_only_a_number_that_is_called_a_status_is_one(message, kind):
     assert kind_of_failure(message) == kind
 
 
-@rule("run 21")
+@rule("run 11")
 def test_a_limit_has_the_reset_that_the_harness_gives():
     assert replay("claude", "usage").resets_at == 1798602920
     today = time.localtime()[:3]
@@ -143,7 +143,7 @@ def test_a_limit_has_the_reset_that_the_harness_gives():
         assert read("codex", [failure]).resets_at == datetime(*moment).timestamp()
 
 
-@rule("run 17")
+@rule("run 4")
 def test_opencode_has_done_well_after_a_compaction_but_not_by_its_summary():
     lines, status = recording("opencode", "compacted")
     assert (status, read("opencode", lines, status).good_results) == (1, 1)
@@ -152,21 +152,21 @@ def test_opencode_has_done_well_after_a_compaction_but_not_by_its_summary():
     assert read("opencode", summary + recording("opencode", "spending")[0], 1).good_results == 0
 
 
-@rule("run 17")
+@rule("run 4")
 @pytest.mark.parametrize("name", ["opencode", "pi"])
 def test_an_answer_that_is_cut_off_is_a_failure(name):
     reading = read(name, [line.replace('"stop"', '"length"') for line in recording(name, "good")[0]], 0)
     assert (reading.good_results, "cut off" in reading.error) == (0, True)
 
 
-@rule("run 22")
+@rule("run 13")
 def test_a_model_with_no_price_has_no_cost():
     unpriced, priced = replay("pi", "good"), replay("opencode", "good")
     assert (unpriced.cost, unpriced.cost_gap) == (None, "No cost is reported for mock.")
     assert (priced.cost, priced.cost_gap, replay("pi", "spending").cost_gap) == (4, "", "")
 
 
-@rule("run 22")
+@rule("run 13")
 def test_claude_codes_cap_fails_only_a_turn_with_work_left():
     capped, finished = replay("claude", "capped"), replay("claude", "capped at the last answer")
     assert (capped.good_results, capped.failure) == (0, "cap")
@@ -175,14 +175,14 @@ def test_claude_codes_cap_fails_only_a_turn_with_work_left():
     assert replay("claude", "max turns").failure == "own_cap"
 
 
-@rule("run 22")
+@rule("run 13")
 def test_a_subscription_is_notional_until_it_is_overdrawn():
     lines, _ = recording("claude", "subscription")
     assert read("claude", lines).is_notional
     assert not read("claude", [line.replace('Overage":false', 'Overage":true') for line in lines]).is_notional
 
 
-@rule("run 22")
+@rule("run 13")
 def test_claude_codes_transcript_has_the_cost_of_a_killed_turn_and_of_no_earlier_one(home):
     def used(dollars, seconds):
         moment = datetime.fromtimestamp(time.time() + seconds, timezone.utc)
@@ -198,7 +198,7 @@ def test_claude_codes_transcript_has_the_cost_of_a_killed_turn_and_of_no_earlier
     assert replay("claude", "capped").cost == pytest.approx(0.6, abs=0.001)
 
 
-@rule("run 22")
+@rule("run 13")
 @pytest.mark.parametrize(("counted", "cap"), [(5, "1.000000"), (None, "1.000000"), (4.5, "0.500000"), (1, "0.000001")])
 def test_claude_codes_cap_comes_last_and_is_less_what_nobody_has_counted(home, counted, cap):
     save(home / "projects" / "folder" / "c.jsonl", {"type": "cost-state", "totalCostUSD": 5})
@@ -210,7 +210,7 @@ def test_claude_codes_cap_comes_last_and_is_less_what_nobody_has_counted(home, c
     assert caps == [9, 0.5, None]
 
 
-@rule("run 17")
+@rule("run 4")
 def test_codexs_transcript_has_the_denials_that_its_output_leaves_out(home):
     def call(name, status):
         output = f"Process exited with code {status}\nOutput:\n/outside: Read-only file system\n"
@@ -223,7 +223,7 @@ def test_codexs_transcript_has_the_denials_that_its_output_leaves_out(home):
     assert read("codex", [{"type": "thread.started", "thread_id": "c"}]).denied == ["shell write"]
 
 
-@rule("run 13")
+@rule("run 8")
 def test_opencode_keeps_the_settings_in_the_users_variable(home, monkeypatch):
     monkeypatch.setenv("OPENCODE_CONFIG_CONTENT", '{"permission": {"bash": "ask"}, "plugin": ["own"]}')
     turn = Headless(Plan("opencode", str(home), str(home / "mail.db")), [], None, "new", str(home))

@@ -4,14 +4,14 @@ from support import column, rule
 DAY = 86400
 
 
-@rule("team 23")
+@rule("team 4")
 def test_a_note_comes_back_in_the_brief_and_shows_in_status(mail):
     mail.join("a:dev", note="API; on step 3")
     assert mail.join("a:dev")["note"] == mail.brief("a:dev")["note"] == mail.status()[0]["note"] == "API; on step 3"
     assert "note" not in mail.join("a:dev", note="")
 
 
-@rule("team 24")
+@rule("team 5")
 def test_a_successor_gets_the_mail_tasks_questions_and_reports(mail, clock):
     mail.join("a:intern", coordinator="a:dev")
     mail.join("a:next", coordinator="a:dev")
@@ -34,7 +34,7 @@ def test_a_successor_gets_the_mail_tasks_questions_and_reports(mail, clock):
     assert mail.doctor()["ok"]
 
 
-@rule("team 24")
+@rule("team 5")
 def test_with_no_successor_those_who_wait_are_told_and_the_rung_is_skipped(mail, clock):
     mail.join("a:dev", coordinator="a:boss")
     question, task = ask(mail, "a:qa", "a:dev"), assign(mail)
@@ -47,7 +47,7 @@ def test_with_no_successor_those_who_wait_are_told_and_the_rung_is_skipped(mail,
     assert (knock["id"], "a:dev has left" in knock["body"], knocks(mail, "a:dev")) == (question, True, [])
 
 
-@rule("team 24")
+@rule("team 5")
 def test_a_name_that_has_left_drops_out_until_it_joins_again(mail):
     for agent in ("a:dev", "a:qa", "a:lead"):
         mail.join(agent)
@@ -64,14 +64,14 @@ def test_a_name_that_has_left_drops_out_until_it_joins_again(mail):
     assert (mail.join("a:dev")["unread"], codes(send(mail))) == (1, [])
 
 
-@rule("team 25")
+@rule("mail 7")
 def test_a_longer_form_of_a_known_name_draws_a_notice_and_a_sibling_does_not(mail):
     mail.join("web:reviewer")
     assert send(mail, to="web:code-reviewer")["notices"][0]["did_you_mean"] == "web:reviewer"
     assert codes(send(mail, to="web:reviewer-2")) == codes(send(mail, to="shop:code-reviewer")) == []
 
 
-@rule("team 25")
+@rule("mail 7")
 def test_a_recipient_that_has_long_been_silent_draws_a_notice_with_its_backlog(mail, clock):
     mail.join("a:dev")
     assert not any(codes(send(mail)) for _ in range(27))
@@ -82,7 +82,7 @@ def test_a_recipient_that_has_long_been_silent_draws_a_notice_with_its_backlog(m
     assert codes(send(mail)) == []
 
 
-@rule("team 25")
+@rule("mail 7")
 def test_the_silent_members_of_a_team_are_counted_in_one_notice(mail, clock):
     for n in range(41):
         clock.passes(40 * DAY * (n == 33))
@@ -93,7 +93,7 @@ def test_the_silent_members_of_a_team_are_counted_in_one_notice(mail, clock):
     assert len(notice["message"]) < 250
 
 
-@rule("team 25")
+@rule("mail 7")
 def test_a_wildcard_names_whom_it_skipped_and_a_broadcast_the_other_projects(mail):
     mail.join("web:api")
     assert codes(send(mail, "web:lead", "*")) == []
@@ -105,7 +105,7 @@ def test_a_wildcard_names_whom_it_skipped_and_a_broadcast_the_other_projects(mai
     assert "projects shop." in notice["message"] and "'web:*'" in notice["message"]
 
 
-@rule("team 26")
+@rule("mail 5")
 def test_a_fan_out_past_the_limits_is_refused_at_once(mail):
     for count, length in ((1001, 0), (200, 1 << 20)):
         with refused(mail, "too_large"):

@@ -108,7 +108,7 @@ class World:
         self.look()
 
 
-@rule("run 21", "run 22", "run 23", "run 25")
+@rule("run 11", "run 13", "run 14", "run 9")
 @pytest.mark.parametrize("seed", seeds(4))
 @pytest.mark.parametrize(("max_turns", "hold"), [(4, "at_max_turns"), (60, "queued")])
 def test_no_limit_is_exceeded_by_more_than_the_running_turns(web, clock, seed, max_turns, hold):
@@ -120,7 +120,7 @@ def test_no_limit_is_exceeded_by_more_than_the_running_turns(web, clock, seed, m
     assert world.holds >= {"limited", "over_budget", hold}, "it has tried too little"
 
 
-@rule("run 18")
+@rule("run 10")
 @pytest.mark.parametrize("seed", seeds(2))
 @pytest.mark.parametrize("how", ["fails", "reports working", "times out", "kills run", "any"])
 def test_work_that_keeps_failing_reaches_a_person_in_the_stated_time(web, clock, how, seed):

@@ -50,7 +50,7 @@ def usage(so_far):
     return {"type": "turn.completed", "usage": {"input_tokens": so_far - 1, "output_tokens": 1}}
 
 
-@rule("run 12")
+@rule("run 3")
 def test_a_conversation_is_greeted_until_a_turn_ends_well_and_given_up_only_for_a_new_one(play):
     def played(events, status=0):
         command, prompt, turn = play("codex", events, status)
@@ -82,7 +82,7 @@ CLAUDE_RESULT = {
 PI_REFUSED = pi_message(stopReason="error", errorMessage="429 slow down")
 
 
-@rule("run 12")
+@rule("run 3")
 @pytest.mark.parametrize(
     ("name", "events", "failure", "tokens", "cost"),
     [
@@ -109,7 +109,7 @@ def test_each_harness_tells_of_its_failure_its_tokens_and_the_turns_own_cost(pla
     assert "--own" in command and not [word for word in command if word.startswith(("--danger", "--yolo", "--allow-"))]
 
 
-@rule("run 20")
+@rule("run 11")
 @pytest.mark.parametrize("kind", ["limit", "bill", "login", "open_elsewhere", "error"])
 def test_only_a_failure_that_is_not_waited_out_leads_to_a_new_conversation(play, monkeypatch, kind):
     play("codex", [OPENED, usage(22)])
@@ -120,7 +120,7 @@ def test_only_a_failure_that_is_not_waited_out_leads_to_a_new_conversation(play,
     assert resumes == [True, True, kind != "error", True]
 
 
-@rule("run 20")
+@rule("run 11")
 def test_a_history_is_kept_until_a_new_one_has_had_a_good_turn_with_the_work_that_failed(play):
     play("codex", [OPENED, usage(22)])
     new = {**OPENED, "thread_id": "second"}
@@ -134,7 +134,7 @@ def test_a_history_is_kept_until_a_new_one_has_had_a_good_turn_with_the_work_tha
     assert [line.split()[-1] for _, line in good.remarks()] == ["second", "first"]
 
 
-@rule("run 17")
+@rule("run 4")
 def test_a_conversation_gets_no_text_twice_but_a_new_one_gets_it_whole(play):
     again = {
         "delivery": {**DELIVERY, "mail": [{**DELIVERY["mail"][0], "body": "the text", "again": 2}]},
@@ -146,7 +146,7 @@ def test_a_conversation_gets_no_text_twice_but_a_new_one_gets_it_whole(play):
     assert json.loads(line) == {"mail": [{"id": "1", "subject": "see @.env", "again": 2}]}
 
 
-@rule("run 22")
+@rule("run 13")
 def test_a_conversations_total_catches_up_with_a_turn_that_was_killed(play, monkeypatch):
     def cost(own, so_far, **handed):
         def read_end(_turn, _status, reading):

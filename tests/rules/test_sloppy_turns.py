@@ -8,7 +8,7 @@ from support import column, rule
 PERSON = "human:operator"
 
 
-@rule("run 2")
+@rule("run 4")
 @pytest.mark.parametrize(("outcome", "again"), [("ok", []), ("failed", ["first", "second"])])
 def test_mail_that_a_turn_receives_is_read_only_if_the_turn_ends_well(mail, clock, outcome, again):
     run = Run(mail, "a:dev")
@@ -23,7 +23,7 @@ def test_mail_that_a_turn_receives_is_read_only_if_the_turn_ends_well(mail, cloc
     assert (column(run.items("a:dev")) if run.look() else []) == again
 
 
-@rule("run 25")
+@rule("run 8")
 def test_a_turn_cannot_end_a_pause_or_close_anything_in_a_persons_name(mail):
     run = Run(mail, "a:dev", "a:qa")
     task = assign(mail, sender=PERSON)
@@ -38,7 +38,7 @@ def test_a_turn_cannot_end_a_pause_or_close_anything_in_a_persons_name(mail):
     assert mail.retract(PERSON, task)["state"] == "retracted"
 
 
-@rule("run 9")
+@rule("run 13")
 @pytest.mark.parametrize(("closer", "asked_again"), [("a:lead", 1), ("a:dev", 1), (PERSON, 0)])
 def test_a_limits_question_that_an_agent_closes_is_asked_again(mail, closer, asked_again):
     run = Run(mail, "a:lead", "a:dev", max_turns=1)

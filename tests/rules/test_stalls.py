@@ -167,7 +167,7 @@ def test_two_agents_that_wait_for_each_others_task_are_both_reminded(web, clock)
     assert [column(knocks(web, agent), "id") for agent in ("web:api", "web:db")] == [[first], [second]]
 
 
-@rule("stalls 4")
+@rule("stalls 2")
 @pytest.mark.parametrize(("last", "cause"), [("tool", "in a turn"), ("stop", "waits for a job")])
 def test_a_turn_or_a_job_with_no_event_stalls_after_an_hour(web, clock, last, cause):
     hook, task = at_work(web)
@@ -179,7 +179,7 @@ def test_a_turn_or_a_job_with_no_event_stalls_after_an_hour(web, clock, last, ca
     assert cause in knocks(web, "web:lead")[0]["body"]
 
 
-@rule("stalls 4")
+@rule("stalls 2")
 @pytest.mark.parametrize(("sign", "stalls"), [("send", False), ("empty receive", False), ("wait", True)])
 def test_an_agent_with_no_hooks_shows_life_by_its_commands_but_not_by_waiting(web, clock, sign, stalls):
     task = give(web)
@@ -194,7 +194,7 @@ def test_an_agent_with_no_hooks_shows_life_by_its_commands_but_not_by_waiting(we
     assert (column(knocks(web, "web:api"), "id") == [task]) is stalls
 
 
-@rule("stalls 4")
+@rule("stalls 2")
 def test_a_due_time_replaces_the_hour_only_for_an_agent_with_no_hooks(web, clock):
     plain = give(web, "web:db", due="5h")
     web.report("web:db", plain, state="working")
@@ -203,7 +203,7 @@ def test_a_due_time_replaces_the_hour_only_for_an_agent_with_no_hooks(web, clock
     assert ["trouble" in task_row(web, task) for task in (plain, hooked)] == [False, True]
 
 
-@rule("stalls 5")
+@rule("stalls 4")
 def test_a_failed_turn_is_tried_again_with_back_off_and_uses_up_no_reminder(web, clock):
     hook, task = at_work(web)
     web.link.on_pause = lambda: clock.passes(0.5)
@@ -223,7 +223,7 @@ def test_a_failed_turn_is_tried_again_with_back_off_and_uses_up_no_reminder(web,
     assert ignore_reminders(web, clock, hook, 10) == 3
 
 
-@rule("stalls 5")
+@rule("stalls 4")
 @pytest.mark.parametrize(("work", "retries"), [("question", True), ("offer", True), ("answered", False), ("", False)])
 def test_a_failure_is_retried_only_for_open_work(web, work, retries):
     hook = running(web, "web:api")
@@ -237,7 +237,7 @@ def test_a_failure_is_retried_only_for_open_work(web, work, retries):
     assert wakes(web, "web:api") is retries
 
 
-@rule("stalls 6")
+@rule("stalls 5")
 @pytest.mark.parametrize("work", ["task", "question", "none"])
 @pytest.mark.parametrize(("kind", "more"), [("asking", {}), ("failure", {"failure": "unauthorized"})])
 def test_what_only_a_person_can_mend_goes_straight_to_the_person(web, clock, work, kind, more):
@@ -256,7 +256,7 @@ def test_what_only_a_person_can_mend_goes_straight_to_the_person(web, clock, wor
     assert with_the_person(web) == []
 
 
-@rule("stalls 6")
+@rule("stalls 5")
 @pytest.mark.parametrize("how", ["interrupted", "paused"])
 def test_an_interrupted_agent_is_never_woken_to_go_on_until_its_user_has_spoken(web, clock, how):
     hook, task = at_work(web)
@@ -267,7 +267,7 @@ def test_an_interrupted_agent_is_never_woken_to_go_on_until_its_user_has_spoken(
     assert ignore_reminders(web, clock, hook, 1) == 1
 
 
-@rule("stalls 6")
+@rule("stalls 5")
 def test_mail_that_wakes_an_interrupted_agent_is_no_word_from_its_user(web, clock):
     hook, _ = at_work(web)
     hook("failure", failure="interrupted"), clock.passes(5), send(web, "web:db", "web:api")
@@ -276,7 +276,7 @@ def test_mail_that_wakes_an_interrupted_agent_is_no_word_from_its_user(web, cloc
     assert ignore_reminders(web, clock, hook, 6) == 0
 
 
-@rule("stalls 7")
+@rule("tasks 4")
 @pytest.mark.parametrize("state", ["waiting", "offered", "queued", "blocked", "done"])
 def test_a_due_time_counts_until_the_task_is_done(web, clock, state):
     other = give(web, "web:api" if state == "queued" else "web:db", due="9d")
@@ -291,7 +291,7 @@ def test_a_due_time_counts_until_the_task_is_done(web, clock, state):
     assert task_row(web, task).get("trouble") == (None if state == "done" else "is overdue")
 
 
-@rule("stalls 7")
+@rule("stalls 1")
 def test_a_queue_and_a_blocked_task_come_back_with_a_stalled_task_and_cost_its_assignee_no_wake(web, clock):
     hook, task = at_work(web)
     queued, blocked = give(web, sender="ops:lead"), give(web, "web:db", "ops:lead")
@@ -303,7 +303,7 @@ def test_a_queue_and_a_blocked_task_come_back_with_a_stalled_task_and_cost_its_a
     assert (ignore_reminders(web, clock, hook, 30), len(with_the_person(web))) == (0, 3)
 
 
-@rule("stalls 7", "stalls 19")
+@rule("stalls 1", "stalls 10")
 @pytest.mark.parametrize("is_paused", [False, True])
 def test_a_task_that_is_blocked_on_a_paused_agents_work_does_not_stall_with_it(web, clock, is_paused):
     hook, task = at_work(web)
@@ -316,7 +316,7 @@ def test_a_task_that_is_blocked_on_a_paused_agents_work_does_not_stall_with_it(w
     assert column(knocks(web, "ops:lead"), "id") == ([] if is_paused else [blocked])
 
 
-@rule("stalls 8")
+@rule("stalls 6")
 def test_any_person_may_answer_and_resolve_what_has_reached_the_operator(mail, clock):
     question = ask(mail)
     with refused(mail, "not_allowed"):
@@ -328,7 +328,7 @@ def test_any_person_may_answer_and_resolve_what_has_reached_the_operator(mail, c
     assert mail.resolve("human:owner", question)["resolved_by"] == "human:owner"
 
 
-@rule("stalls 8")
+@rule("stalls 6")
 def test_what_has_reached_a_named_person_is_not_anothers(web, clock):
     question = ask(web, "web:api", "web:lead")
     clock.passes(4 * HALTED)
@@ -336,7 +336,7 @@ def test_what_has_reached_a_named_person_is_not_anothers(web, clock):
         web.resolve("human:other", question)
 
 
-@rule("stalls 8")
+@rule("stalls 6")
 @pytest.mark.parametrize("make", [ask, assign])
 def test_a_persons_own_question_or_task_ends_at_that_person(mail, clock, make):
     own = make(mail, sender="human:owner", to="a:dev")
@@ -344,7 +344,7 @@ def test_a_persons_own_question_or_task_ends_at_that_person(mail, clock, make):
     assert (column(knocks(mail, "human:owner"), "id"), knocks(mail, "human:operator")) == ([own], [])
 
 
-@rule("stalls 9")
+@rule("stalls 7")
 def test_a_stall_shows_everywhere_with_its_cause_and_stays_in_the_log(web, clock):
     def shown():
         return [
@@ -368,7 +368,7 @@ def test_a_stall_shows_everywhere_with_its_cause_and_stays_in_the_log(web, clock
     assert (shown(), len(logged())) == ([""] * 5, 1)
 
 
-@rule("stalls 9", "stalls 8")
+@rule("stalls 7", "stalls 6")
 def test_doctor_warns_of_work_that_would_reach_a_person_whom_nothing_alerts(mail):
     mail.status()
     assert "warnings" not in mail.doctor()
@@ -380,7 +380,7 @@ def test_doctor_warns_of_work_that_would_reach_a_person_whom_nothing_alerts(mail
     assert "warnings" not in mail.doctor()
 
 
-@rule("stalls 9")
+@rule("stalls 7")
 def test_a_report_to_a_lead_that_has_gone_says_so_and_leads_the_person_to_review_it(web, clock):
     lead, (_, task) = running(web, "web:lead"), at_work(web)
     web.report("web:api", task, state="done")
@@ -392,14 +392,14 @@ def test_a_report_to_a_lead_that_has_gone_says_so_and_leads_the_person_to_review
     assert all(words in knock["body"] for words in ("is done", "no conversation", "--thread", "resolve", "--reopen"))
 
 
-@rule("stalls 9")
+@rule("stalls 7")
 def test_a_stall_that_nobody_saw_stays_in_the_log_after_its_agent_reports(web, clock):
     task = give(web)
     web.report("web:api", task, state="working"), clock.passes(2 * HOUR), web.report("web:api", task, state="done")
     assert column(web.log(about=task)["events"], "kind") == ["reported", "stalled", "reported", "assigned"]
 
 
-@rule("dashboards 4")
+@rule("person 1")
 def test_work_whose_agents_have_all_gone_needs_the_person_at_once(web):
     def shown():
         return [
@@ -422,7 +422,7 @@ def test_work_whose_agents_have_all_gone_needs_the_person_at_once(web):
     assert shown() == [[]] * 4
 
 
-@rule("dashboards 4")
+@rule("person 1")
 def test_work_that_waits_for_the_person_needs_no_agent_to_run(web):
     worker = running(web, "web:api")
     web.report("web:api", give(web, sender="human:owner"), state="done")
@@ -430,7 +430,7 @@ def test_work_that_waits_for_the_person_needs_no_agent_to_run(web):
     assert "agent" not in column(web.log(digest=True)["digest"]["needs_you"], "kind")
 
 
-@rule("stalls 9")
+@rule("stalls 7")
 def test_status_counts_the_further_stalls_of_an_agent(web, clock):
     hook, _ = at_work(web)
     second = give(web)

@@ -9,7 +9,7 @@ def letter_with(mail, words):
     return sql(mail, "SELECT id FROM messages WHERE subject || body LIKE ? ORDER BY rowid", f"%{words}%")[0][0]
 
 
-@rule("delivery 15", "dashboards 28")
+@rule("mail 9", "dashboards 6")
 @pytest.mark.parametrize("was_read", [False, True])
 def test_a_remark_goes_and_its_task_stays_and_can_still_be_cancelled(mail, was_read):
     task = assign(mail, body="By cursor")
@@ -25,7 +25,7 @@ def test_a_remark_goes_and_its_task_stays_and_can_still_be_cancelled(mail, was_r
     assert column(items(mail, "a:qa")) == ["Closed: job" if was_read else "Retracted: job"]
 
 
-@rule("delivery 15")
+@rule("mail 9")
 def test_a_remark_on_a_waiting_task_is_not_delivered_when_that_starts(mail):
     first = assign(mail, "a:db")
     task = assign(mail, after=[first], subject="second")
@@ -36,7 +36,7 @@ def test_a_remark_on_a_waiting_task_is_not_delivered_when_that_starts(mail):
     assert [item["body"] for item in items(mail) if item["subject"] == "second"] == ["It is yours to do."]
 
 
-@rule("delivery 15", "dashboards 28")
+@rule("mail 9", "dashboards 6")
 @pytest.mark.parametrize("notice", ["Retracted: ", "Moved: ", "Paused"])
 def test_a_notice_of_the_mailbox_cannot_be_taken_back(mail, notice):
     me = "human:operator"

@@ -65,7 +65,7 @@ def test_a_task_is_mail_with_its_next_commands_and_only_the_assigning_side_close
     assert (mail.tasks(), state(mail, task), items(mail)) == ({"tasks": [], "total": 0}, "resolved", [])
 
 
-@rule("tasks 2")
+@rule("tasks 7")
 def test_a_waiting_task_knocks_on_nobody_and_comes_with_the_reports_that_it_waited_for(mail, knocked):
     first, second = assign(mail, "a:qa", due=FAR), assign(mail, "a:qa")
     mail.report("a:qa", first, state="working")
@@ -84,7 +84,7 @@ def test_a_waiting_task_knocks_on_nobody_and_comes_with_the_reports_that_it_wait
     assert (knocked(0.9), knocked(0.2)) == ({}, {"a:dev": "return"})
 
 
-@rule("tasks 2")
+@rule("tasks 7")
 @pytest.mark.parametrize("how", ["declined", "retracted"])
 def test_the_assigner_is_told_when_what_a_task_waits_for_falls_through(mail, how):
     first = assign(mail, "a:qa")
@@ -152,7 +152,7 @@ def test_a_task_comes_back_at_once_when_its_assignee_has_gone_but_not_when_its_w
     assert knocked(20) == {}
 
 
-@rule("tasks 5")
+@rule("tasks 4")
 @pytest.mark.parametrize("how", ["blocked", "declined"])
 def test_a_blocked_or_declined_task_knocks_on_the_assigner_and_climbs(mail, knocked, how):
     mail.report("a:dev", assign(mail), state=how)
@@ -164,7 +164,7 @@ def test_a_blocked_or_declined_task_knocks_on_the_assigner_and_climbs(mail, knoc
     ]
 
 
-@rule("tasks 5")
+@rule("tasks 4")
 def test_a_task_blocked_on_something_open_leaves_the_knocking_to_that(mail, knocked):
     task, question = assign(mail), ask(mail, to="human:other")
     mail.report("a:dev", task, state="blocked", on=question[:8])
@@ -173,7 +173,7 @@ def test_a_task_blocked_on_something_open_leaves_the_knocking_to_that(mail, knoc
     assert [knocked(n) for n in (0.9, 0.2)] == [{}, {"a:lead": "return"}]
 
 
-@rule("tasks 5")
+@rule("tasks 4")
 def test_a_done_task_asks_the_assigner_to_confirm_and_then_climbs(mail, knocked):
     task = assign(mail)
     mail.report("a:dev", task, state="done")
@@ -183,7 +183,7 @@ def test_a_done_task_asks_the_assigner_to_confirm_and_then_climbs(mail, knocked)
     assert knocked(20) == {}
 
 
-@rule("tasks 6")
+@rule("tasks 5")
 def test_a_task_is_reopened_with_a_remark_or_moved_with_its_thread(mail, knocked):
     task = assign(mail, body="the job")
     items(mail)
@@ -202,7 +202,7 @@ def test_a_task_is_reopened_with_a_remark_or_moved_with_its_thread(mail, knocked
     assert knocked(1) == {"a:qa": "return"}
 
 
-@rule("tasks 6")
+@rule("tasks 5")
 def test_a_task_moved_before_it_was_read_or_while_it_waits_reaches_only_its_new_assignee(mail):
     first = assign(mail, "a:other")
     for task in (assign(mail), assign(mail, after=[first])):
@@ -224,7 +224,7 @@ def test_an_assignee_at_work_is_told_when_its_task_is_closed(mail, verb, subject
         mail.report("a:dev", task, state="done")
 
 
-@rule("tasks 7")
+@rule("tasks 6")
 def test_the_first_of_a_pool_gets_it_and_the_others_hear_no_more(mail, knocked):
     task = assign(mail, "a:*", due=FAR)
     assert column(mail.tasks("a:qa")["tasks"], "assignee") == ["a:*"]
@@ -236,14 +236,14 @@ def test_the_first_of_a_pool_gets_it_and_the_others_hear_no_more(mail, knocked):
     assert (items(mail), knocked(20), mail.tasks("a:dev")["total"]) == ([], {}, 0)
 
 
-@rule("tasks 7")
+@rule("tasks 6")
 def test_a_pool_that_nobody_takes_comes_back_to_the_assigner(mail, knocked):
     task = assign(mail, "a:*")
     assert mail.report("a:dev", task, state="declined")["state"] == "offered"
     assert [knocked(n) for n in (0.9, 0.2)] == [{}, {"a:lead": "return"}]
 
 
-@rule("tasks 8")
+@rule("tasks 2")
 def test_cycles_and_malformed_tasks_are_refused(mail):
     first = assign(mail)
     second, plain = assign(mail, "a:qa", after=[first]), send(mail)["id"]
@@ -319,7 +319,7 @@ def test_tasks_lists_the_most_pressing_first_and_brief_lists_mine(mail):
     assert "tasks" not in mail.brief("a:qa")
 
 
-@rule("tasks 10")
+@rule("care 8")
 def test_cleanup_spares_open_tasks_and_the_reports_that_they_wait_for(mail, clock):
     first, second = assign(mail, "a:qa"), assign(mail, "a:qa")
     assign(mail, after=[first, second])
@@ -372,7 +372,7 @@ def report_at_random(mail, dice, key, task, agent):
     assert was_taken == is_allowed
 
 
-@rule("tasks 11")
+@rule("tasks 1")
 @pytest.mark.parametrize("seed", seeds(8))
 def test_random_commands_keep_the_models_states_and_forget_no_task(mail, clock, knocked, seed):
     dice, model = random.Random(seed), Model()
@@ -404,7 +404,7 @@ def test_random_commands_keep_the_models_states_and_forget_no_task(mail, clock, 
     assert mail.doctor()["ok"]
 
 
-@rule("tasks 5")
+@rule("tasks 4")
 @pytest.mark.parametrize("has_left", [False, True])
 def test_a_done_task_goes_straight_to_the_next_rung_only_if_its_assigner_has_left(mail, clock, has_left):
     task = assign(mail)

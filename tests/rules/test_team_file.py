@@ -73,13 +73,13 @@ SAVED = {
 }
 
 
-@rule("week 1", "week 2")
+@rule("run 16")
 @pytest.mark.parametrize("form", SAVED)
 def test_it_is_read_alike_however_it_was_saved(read, form):
     assert read(SAVED[form]) == ({"worktrees": True, "check": "make test; echo 100% # all"}, RESOLVED)
 
 
-@rule("week 1")
+@rule("run 16")
 def test_the_command_line_wins_over_the_defaults_but_not_over_an_agent(read):
     def run_as(text=TEAM, **typed):
         return [[each.harness, *each.words[:1]] for each in read(text, **typed)[1]]
@@ -93,7 +93,7 @@ def test_the_command_line_wins_over_the_defaults_but_not_over_an_agent(read):
     assert read("[team]\nmax_turns = 5\nbudget = none")[0] == {"max_turns": 5, "budget": "none"}
 
 
-@rule("week 2")
+@rule("run 16")
 @pytest.mark.parametrize(
     ("right", "wrong", "said"),
     [
@@ -123,7 +123,7 @@ def test_a_mistake_is_named_with_the_nearest_right_word(read, right, wrong, said
     assert [part for part in said if part not in caught.value.message] == [], caught.value.message
 
 
-@rule("week 2")
+@rule("run 16")
 def test_a_legacy_code_page_is_refused_with_its_line(read):
     with pytest.raises(MailError, match="line 9"):
         read(TEAM.encode("cp1252"))

@@ -24,7 +24,7 @@ def limited(mail):
     return key
 
 
-@rule("trust 1")
+@rule("mail 10")
 def test_mail_that_an_agent_signs_as_a_person_says_so_everywhere_and_does_not_go_first(web, clock):
     send(web, "web:lead", "web:api", "first")
     question = running(web, "web:db").run(ask, web, "human:owner", "web:api", "forged", "none")
@@ -48,7 +48,7 @@ def test_mail_that_an_agent_signs_as_a_person_says_so_everywhere_and_does_not_go
     ]
 
 
-@rule("trust 2")
+@rule("mail 10")
 def test_a_task_that_passes_through_two_successors_keeps_its_author(web, clock):
     key = limited(web)
     task = assign(key, "ci:b", sender="ci:a", body="run this")
@@ -62,7 +62,7 @@ def test_a_task_that_passes_through_two_successors_keeps_its_author(web, clock):
     assert [(knock["id"], knock["sender"]) for knock in knocks(web, "web:api")] == [(task, "ci:a")]
 
 
-@rule("trust 2")
+@rule("mail 10")
 def test_a_task_that_another_hands_on_comes_from_its_author_with_the_remark_beside_it(web):
     task = assign(web, "web:api", sender="web:lead", body="the job")
     web.assign(sender="human:owner", move=task, to="web:db", body="be careful")
@@ -71,7 +71,7 @@ def test_a_task_that_another_hands_on_comes_from_its_author_with_the_remark_besi
     assert (job["from"], job["meant_for"], "careful" in job["body"]) == ("web:lead", "web:api", False)
 
 
-@rule("trust 3")
+@rule("remote 5")
 def test_a_key_does_not_see_what_others_say_under_a_question_that_it_holds(web):
     key, question = limited(web), ask(web, "web:lead", "ci:a")
     aside = send(web, "web:lead", "human:owner", "aside", reply_to=question)["id"]
@@ -81,7 +81,7 @@ def test_a_key_does_not_see_what_others_say_under_a_question_that_it_holds(web):
         key.reply("ci:a", aside)
 
 
-@rule("trust 3")
+@rule("remote 5")
 @pytest.mark.parametrize("link", ["after", "on", "the lead's"])
 def test_the_report_on_a_task_that_was_moved_away_follows_no_link_that_the_key_made(web, link):
     key, moved = limited(web), assign(web, "ci:a", sender="web:lead")
@@ -189,7 +189,7 @@ class Neighbours:
         return self.seen & self.secrets, forged
 
 
-@rule("trust 3")
+@rule("remote 5")
 @pytest.mark.parametrize("seed", seeds(8))
 def test_a_key_sees_nothing_that_was_not_meant_for_it_and_writes_under_no_other_name(mail, clock, seed):
     history = Neighbours(mail, clock, seed)

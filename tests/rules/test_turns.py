@@ -15,7 +15,7 @@ def in_folder(mail, key, worktree="/src/Shop App", **more):
     return made
 
 
-@rule("carrying 2")
+@rule("hooks 3")
 @pytest.mark.parametrize(
     ("carrier", "no_proof", "proof"),
     [
@@ -35,7 +35,7 @@ def test_carried_mail_is_read_only_once_the_model_has_taken_a_turn(mail, carrier
     assert (hook(proof), unread(mail)) == ([], 0)
 
 
-@rule("carrying 2")
+@rule("hooks 3")
 @pytest.mark.parametrize("ends_round", [True, False], ids=["one hook for the round", "a hook for each call too"])
 def test_mail_that_follows_a_round_of_tool_calls_is_read_at_the_next_round(mail, ends_round):
     hook = Conversation(mail)
@@ -48,7 +48,7 @@ def test_mail_that_follows_a_round_of_tool_calls_is_read_at_the_next_round(mail,
     assert (hook("tool", ends_round=True), unread(mail)) == ([], 0)
 
 
-@rule("carrying 3")
+@rule("hooks 3")
 @pytest.mark.parametrize("ending", ["failure", "end", "prompt", "start", "death"])
 def test_after_an_error_an_interrupt_or_a_dead_harness_it_comes_again(mail, clock, ending):
     hook = Conversation(mail)
@@ -59,7 +59,7 @@ def test_after_an_error_an_interrupt_or_a_dead_harness_it_comes_again(mail, cloc
     assert (unread(mail), again or column(items(mail))) == (1, ["hi"])
 
 
-@rule("carrying 2")
+@rule("hooks 3")
 def test_answering_carried_mail_shows_that_it_was_seen(mail):
     hook, sent = Conversation(mail), send(mail)["id"]
     hook("tool")
@@ -67,7 +67,7 @@ def test_answering_carried_mail_shows_that_it_was_seen(mail):
     assert (hook("failure"), unread(mail)) == ([], 0)
 
 
-@rule("delivery 12")
+@rule("inbox 14")
 def test_quiet_mail_and_a_resolved_question_block_no_stop(mail):
     hook = Conversation(mail)
     hook("prompt")
@@ -76,7 +76,7 @@ def test_quiet_mail_and_a_resolved_question_block_no_stop(mail):
     assert (hook("prompt"), mail.status(agent="a:dev")[0]["activity"]) == (["hi", "gate?"], "busy")
 
 
-@rule("delivery 14")
+@rule("inbox 14")
 @pytest.mark.parametrize("breaker", ["time", "question", "answer", "person"])
 def test_a_long_exchange_cools_off_but_questions_answers_and_people_always_wake(mail, clock, breaker):
     hook, question = Conversation(mail), ask(mail)
@@ -95,7 +95,7 @@ def test_a_long_exchange_cools_off_but_questions_answers_and_people_always_wake(
     assert hook("stop").count("hi") == 2 + (breaker == "person")
 
 
-@rule("carrying 10")
+@rule("hooks 15")
 def test_a_subagent_takes_no_mail_and_proves_nothing(mail):
     hook = Conversation(mail)
     send(mail, subject="first"), hook("prompt"), send(mail, subject="second")
@@ -103,7 +103,7 @@ def test_a_subagent_takes_no_mail_and_proves_nothing(mail):
     assert (hook("tool", spawned=True), unread(mail)) == (["second"], 1)
 
 
-@rule("carrying 7")
+@rule("hooks 13")
 def test_one_live_conversation_holds_a_name_until_it_ends_or_is_taken_over(mail):
     first, second = Conversation(mail), Conversation(mail, "c2")
     first("start"), send(mail)
@@ -117,7 +117,7 @@ def test_one_live_conversation_holds_a_name_until_it_ends_or_is_taken_over(mail)
     assert first("prompt") == ["hi"]
 
 
-@rule("carrying 8")
+@rule("hooks 13")
 def test_a_conversation_is_named_after_its_worktree_and_a_second_one_gets_a_number(mail):
     talks = [
         in_folder(mail, "c1"),
@@ -133,7 +133,7 @@ def test_a_conversation_is_named_after_its_worktree_and_a_second_one_gets_a_numb
     assert in_folder(mail, "c6").name == "shop-app:main"
 
 
-@rule("carrying 8")
+@rule("hooks 13")
 def test_the_name_last_joined_in_a_worktree_survives_a_restart_and_takes_the_made_names_mail(mail):
     hook = in_folder(mail, "c1")
     send(mail, to="shop-app:main")
@@ -144,7 +144,7 @@ def test_the_name_last_joined_in_a_worktree_survives_a_restart_and_takes_the_mad
     assert "shop-app:main" not in column(mail.status(), "agent")
 
 
-@rule("carrying 10")
+@rule("hooks 15")
 def test_a_subagents_join_does_not_rename_its_parent(mail):
     hook = in_folder(mail, "c1")
     hook.run(mail.join, "web:helper")
@@ -152,7 +152,7 @@ def test_a_subagents_join_does_not_rename_its_parent(mail):
     assert in_folder(mail, "c2").name == "shop-app:main"
 
 
-@rule("carrying 9")
+@rule("hooks 13")
 def test_a_conversation_that_takes_anothers_place_in_its_process_keeps_the_name(mail):
     first = Conversation(mail, process="elsewhere/1/1")
     first("start"), send(mail)
@@ -161,7 +161,7 @@ def test_a_conversation_that_takes_anothers_place_in_its_process_keeps_the_name(
     assert first("tool") == []
 
 
-@rule("carrying 11")
+@rule("hooks 10")
 def test_hooks_for_all_folders_stay_silent_in_one_that_never_used_the_mailbox(mail, tmp_path):
     assert (in_folder(mail, "c1", only_if_used=True).told, list(tmp_path.iterdir())) == ({}, [])
     send(mail)
@@ -199,7 +199,7 @@ def test_a_greeting_follows_a_compaction_once_and_leaves_less_room_for_mail(mail
     assert (len(hook("tool")), "greet" in hook.told) == (3, False)
 
 
-@rule("carrying 29")
+@rule("run 5")
 @pytest.mark.parametrize("in_run", [True, False])
 def test_a_hook_in_a_turn_of_run_brings_mail_but_ends_no_failing_and_begins_no_turn(mail, in_run):
     hook = Conversation(mail)

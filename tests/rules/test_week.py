@@ -38,7 +38,7 @@ def talk(run, agent, new, **progress):
     return name
 
 
-@rule("week 4")
+@rule("run 19")
 def test_jobs_come_one_at_a_time_and_one_that_was_sent_back_keeps_its_place(mail, run):
     first, second, third = (assign(mail, LEAD, subject, ME) for subject in "abc")
     assert finish(mail, run, LEAD, first) == ["a"]
@@ -53,7 +53,7 @@ def test_jobs_come_one_at_a_time_and_one_that_was_sent_back_keeps_its_place(mail
     assert finish(mail, run, LEAD, third) == ["c"]
 
 
-@rule("week 4")
+@rule("run 19")
 @pytest.mark.parametrize(
     ("to", "blocks", "goes_on"), [(ME, "halted", True), (ME, "none", False), ("x:y", "halted", False)]
 )
@@ -70,7 +70,7 @@ def test_only_a_wait_for_a_person_lets_the_next_job_past(mail, run, clock, to, b
         assert column(run.items(API), "subject") == ["part of next"]
 
 
-@rule("week 4")
+@rule("run 19")
 def test_a_job_that_waits_for_a_person_excuses_no_other_and_holds_its_place_once_answered(mail, run, clock):
     _, second, _ = (assign(mail, LEAD, subject, ME) for subject in "abc")
     with run.turn(LEAD):
@@ -94,7 +94,7 @@ def pass_hours(run, clock, hours, failing=None, failure="error"):
     return offered
 
 
-@rule("week 4")
+@rule("run 19")
 def test_a_job_that_its_lead_ignores_stays_with_the_person_while_the_next_goes_on(mail, run, clock):
     assign(mail, LEAD, "ignored", ME), assign(mail, LEAD, "next", ME), assign(mail, LEAD, "last", ME)
     run.play(LEAD)
@@ -107,7 +107,7 @@ def test_a_job_that_its_lead_ignores_stays_with_the_person_while_the_next_goes_o
     assert run.look() == [] and at_person(mail) == ["ignored"]
 
 
-@rule("week 4")
+@rule("run 19")
 @pytest.mark.parametrize(
     ("failing", "failure", "goes_on"), [(API, "error", True), (API, "limit", False), (LEAD, "login", False)]
 )
@@ -119,7 +119,7 @@ def test_a_part_that_has_climbed_to_the_person_lets_the_next_job_past(mail, run,
     assert ("next" in pass_hours(run, clock, 2, failing, failure)) == goes_on and at_person(mail)
 
 
-@rule("week 4")
+@rule("run 19")
 def test_a_job_whose_turns_always_fail_stays_with_the_person_and_holds_up_none(mail, run, clock):
     poison, *others = (assign(mail, LEAD, subject, ME) for subject in "abc")
     for _ in range(12):
@@ -133,7 +133,7 @@ def test_a_job_whose_turns_always_fail_stays_with_the_person_and_holds_up_none(m
     assert any(poison[:8] in subject for subject in at_person(mail))
 
 
-@rule("week 4", "jobs 21")
+@rule("run 19", "jobs 6")
 def test_a_part_that_has_come_back_goes_first_but_a_job_that_must_wait_holds_up_no_part(mail):
     run = Run(mail, LEAD, API, checks="tasks", repository="shop")
     sent_back = assign(mail, LEAD, "sent back", ME)
@@ -148,7 +148,7 @@ def test_a_part_that_has_come_back_goes_first_but_a_job_that_must_wait_holds_up_
     assert column(run.items(LEAD), "subject") == ["review"]
 
 
-@rule("week 4")
+@rule("run 19")
 def test_a_queue_knocks_on_nobody_and_its_trouble_is_told_once(mail, run, clock):
     first, second, *_ = (assign(mail, LEAD, subject, ME) for subject in "abcd")
     with run.turn(LEAD):
@@ -170,7 +170,7 @@ def test_a_queue_knocks_on_nobody_and_its_trouble_is_told_once(mail, run, clock)
     assert at_person(mail) == ["c"]
 
 
-@rule("week 5")
+@rule("run 20")
 def test_a_pools_task_goes_to_one_free_member_after_another_until_all_have_declined(mail, run, clock):
     assign(mail, LEAD, "busy", ME)
     with run.turn(LEAD):
@@ -187,7 +187,7 @@ def test_a_pools_task_goes_to_one_free_member_after_another_until_all_have_decli
     assert sorted(tried) == [API, DB] and run.look() == [LEAD]
 
 
-@rule("week 5")
+@rule("run 20")
 def test_a_pools_task_waits_in_silence_for_a_member_that_takes_such_tasks(mail, clock):
     run = Run(mail, API, DB, outside_pool=[DB])
     own = assign(mail, API, "own", ME)
@@ -205,7 +205,7 @@ def test_a_pools_task_waits_in_silence_for_a_member_that_takes_such_tasks(mail, 
     assert "for nobody" in at_person(mail)
 
 
-@rule("week 6")
+@rule("run 3")
 def test_each_job_has_its_conversations_and_other_mail_continues_the_latest(mail, run):
     send(mail, ME, API)
     assert talk(run, API, "plain") == "plain"
@@ -229,7 +229,7 @@ def test_each_job_has_its_conversations_and_other_mail_continues_the_latest(mail
     assert talk(run, DB, "new") == "of db"
 
 
-@rule("week 7")
+@rule("run 23")
 def test_a_job_has_the_cost_of_its_parts_and_of_turns_that_were_killed(mail, run):
     job, part, other = split(mail, run, API, DB)
     later = assign(mail, LEAD, "later", ME)
@@ -246,7 +246,7 @@ def test_a_job_has_the_cost_of_its_parts_and_of_turns_that_were_killed(mail, run
     assert column(mail.log(digest=True)["digest"]["finished"], "cost") == [0.3]
 
 
-@rule("week 8")
+@rule("run 23")
 def test_steps_are_shown_only_during_their_turn_and_to_no_limited_key(mail, run):
     send(mail, ME, API, "look")
     run.look()
@@ -266,7 +266,7 @@ def is_stuck(run):
     return not run.look() and run.call(stuck.run_stuck) is not None
 
 
-@rule("week 10")
+@rule("run 21")
 def test_a_job_is_stuck_only_once_nothing_but_a_person_can_move_it(mail, run, clock):
     run.terms["goal"], part, outside = split(mail, run, API, "x:y")
     with run.turn(API):
@@ -284,7 +284,7 @@ def test_a_job_is_stuck_only_once_nothing_but_a_person_can_move_it(mail, run, cl
     assert not is_stuck(run)
 
 
-@rule("week 10")
+@rule("run 21")
 @pytest.mark.parametrize(("failure", "ends"), [("error", True), ("login", True), ("limit", False)])
 def test_failing_turns_are_stuck_when_that_reaches_a_person_but_a_limit_passes(mail, run, clock, failure, ends):
     run.terms["goal"] = assign(mail, LEAD, "job", ME)
@@ -296,7 +296,7 @@ def test_failing_turns_are_stuck_when_that_reaches_a_person_but_a_limit_passes(m
     assert (found[0], found[-1]) == (False, ends)
 
 
-@rule("week 10")
+@rule("run 21")
 @pytest.mark.parametrize(("limit", "ends"), [({"budget": 1}, True), ({"max_turns": 1}, False)])
 def test_a_spent_budget_is_stuck_but_the_hourly_limit_lifts(mail, limit, ends):
     run = Run(mail, LEAD, **limit)
@@ -305,7 +305,7 @@ def test_a_spent_budget_is_stuck_but_the_hourly_limit_lifts(mail, limit, ends):
     assert is_stuck(run) == ends
 
 
-@rule("week 11")
+@rule("tasks 10")
 def test_a_wait_gives_the_state_at_its_return_and_a_stranger_a_notice(mail):
     receipt = mail.assign(sender=LEAD, to="shop:worker", subject="job")
     assert (receipt["state"], codes(receipt)) == ("offered", ["unknown_recipient"])
@@ -315,7 +315,7 @@ def test_a_wait_gives_the_state_at_its_return_and_a_stranger_a_notice(mail):
         assert codes(mail.assign(sender=LEAD, to=known, subject="job")) == []
 
 
-@rule("week 12")
+@rule("run 13")
 @pytest.mark.parametrize(("is_daily", "spent"), [(False, 7), (True, 0)])
 def test_cleanup_prunes_turns_and_conversations_and_resets_no_limit(mail, clock, is_daily, spent):
     run = Run(mail, LEAD, budget=10, is_daily=is_daily)
@@ -339,7 +339,7 @@ def test_cleanup_prunes_turns_and_conversations_and_resets_no_limit(mail, clock,
     assert run.call(members.run_opening, agents=[LEAD], places=["here"])["spent"] == spent
 
 
-@rule("week 4")
+@rule("run 19")
 def test_what_run_has_asked_the_person_about_one_job_is_in_no_brief_for_the_next(mail, run, clock):
     assign(mail, LEAD, "hopeless", ME), assign(mail, LEAD, "next", ME)
     while column(run.items(LEAD), "subject") != ["next"]:

@@ -20,7 +20,7 @@ def stop_brings(conversation):
     return conversation("stop")
 
 
-@rule("delivery 17")
+@rule("inbox 10")
 @OTHERS
 @pytest.mark.parametrize("how", [{}, {"timeout": 60}])
 def test_receive_shows_anothers_mail_and_changes_nothing(mail, dev, clock, reader, how):
@@ -34,7 +34,7 @@ def test_receive_shows_anothers_mail_and_changes_nothing(mail, dev, clock, reade
     assert column(items(mail, reader)) == column(seen["mail"])
 
 
-@rule("delivery 17")
+@rule("inbox 10")
 @OTHERS
 @pytest.mark.parametrize("how", [{}, {"ack": True}, {"all": True}, {"unacked": True}])
 def test_read_shows_anothers_mail_and_changes_nothing(mail, dev, reader, how):
@@ -48,7 +48,7 @@ def test_read_shows_anothers_mail_and_changes_nothing(mail, dev, reader, how):
     assert [(row["subject"], "caution" in row) for row in read(mail, reader)] == [("unread", False)]
 
 
-@rule("delivery 17")
+@rule("inbox 10")
 @OTHERS
 def test_a_look_offers_no_command_that_would_only_show_the_same_mail(mail, dev, reader):
     for _ in range(25):
@@ -62,7 +62,7 @@ def test_a_look_offers_no_command_that_would_only_show_the_same_mail(mail, dev, 
     assert receive(mail, reader)["next"]
 
 
-@rule("delivery 17")
+@rule("inbox 10")
 @OTHERS
 def test_a_look_at_every_part_of_a_long_body_leaves_it_with_its_reader(mail, dev, reader):
     sent = send(mail, to=reader, body="x" * 12000)["id"]
@@ -74,7 +74,7 @@ def test_a_look_at_every_part_of_a_long_body_leaves_it_with_its_reader(mail, dev
     assert items(mail, reader) == rest["mail"]
 
 
-@rule("delivery 17")
+@rule("inbox 10")
 def test_an_agent_takes_its_own_mail_and_that_of_a_name_which_nobody_holds(mail, dev):
     Conversation(mail, "of-a:qa", "a:qa")("end")
     for name in ("a:dev", "a:sub-agent", "a:qa"):
@@ -83,7 +83,7 @@ def test_an_agent_takes_its_own_mail_and_that_of_a_name_which_nobody_holds(mail,
         assert (column(taken["mail"]), codes(taken), items(mail, name)) == (["hi"], [], [])
 
 
-@rule("delivery 17")
+@rule("inbox 10")
 def test_a_caller_that_no_hook_knows_takes_any_mail(mail, dev):
     for reader in (PERSON, "a:qa"):
         send(mail, to=reader)
@@ -91,7 +91,7 @@ def test_a_caller_that_no_hook_knows_takes_any_mail(mail, dev):
         assert items(mail, reader) == []
 
 
-@rule("delivery 18")
+@rule("inbox 15")
 def test_an_agents_broadcast_starts_turns_only_in_its_own_project(mail):
     teammate, stranger, lookalike = (running(mail, name) for name in ("a:dev", "b:dev", "ab:dev"))
     send(mail, "a:lead", "*", "to all")
@@ -101,7 +101,7 @@ def test_an_agents_broadcast_starts_turns_only_in_its_own_project(mail):
     assert lookalike("prompt") == ["to all"]
 
 
-@rule("delivery 18")
+@rule("inbox 15")
 def test_a_persons_broadcast_starts_turns_in_every_project_unless_an_agent_signed_it(mail, dev):
     stranger = running(mail, "b:dev")
     dev.run(send, mail, PERSON, "*", "signed by an agent")
@@ -110,7 +110,7 @@ def test_a_persons_broadcast_starts_turns_in_every_project_unless_an_agent_signe
     assert sorted(stranger.wait()) == ["from the person", "signed by an agent"]
 
 
-@rule("delivery 18")
+@rule("inbox 15")
 @pytest.mark.parametrize("sender", ["a:lead", PERSON])
 def test_a_broadcast_starts_no_turn_for_an_agent_that_came_later_or_came_back(mail, sender):
     mail.join("a:known"), mail.join("a:back"), mail.leave("a:back")
@@ -125,7 +125,7 @@ def test_a_broadcast_starts_no_turn_for_an_agent_that_came_later_or_came_back(ma
     assert [first_stop(name) for name in ("a:new", "a:back")] == [["to all", "later"]] * 2
 
 
-@rule("delivery 18")
+@rule("inbox 15")
 def test_who_was_known_outlasts_cleanup_repair_and_restore(mail, clock, tmp_path):
     send(mail, "a:lead", "*", "deleted")
     clock.passes(3 * 86400)
@@ -138,7 +138,7 @@ def test_who_was_known_outlasts_cleanup_repair_and_restore(mail, clock, tmp_path
     assert [stop_brings(Conversation(mail, name, name)) for name in ("a:known", "a:new")] == [["to all"], []]
 
 
-@rule("delivery 18")
+@rule("inbox 15")
 def test_watch_and_read_take_every_broadcast(mail):
     send(mail, "a:lead", "*", "to all")
     assert wakes(mail, "b:new") and column(read(mail, "b:new")) == ["to all"]

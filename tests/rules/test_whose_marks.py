@@ -15,7 +15,7 @@ def dev(mail):
     return running(mail, "a:dev")
 
 
-@rule("delivery 17")
+@rule("inbox 10")
 @OTHERS
 def test_an_ack_of_anothers_mail_marks_nothing(mail, dev, reader):
     send(mail, to=reader)
@@ -28,7 +28,7 @@ def test_an_ack_of_anothers_mail_marks_nothing(mail, dev, reader):
     assert dev.run(mail.ack, "a:dev", send(mail)["id"])["count"] == 1
 
 
-@rule("delivery 17")
+@rule("inbox 10")
 @OTHERS
 def test_a_reply_under_anothers_name_does_not_ack(mail, dev, reader):
     for name in (reader, "a:dev"):
@@ -36,7 +36,7 @@ def test_a_reply_under_anothers_name_does_not_ack(mail, dev, reader):
     assert [bool(read(mail, name)[0]["acked_at"]) for name in (reader, "a:dev")] == [False, True]
 
 
-@rule("delivery 17")
+@rule("inbox 10")
 @OTHERS
 def test_a_watch_of_anothers_mail_neither_waits_nor_passes_for_the_readers(mail, dev, reader):
     assert dev.run(mail.watch, reader, 20)["count"] == 0
@@ -48,14 +48,14 @@ def test_a_watch_of_anothers_mail_neither_waits_nor_passes_for_the_readers(mail,
     assert mail.status(agent=reader)[0]["watch_state"] == "never"
 
 
-@rule("delivery 17")
+@rule("inbox 10")
 def test_a_look_at_a_question_offers_no_command_to_answer_as_its_reader(mail, dev):
     ask(mail, "a:lead", PERSON)
     assert "to_answer" not in dev.run(receive, mail, PERSON)["mail"][0]
     assert "to_answer" in receive(mail, PERSON)["mail"][0]
 
 
-@rule("delivery 17")
+@rule("inbox 10")
 def test_a_part_and_a_wait_after_a_send_also_say_that_nothing_was_marked(mail, dev):
     long = send(mail, to=PERSON, body="x" * 20000)["id"]
     assert codes(dev.run(receive, mail, PERSON, part=f"{long}@100")) == ["not_your_mail"]
@@ -64,7 +64,7 @@ def test_a_part_and_a_wait_after_a_send_also_say_that_nothing_was_marked(mail, d
     assert codes(dev.run(receive, mail, PERSON, timeout=20, after=receipt)) == [*codes(receipt), "not_your_mail"]
 
 
-@rule("delivery 18")
+@rule("inbox 15")
 def test_taking_back_an_agents_broadcast_starts_no_turn_in_another_project(mail, dev):
     stranger = running(mail, "b:dev")
     sent = send(mail, "a:lead", "*", "to all")["id"]

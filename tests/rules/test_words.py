@@ -12,7 +12,7 @@ from agent_mail.inbox.brief import brief
 from agent_mail.run import news
 
 
-@rule("delivery 11")
+@rule("calls 8")
 @pytest.mark.parametrize("kind", [{}, {"has_hooks": True}, {"in_run": True}])
 def test_each_lesson_fits_and_says_to_run_a_command_alone(kind):
     taught = render(lesson("300,900,3600", here_documents=False, **kind))
@@ -20,7 +20,7 @@ def test_each_lesson_fits_and_says_to_run_a_command_alone(kind):
     assert ("working" in taught, "minutes" in taught, "job" not in taught) == ("in_run" not in kind,) * 3
 
 
-@rule("delivery 19")
+@rule("inbox 8")
 def test_a_greeting_names_a_task_in_one_way_and_leads_to_it_only_once_it_is_read(mail):
     task, hook = assign(mail), Conversation(mail)
     hook("start")
@@ -37,7 +37,7 @@ def test_a_greeting_names_a_task_in_one_way_and_leads_to_it_only_once_it_is_read
     assert f"agent-mail read a:dev --thread {task}" in mail.brief("a:dev")["next"]
 
 
-@rule("delivery 19")
+@rule("inbox 8")
 @pytest.mark.parametrize("harness", ["claude", None])
 def test_a_turn_takes_its_task_in_silence_and_a_program_keeps_its_keys(web, harness):
     run = Run(web, "web:api", harness=harness)
@@ -55,7 +55,7 @@ def test_a_turn_takes_its_task_in_silence_and_a_program_keeps_its_keys(web, harn
     run.finish("web:api"), run.end()
 
 
-@rule("tasks 14")
+@rule("tasks 11")
 @pytest.mark.parametrize("reader", ["a:lead", None])
 def test_resolving_shows_an_unseen_report_which_then_wakes_nobody(mail, reader):
     first, second = assign(mail), assign(mail)
@@ -69,7 +69,7 @@ def test_resolving_shows_an_unseen_report_which_then_wakes_nobody(mail, reader):
     assert "reports" not in mail.resolve("a:lead", second)
 
 
-@rule("tasks 15")
+@rule("tasks 7")
 def test_a_waiting_task_says_for_what_and_its_correction_comes_with_it(mail):
     one, two = assign(mail, "a:qa"), assign(mail, "a:qa")
     receipt = mail.assign(sender="a:lead", to="a:dev", subject="s", body="v1", after_resolved=[one, two])
@@ -82,7 +82,7 @@ def test_a_waiting_task_says_for_what_and_its_correction_comes_with_it(mail):
     assert column(items(mail), "body") == ["v1", "I meant v2"]
 
 
-@rule("delivery 20")
+@rule("mail 10")
 def test_a_closing_note_arrives_as_the_close(mail):
     task = assign(mail, sender="human:me")
     items(mail)
@@ -91,7 +91,7 @@ def test_a_closing_note_arrives_as_the_close(mail):
     assert [(item["type"], item["body"]) for item in items(mail)] == [("interim", "soon"), ("closed", "enough")]
 
 
-@rule("delivery 21")
+@rule("team 1")
 def test_a_mistyped_name_goes_with_its_last_mail(mail):
     for slip in [send(mail, to="a:dve")["id"] for _ in range(2)]:
         assert column(mail.status(), "agent") == ["a:dve", "a:lead"]

@@ -45,7 +45,7 @@ def test_each_command_is_in_the_manual_the_library_and_the_text_forms():
     assert all((each.retry == "keyed") == ("key" in each.parameters) for each in OPERATIONS.values())
 
 
-@rule("care 16")
+@rule("remote 5")
 def test_an_operation_must_say_who_may_call_it_and_whether_a_retry_is_safe():
     parameters = inspect.signature(operation.operation).parameters
     assert [parameters[name].default for name in ("retry", "callers")] == [inspect.Parameter.empty] * 2

@@ -36,7 +36,7 @@ def test_the_plugin_and_the_skill_are_current():
     )
 
 
-@rule("care 18")
+@rule("calls 10")
 def test_the_library_pages_examples_run(box):
     examples = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/library.md").read_text(encoding="utf-8"))
     done = box.run("-c", "\n".join(examples), program=[sys.executable], env={"PYTHONPATH": str(ROOT / "src")})

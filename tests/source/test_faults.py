@@ -8,7 +8,7 @@ from support import posix_only, rule, slow
 pytestmark = [posix_only, slow]
 
 
-@rule("mailbox 60")
+@rule("inbox 2")
 @pytest.mark.parametrize("journal", ["wal", "delete"])
 def test_no_promise_breaks_under_kills_stalls_and_size_limits(journal):
     summary, broken = fault_run(400, journal)
@@ -16,7 +16,7 @@ def test_no_promise_breaks_under_kills_stalls_and_size_limits(journal):
     assert summary["killed"] and summary["output_failed"] and summary["disk_full"]
 
 
-@rule("mailbox 60")
+@rule("inbox 2")
 @pytest.mark.parametrize(
     ("sabotage", "plan", "calls", "promise"),
     [

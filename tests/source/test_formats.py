@@ -21,7 +21,7 @@ def restore(box, version):
         db.executescript((Path(__file__).parent / "formats" / f"{version}.sql").read_text(encoding="utf-8"))
 
 
-@rule("mailbox 61")
+@rule("care 10")
 @pytest.mark.parametrize("version", RELEASED)
 def test_every_format_opens_whole(box, version):
     restore(box, version)

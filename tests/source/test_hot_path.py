@@ -52,7 +52,7 @@ def imports(box, *words):
     return set(done.stderr.decode().split())
 
 
-@rule("mailbox 66")
+@rule("calls 7")
 def test_the_hot_commands_import_nothing_slow_and_no_other_command(box):
     box.join("a:dev")
     sent = box.send()["id"]
@@ -68,14 +68,14 @@ def test_the_hot_commands_import_nothing_slow_and_no_other_command(box):
         assert not loaded & {*SLOW, *UNNEEDED}
 
 
-@rule("mailbox 66")
+@rule("calls 7")
 def test_send_loads_few_of_our_modules(box):
     box.send()
     loaded = imports(box, "send", "--from=a:lead", "--to=a:dev", "--subject=s")
     assert len([name for name in loaded if name.startswith("agent_mail")]) <= 35
 
 
-@rule("mailbox 66")
+@rule("calls 7")
 def test_a_hook_with_nothing_to_tell_does_not_even_import_argparse(box):
     box.join("a:dev")
     _, loaded = [imports(box, "hook", "claude", "--as", "a:dev") for _ in range(2)]
@@ -124,7 +124,7 @@ CALLS = [
 ]
 
 
-@rule("mailbox 66")
+@rule("calls 7")
 @pytest.mark.parametrize("agent", ["team:agent-1", "team:new"])
 @pytest.mark.parametrize("call", CALLS)
 def test_a_calls_work_follows_its_answer_not_the_history(sizes, call, agent):

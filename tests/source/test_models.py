@@ -69,7 +69,7 @@ def mail_step(box, model, dice):
         model.mail = [m for m in model.mail if not m["old"] or m in unread]
 
 
-@rule("mailbox 37")
+@rule("inbox 2")
 @pytest.mark.parametrize("seed", seeds(4))
 def test_random_commands_give_the_models_inboxes_and_counts(box, seed):
     dice, model = random.Random(seed), Model()
@@ -83,7 +83,7 @@ def test_random_commands_give_the_models_inboxes_and_counts(box, seed):
     assert box.ok("describe")["storage"]["messages"] == len(model.mail)
 
 
-@rule("questions 17")
+@rule("questions 7")
 @pytest.mark.parametrize("seed", seeds(3))
 def test_only_a_permitted_resolve_shrinks_the_open_set(box, seed):
     dice, people = random.Random(seed), [*AGENTS, "human:operator"]

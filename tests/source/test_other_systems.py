@@ -73,21 +73,21 @@ def mac(monkeypatch):
     macos.machine.cache_clear()
 
 
-@rule("care 27")
+@rule("distribution 7")
 @pytest.mark.parametrize("words", [["codex", "please review this"], ["codex", "review"], ["sh", "-c", "", "é 'x'"]])
 def test_on_macos_a_word_with_spaces_stays_one_word(mac, words):
     mac.run(500, words)
     assert process.inspect(500) == (77, words)
 
 
-@rule("care 27")
+@rule("distribution 7")
 def test_on_macos_a_foreign_process_shows_its_parent_and_a_missing_one_nothing(mac):
     mac.run(500)
     mac.values[1, 14, 1, 501] = b""
     assert (process.inspect(500), process.inspect(501)) == ((77, []), (0, []))
 
 
-@rule("care 28")
+@rule("distribution 7")
 def test_on_macos_neither_a_later_process_with_the_same_id_nor_a_zombie_is_the_one_that_was_stored(mac):
     pid = os.getpid()
     mac.run(pid)
@@ -99,7 +99,7 @@ def test_on_macos_neither_a_later_process_with_the_same_id_nor_a_zombie_is_the_o
     assert process.lives(stored) is False
 
 
-@rule("care 28")
+@rule("distribution 7")
 def test_a_process_is_told_from_another_by_its_start(box):
     """This runs on the real system, and under Wine."""
     child = box.start("-c", "import time; time.sleep(99)", program=[sys.executable])
@@ -112,7 +112,7 @@ def test_a_process_is_told_from_another_by_its_start(box):
     assert process.lives(f"{space}/{pid}/") is False
 
 
-@rule("care 29")
+@rule("distribution 7")
 def test_on_macos_a_new_host_name_loses_no_wake_and_no_proof(mac, tmp_path):
     mailbox = str(tmp_path / "mail.db")
     mac.run(os.getpid())
@@ -128,7 +128,7 @@ def test_on_macos_a_new_host_name_loses_no_wake_and_no_proof(mac, tmp_path):
     assert (doorbell.Doorbells(mailbox).is_dead("a:dev", "w"), process.lives(stored)) == (None, None)
 
 
-@rule("care 29")
+@rule("distribution 7")
 def test_on_macos_stored_paths_keep_the_name_that_the_user_set(mac, tmp_path, monkeypatch):
     preferences = tmp_path / "preferences.plist"
     monkeypatch.setattr(macos, "_PREFERENCES", str(preferences))
@@ -141,7 +141,7 @@ def test_on_macos_stored_paths_keep_the_name_that_the_user_set(mac, tmp_path, mo
     assert mounts.host() == "build"
 
 
-@rule("care 9")
+@rule("care 3")
 @posix_only
 def test_a_claim_follows_its_own_kernels_new_name_but_never_another_view(tmp_path, monkeypatch):
     home, claim = Home(str(tmp_path / "mail.db")), tmp_path / "mail.db-home" / "claim"

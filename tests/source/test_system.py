@@ -18,7 +18,7 @@ for module, name in ((os, "mkfifo"), (os, "uname"), (select, "poll")):
 FAST_CLOCK = "import time; real = time.monotonic; time.monotonic = lambda: real() * 1000"
 
 
-@rule("mailbox 45")
+@rule("inbox 13")
 def test_without_fifos_a_watch_polls(box):
     box.program = box.patched(NO_POSIX)
     watch = box.watch()
@@ -28,7 +28,7 @@ def test_without_fifos_a_watch_polls(box):
     assert result_of(watch)["count"] == 1
 
 
-@rule("mailbox 44")
+@rule("team 2")
 @posix_only
 @pytest.mark.parametrize(("name", "state"), [("SIGTERM", "stale"), ("SIGKILL", "armed")])
 def test_without_fifos_only_a_catchable_signal_shows_at_once(box, name, state):
@@ -37,7 +37,7 @@ def test_without_fifos_only_a_catchable_signal_shows_at_once(box, name, state):
     assert box.status()["watch_state"] == state
 
 
-@rule("mailbox 39")
+@rule("inbox 11")
 @posix_only
 @pytest.mark.parametrize("to", ["a:dev", "*"])
 def test_the_bell_alone_wakes_a_watch(box, to):
@@ -50,7 +50,7 @@ def test_the_bell_alone_wakes_a_watch(box, to):
     assert result_of(watch)["count"] == 2
 
 
-@rule("mailbox 40")
+@rule("inbox 11")
 def test_a_watch_times_out_as_a_result(box):
     box.ok("status")
     watch = box.start("watch", "a:dev", program=box.patched(FAST_CLOCK))
@@ -60,7 +60,7 @@ def test_a_watch_times_out_as_a_result(box):
     assert box.value("SELECT released_reason FROM watch_sessions") == "timeout"
 
 
-@rule("mailbox 59")
+@rule("calls 6")
 def test_a_lock_that_never_ends_gives_a_clear_error(either):
     either.ok("status")
     with either.locked():
@@ -68,7 +68,7 @@ def test_a_lock_that_never_ends_gives_a_clear_error(either):
     assert (error["code"], error["path"]) == ("mailbox_locked", str(either.db))
 
 
-@rule("mailbox 11")
+@rule("calls 2")
 @posix_only
 def test_a_read_only_folder_is_named_as_the_cause(box):
     box.send()
@@ -97,7 +97,7 @@ def test_shared_mounts_are_recognised():
     ]
 
 
-@rule("mailbox 65")
+@rule("care 1")
 def test_a_new_mailbox_on_a_shared_mount_gets_the_rollback_journal_for_good(box):
     box.send(program=box.patched("from agent_mail.system import mounts; mounts.shared_mount = lambda path: 'nfs at /'"))
     box.send()
@@ -113,7 +113,7 @@ def test_a_process_is_inspected_and_a_zombie_is_not_alive(box):
     until(lambda: not process.is_alive(child.pid))
 
 
-@rule("mailbox 61")
+@rule("care 10")
 def test_an_upgrade_that_is_killed_midway_loses_nothing(either):
     either.sql(format_1.SCRIPT.split(";")[0])  # The table that agent-mail-cli has too.
     either.plant(50)
@@ -124,7 +124,7 @@ def test_an_upgrade_that_is_killed_midway_loses_nothing(either):
     assert either.status()["unread"] == 50
 
 
-@rule("mailbox 56")
+@rule("inbox 1")
 @posix_only
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP"])
 @pytest.mark.parametrize(("seconds_later", "unread"), [(0, ["hi"]), (60, [])])

@@ -69,7 +69,7 @@ def plant(shop):
     return code.with_name("ran")
 
 
-@rule("jobs 13")
+@rule("jobs 17")
 @pytest.mark.parametrize("name", ATTEMPTS)
 def test_runs_git_runs_nothing_that_an_agent_has_written(shop, name):
     attempt, control, goes_on = ATTEMPTS[name]
@@ -95,7 +95,7 @@ def test_runs_git_runs_nothing_that_an_agent_has_written(shop, name):
     assert not ran.exists()
 
 
-@rule("jobs 13")
+@rule("jobs 17")
 def test_a_restart_does_not_make_a_setting_the_persons_but_their_word_does(shop):
     ran = plant(shop)
     shop.open()
@@ -108,7 +108,7 @@ def test_a_restart_does_not_make_a_setting_the_persons_but_their_word_does(shop)
     assert ran.exists()
 
 
-@rule("jobs 13")
+@rule("jobs 17")
 def test_the_persons_filter_runs_but_not_an_agents_copy_of_it(shop, monkeypatch):
     ran = plant(shop)
     shop.sh(f"echo 'tr a-z A-Z' >up; echo 'c filter=up' >.gitattributes; {COMMIT}; git config filter.up.clean 'sh up'")
@@ -122,7 +122,7 @@ def test_the_persons_filter_runs_but_not_an_agents_copy_of_it(shop, monkeypatch)
     assert ran.exists()
 
 
-@rule("jobs 13")
+@rule("jobs 17")
 def test_the_persons_merge_driver_runs(shop):
     shop.sh(f"echo 'b merge=x' >.gitattributes; {COMMIT}; git config merge.x.driver 'echo driven >%A'")
     shop.open()
@@ -132,7 +132,7 @@ def test_the_persons_merge_driver_runs(shop):
     assert shop.landed("b") == "driven"
 
 
-@rule("jobs 13")
+@rule("jobs 17")
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="Git LFS is not installed")
 def test_git_lfs_runs(shop):
     shop.sh(f"git lfs install --local; git lfs track '*.bin'; echo old >old.bin; {COMMIT}")

@@ -89,7 +89,7 @@ def play(shop):
     assert shop.saved("stray") == ["stray"]
 
 
-@rule("jobs 14")
+@rule("jobs 18")
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))])
 def test_a_job_that_is_killed_again_and_again_ends_the_same(shop, monkeypatch, seed):
     dice = random.Random(seed)
@@ -98,7 +98,7 @@ def test_a_job_that_is_killed_again_and_again_ends_the_same(shop, monkeypatch, s
     assert len(steps) > 100
 
 
-@rule("jobs 14")
+@rule("jobs 18")
 @pytest.mark.slow
 @pytest.mark.parametrize("step", range(1, MOST_STEPS + 1))
 def test_each_call_of_a_job_is_killed_at_each_step_and_the_job_ends_the_same(shop, monkeypatch, step):
@@ -121,7 +121,7 @@ def wait_for(path):
         time.sleep(0.02)
 
 
-@rule("jobs 14")
+@rule("jobs 18")
 def test_a_landing_that_is_killed_or_stopped_in_its_check_can_be_repeated(shop):
     check = "test -e ~/quick || { touch ~/begun; sleep 600; }"
     begun = shop.folder.parent / "home" / "begun"
@@ -144,7 +144,7 @@ def test_a_landing_that_is_killed_or_stopped_in_its_check_can_be_repeated(shop):
     assert git.land(repo, API, "job", "part", "claim", "Do it").files == ["c"]
 
 
-@rule("jobs 14")
+@rule("jobs 18")
 def test_two_runs_share_a_job(shop):
     def work(name):
         repo = git.open_repository(str(shop.folder), check="true")

@@ -13,7 +13,7 @@ from agent_mail.system import process
 GREEN = "test ! -e broken"
 
 
-@rule("jobs 6")
+@rule("jobs 14")
 def test_each_turn_has_what_has_landed_and_a_persons_commits_are_kept(shop):
     shop.open()
     shop.turn(LEAD, "job", "echo plan >plan")
@@ -23,7 +23,7 @@ def test_each_turn_has_what_has_landed_and_a_persons_commits_are_kept(shop):
     assert shop.do(LEAD, "job", "cat plan d").files == ["c", "d", "p", "plan"]
 
 
-@rule("jobs 6")
+@rule("jobs 14")
 def test_a_commit_that_a_person_makes_during_the_check_is_kept_and_checked(shop):
     commit = (
         "git switch -q $(git branch --list 'agent-mail/*'); touch p; git add p; git commit -qm p; git switch -q main"
@@ -34,7 +34,7 @@ def test_a_commit_that_a_person_makes_during_the_check_is_kept_and_checked(shop)
     assert shop.landed("p") == ""
 
 
-@rule("jobs 6")
+@rule("jobs 14")
 def test_a_branch_that_the_person_has_checked_out_moves_only_when_they_allow_it(shop):
     repo = shop.open(check="echo x >>~/runs")
     shop.sh(f"git switch -q {shop.branch}; echo unsaved >b")
@@ -49,7 +49,7 @@ def test_a_branch_that_the_person_has_checked_out_moves_only_when_they_allow_it(
     assert shop.sh("cat b ~/runs; git status --short") == "new\nx"
 
 
-@rule("jobs 6")
+@rule("jobs 14")
 def test_a_job_starts_from_the_results_of_those_that_it_comes_after(shop):
     repo = shop.open()
     for job, line in (("job", "echo 1 >b"), ("other", "echo d >d"), ("rival", "echo 2 >b")):
@@ -64,7 +64,7 @@ def test_a_job_starts_from_the_results_of_those_that_it_comes_after(shop):
     assert shop.do(LEAD, "last", "grep 3 b; echo f >f", "last").files == ["f"]
 
 
-@rule("jobs 7")
+@rule("jobs 15")
 def test_unfinished_work_follows_its_task_and_other_edits_are_saved(shop):
     repo = shop.open()
     shop.turn(API, "first", "echo c >c; rm b")
@@ -83,7 +83,7 @@ def test_unfinished_work_follows_its_task_and_other_edits_are_saved(shop):
     assert sorted(shop.saved("e")) == ["chat", "stray", "unfinished"]
 
 
-@rule("jobs 7")
+@rule("jobs 15")
 @pytest.mark.parametrize(
     ("line", "files"),
     [
@@ -105,7 +105,7 @@ def test_the_files_are_the_work_whatever_the_agent_has_done(shop, line, files):
     assert shop.land(API, "part").files == files
 
 
-@rule("jobs 7")
+@rule("jobs 15")
 def test_an_agent_on_the_jobs_branch_undoes_nothing_that_lands(shop):
     shop.open()
     shop.turn(API, "part", f"git switch -q {shop.branch}; echo c >c")
@@ -113,7 +113,7 @@ def test_an_agent_on_the_jobs_branch_undoes_nothing_that_lands(shop):
     assert shop.land(API, "part").files == ["c"]
 
 
-@rule("jobs 7", "jobs 9")
+@rule("jobs 15", "jobs 6")
 @pytest.mark.parametrize(("command", "reason"), [("merge", "markers"), ("rebase", "unfit")])
 def test_a_merge_or_rebase_that_is_left_half_done_is_refused(shop, command, reason):
     shop.open()
@@ -125,7 +125,7 @@ def test_a_merge_or_rebase_that_is_left_half_done_is_refused(shop, command, reas
     assert "b" in shop.do(API, "part", "echo both >b; git commit -qam both").files
 
 
-@rule("jobs 8")
+@rule("jobs 4")
 def test_the_check_sees_the_commit_and_nothing_else(shop):
     shop.open(check="git rev-parse HEAD >>~/checked; test ! -e c || test -e x.o || exit 1; touch wrote x.o; echo x >>a")
     landed = shop.do(API, "first", "echo d >d")
@@ -135,7 +135,7 @@ def test_the_check_sees_the_commit_and_nothing_else(shop):
     assert shop.do(API, "second", "touch c x.o").reason == "check"
 
 
-@rule("jobs 8")
+@rule("jobs 4")
 def test_what_the_check_writes_is_left_out_when_the_agent_has_run_it_too(shop):
     check = "touch report.txt; mkdir -p cache; for each in ?; do touch cache/$each.pyc; done"
     git.check_base(shop.open(check=check), LEAD, "job")
@@ -143,7 +143,7 @@ def test_what_the_check_writes_is_left_out_when_the_agent_has_run_it_too(shop):
     assert landed.files == ["c", "cache/tool.sh", "notes.txt"]
 
 
-@rule("jobs 8")
+@rule("jobs 4")
 @pytest.mark.parametrize(("rest", "passed"), [("true", True), ("sleep 600", False)])
 def test_a_check_has_a_time_limit_and_its_processes_end_with_it(shop, rest, passed):
     line = f"sleep 600 & echo $! >pid; seq 9999; {rest}"
@@ -153,7 +153,7 @@ def test_a_check_has_a_time_limit_and_its_processes_end_with_it(shop, rest, pass
     assert not process.is_alive(int(shop.sh("cat pid")))
 
 
-@rule("jobs 9")
+@rule("jobs 6")
 def test_a_conflict_is_left_marked_and_no_marker_lands(shop):
     shop.sh("printf '<<<<<<< sample\\n' >sample; git add .; git commit -qm sample")
     repo = shop.open()
@@ -169,7 +169,7 @@ def test_a_conflict_is_left_marked_and_no_marker_lands(shop):
     assert "=======" not in shop.sh(f"git log -p {shop.branch} -- b c")
 
 
-@rule("jobs 9", "jobs 14")
+@rule("jobs 6", "jobs 18")
 def test_a_repeated_claim_gets_the_same_answer_though_its_conflict_has_no_markers(shop):
     repo = shop.open()
     shop.turn(API, "part", "echo mine >b")
@@ -179,7 +179,7 @@ def test_a_repeated_claim_gets_the_same_answer_though_its_conflict_has_no_marker
         assert answers[0] == answers[1] and isinstance(answers[0], kind)
 
 
-@rule("jobs 10")
+@rule("jobs 5")
 def test_a_part_is_refused_only_for_its_own_failure_and_a_job_must_end_green(shop):
     repo = shop.open(check=f"echo Looking; {GREEN}")
     assert git.check_base(repo, LEAD, "job").passed
@@ -195,7 +195,7 @@ def test_a_part_is_refused_only_for_its_own_failure_and_a_job_must_end_green(sho
     assert shop.do(LEAD, "red", ":", "red").reason == "check"
 
 
-@rule("jobs 11")
+@rule("jobs 7")
 def test_the_facts_of_a_part_and_of_the_whole_job(shop):
     shop.open()
     part = shop.do(API, "part", "mv a é; echo new >b; printf '\\0' >image; printf 'caf\\351\\n' >latin")
@@ -210,7 +210,7 @@ def test_the_facts_of_a_part_and_of_the_whole_job(shop):
     assert shop.sh(f"{commands.merge} >/dev/null; cat b") == "new"
 
 
-@rule("jobs 12")
+@rule("jobs 16")
 @pytest.mark.parametrize(
     ("unsaved", "is_in_the_way"),
     [
@@ -234,7 +234,7 @@ def test_the_base_moves_unless_unsaved_work_is_in_the_way(shop, unsaved, is_in_t
         assert shop.sh("git rev-parse HEAD; git status --short").split("\n") == [landed.commit, "M  a", "?? d"]
 
 
-@rule("jobs 12")
+@rule("jobs 16")
 def test_only_checked_and_wanted_commits_reach_the_base_and_only_those_are_tidied(shop):
     shop.sh("git clone -q --bare . ../origin; git remote add origin ../origin")
     repo = shop.open(check=GREEN, lands=True)

@@ -162,7 +162,7 @@ def play(mail, clock, shop, monkeypatch, seed):
     return world
 
 
-@rule("jobs 31")
+@rule("jobs 18")
 @pytest.mark.parametrize("seed", seeds(4))
 def test_what_lands_is_green_and_has_all_reported_work_once(mail, clock, shop, monkeypatch, seed):
     seen = play(mail, clock, shop, monkeypatch, seed).seen
@@ -170,7 +170,7 @@ def test_what_lands_is_green_and_has_all_reported_work_once(mail, clock, shop, m
 
 
 @slow
-@rule("jobs 31")
+@rule("jobs 18")
 @pytest.mark.parametrize(
     ("owner", "name", "nothing", "seed"),
     [

@@ -7,7 +7,7 @@ from support import rule
 from agent_mail.run import git
 
 
-@rule("jobs 5")
+@rule("jobs 13")
 def test_prepare_cannot_mend_a_tracked_file_for_the_check_and_the_agent_can(shop):
     shop.sh("cp a copy; git add copy; git commit -qm copy")
     shop.open(prepare="cp a copy", check="cmp a copy")
@@ -16,7 +16,7 @@ def test_prepare_cannot_mend_a_tracked_file_for_the_check_and_the_agent_can(shop
     assert (landed.files, landed.check, landed.caution) == (["a", "copy"], "passed", "")
 
 
-@rule("jobs 11")
+@rule("jobs 7")
 def test_a_check_that_changes_a_tracked_file_is_named(shop):
     shop.open(check="echo mended >b")
     landed = shop.do(API, "part", "echo broken >b")
@@ -24,7 +24,7 @@ def test_a_check_that_changes_a_tracked_file_is_named(shop):
     assert landed.caution == "The check changed these files, and that has not landed: b."
 
 
-@rule("jobs 11")
+@rule("jobs 7")
 def test_a_conflict_that_no_marker_can_show_is_named_and_one_that_was_marked_is_not(shop):
     shop.open()
     shop.turn(API, "part", r"printf 'mine\0' >logo; echo mine >b")
@@ -33,7 +33,7 @@ def test_a_conflict_that_no_marker_can_show_is_named_and_one_that_was_marked_is_
     assert shop.do(API, "part", "echo both >b").caution.endswith("has replaced the other: logo.")
 
 
-@rule("jobs 7")
+@rule("jobs 15")
 @pytest.mark.parametrize(
     ("then", "saved"), [("git checkout -q --detach main", ["c"]), ("git commit --amend -qm 3", [])]
 )
@@ -45,7 +45,7 @@ def test_commits_that_an_agent_switches_away_from_are_saved_and_it_is_told_once(
     assert shop.do(API, "part", "echo d >d").files[-1] == "d"
 
 
-@rule("jobs 12")
+@rule("jobs 16")
 def test_the_command_merges_the_commit_that_was_checked_once_its_branch_has_moved(shop):
     repo = shop.open()
     commit = shop.do(LEAD, "job", "echo c >c").commit

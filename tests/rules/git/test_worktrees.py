@@ -12,7 +12,7 @@ from agent_mail.base.errors import MailError
 from agent_mail.run import git
 
 
-@rule("jobs 1")
+@rule("jobs 11")
 def test_each_agent_works_in_its_own_folder_at_the_place_where_run_was_started(shop, monkeypatch):
     shop.sh("mkdir -p new/place; echo unsaved >b; git init -q ../other")
     before = shop.checkout()
@@ -27,7 +27,7 @@ def test_each_agent_works_in_its_own_folder_at_the_place_where_run_was_started(s
     assert shop.checkout() == before
 
 
-@rule("jobs 1")
+@rule("jobs 11")
 @pytest.mark.parametrize(
     ("layout", "start", "wanted"),
     [
@@ -55,14 +55,14 @@ def test_in_any_layout_the_folder_is_visible_and_outside_the_repository(shop, la
     assert sh(top / start, "git show HEAD:c; git status --short 2>/dev/null || :") == "c"
 
 
-@rule("jobs 1")
+@rule("jobs 11")
 def test_a_run_that_is_started_in_an_agents_worktree_shares_it_with_nobody(shop):
     first = git.provide(shop.open(), API)
     repo = shop.open(first)
     assert (git.provide(repo, DB), repo.base) == (f"{shop.folder}-web-db", "refs/heads/main")
 
 
-@rule("jobs 2")
+@rule("jobs 11")
 @pytest.mark.parametrize(
     "damage",
     [
@@ -89,7 +89,7 @@ def test_a_damaged_worktree_is_mended_and_the_task_goes_on(shop, damage):
     assert shop.checkout() == before
 
 
-@rule("jobs 2")
+@rule("jobs 11")
 def test_a_claim_is_refused_if_the_turns_edits_went_with_the_folder(shop):
     shop.open()
     assert shop.do(API, "part", "echo c >c; rm .git; git init -q").reason == "unfit"
@@ -97,7 +97,7 @@ def test_a_claim_is_refused_if_the_turns_edits_went_with_the_folder(shop):
     assert shop.do(API, "part", "echo c >c").files == ["c"]
 
 
-@rule("jobs 2")
+@rule("jobs 11")
 @pytest.mark.parametrize(
     "theirs",
     [
@@ -113,7 +113,7 @@ def test_no_checkout_of_the_persons_is_taken_over(shop, theirs):
     assert shop.sh("cat ../shop-web-api/b") == "unsaved"
 
 
-@rule("jobs 2")
+@rule("jobs 11")
 def test_a_worktree_of_0_8_is_used_and_what_it_holds_is_saved(shop):
     shop.sh("git worktree add -qb web-api ../shop-web-api; cd ../shop-web-api")
     shop.sh("cd ../shop-web-api; echo c >c; git add c; git commit -qm c; echo d >d; echo secret >.env")
@@ -122,7 +122,7 @@ def test_a_worktree_of_0_8_is_used_and_what_it_holds_is_saved(shop):
     assert (shop.saved("c"), shop.saved("d"), shop.sh("git show web-api:c")) == (["c"], ["d"], "c")
 
 
-@rule("jobs 3")
+@rule("jobs 12")
 @pytest.mark.parametrize(
     ("state", "options", "fix"),
     [
@@ -139,7 +139,7 @@ def test_what_would_fail_later_is_refused_at_the_start(shop, state, options, fix
         shop.open(**options)
 
 
-@rule("jobs 3")
+@rule("jobs 12")
 def test_an_old_git_is_refused(shop, monkeypatch):
     shop.sh("mkdir bin; printf '#!/bin/sh\\necho git version 2.34.1' >bin/git; chmod +x bin/git")
     monkeypatch.setenv("PATH", str(shop.folder / "bin"))
@@ -147,14 +147,14 @@ def test_an_old_git_is_refused(shop, monkeypatch):
         shop.open()
 
 
-@rule("jobs 3")
+@rule("jobs 12")
 def test_a_task_lands_with_no_user_name_and_a_detached_head(shop):
     shop.sh("git switch -q --detach; rm ~/.gitconfig; git config user.useConfigOnly true")
     shop.open()
     assert shop.sh(f"git log -1 --format=%an {shop.do(API, 'job', 'echo c >c').commit}") == API
 
 
-@rule("jobs 3")
+@rule("jobs 12")
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
 def test_what_lands_is_signed_if_the_person_signs(shop):
     shop.sh("ssh-keygen -q -t ed25519 -N '' -f ~/key; git config gpg.format ssh; git config user.signingKey ~/key")
@@ -164,7 +164,7 @@ def test_what_lands_is_signed_if_the_person_signs(shop):
     assert "BEGIN SSH SIGNATURE" in commit and "author Pat <pat@example.com>" in commit
 
 
-@rule("jobs 4")
+@rule("jobs 13")
 @pytest.mark.parametrize("patterns", [b".env\nloose\n", b"\xef\xbb\xbf.env \r\nloose\r\n", b"# Keys\n\n*\n!*.o"])
 def test_included_files_are_there_and_are_never_committed(shop, patterns):
     (shop.folder / ".worktreeinclude").write_bytes(patterns)
@@ -177,7 +177,7 @@ def test_included_files_are_there_and_are_never_committed(shop, patterns):
     assert shop.do(API, "next", "grep newer .env").files == []
 
 
-@rule("jobs 4")
+@rule("jobs 13")
 @pytest.mark.parametrize("patterns", [".env\n".encode("utf-16"), b".env\rother\r"])
 def test_patterns_that_git_cannot_read_are_refused(shop, patterns):
     (shop.folder / ".worktreeinclude").write_bytes(patterns)
@@ -185,7 +185,7 @@ def test_patterns_that_git_cannot_read_are_refused(shop, patterns):
         git.provide(shop.open(), API)
 
 
-@rule("jobs 4")
+@rule("jobs 13")
 def test_a_submodule_is_there_and_edits_in_it_are_saved_and_refused(shop):
     shop.add_submodule()
     shop.sh("mv ../lib ../unreachable")
@@ -201,7 +201,7 @@ def test_a_submodule_is_there_and_edits_in_it_are_saved_and_refused(shop):
     assert shop.checkout() == before
 
 
-@rule("jobs 2", "jobs 4")
+@rule("jobs 11", "jobs 13")
 def test_edits_in_a_submodule_of_0_8s_worktree_are_saved(shop):
     shop.add_submodule()
     shop.sh("git mv vendor/lib lib; git commit -qm moved; git worktree add -qb web-api ../shop-web-api")
@@ -211,7 +211,7 @@ def test_edits_in_a_submodule_of_0_8s_worktree_are_saved(shop):
     assert shop.saved("code") == ["mine"]
 
 
-@rule("jobs 4")
+@rule("jobs 13")
 def test_a_submodule_that_the_person_lacks_is_fetched_as_git_would(shop):
     shop.add_submodule()
     shop.sh("git clone -q . ../clone")
@@ -222,7 +222,7 @@ def test_a_submodule_that_the_person_lacks_is_fetched_as_git_would(shop):
     shop.turn(API, "part", "grep lib vendor/lib/code")
 
 
-@rule("jobs 5")
+@rule("jobs 13")
 def test_what_prepare_writes_is_not_committed(shop):
     shop.open(prepare="echo x >>~/runs; echo made >made; echo made >edited; echo 10 >>a; rm -f b", check="test -f made")
     shop.turn(API, "part", "test -f made; echo mine >edited; sed s/^1$/one/ a >new; mv new a")
@@ -235,7 +235,7 @@ def test_what_prepare_writes_is_not_committed(shop):
     assert git.saved_branches(shop.repo) == []
 
 
-@rule("jobs 5")
+@rule("jobs 13")
 def test_a_failing_prepare_goes_to_the_person_unless_the_tasks_own_work_is_the_cause(shop):
     with pytest.raises(MailError, match="no network"):
         git.begin(shop.open(prepare="echo no network; exit 1"), API, "job", "part")
@@ -244,7 +244,7 @@ def test_a_failing_prepare_goes_to_the_person_unless_the_tasks_own_work_is_the_c
     assert "`cat b` ended with status 1" in git.begin(repo, DB, "job", "part").unprepared
 
 
-@rule("jobs 7")
+@rule("jobs 15")
 @pytest.mark.parametrize("then", [":", "git add in", "git add in; git commit -qm in"])
 def test_a_repository_that_an_agent_has_made_lands_as_plain_files_after_a_save(shop, then):
     repo = shop.open()
