@@ -69,9 +69,9 @@ class Handed:
 
 
 def _was_knocked(session: Session, agent: str, obligation_id: str, now: int) -> bool:
-    from agent_mail.work.today import Obligations
+    from agent_mail.work.open_work import OpenWork
 
-    today = Obligations(session, now)
+    today = OpenWork(session, now)
     climb = today.get(obligation_id)
     if climb is None:
         return False

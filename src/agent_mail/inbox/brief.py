@@ -248,9 +248,9 @@ def join(
     repository: str | None = None,
     worktree: str | None = None,
 ) -> Brief:
-    from agent_mail.inbox.naming import bind, note_join
+    from agent_mail.inbox.identity import bind, note_join
 
-    given: agents.Facts = {}
+    given: agents.RosterRow = {}
     if coordinator or no_coordinator:
         given["coordinator"] = coordinator
     if note is not None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from agent_mail.base.session import Session
     from agent_mail.mail.leases import Claim
     from agent_mail.mail.waiting import Inbox
-    from agent_mail.work.today import Knock
+    from agent_mail.work.open_work import Knock
 
 
 # Mail that has waited this long says so, since it may no longer hold.

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from agent_mail.base.records import Item, Message
     from agent_mail.base.session import Session
     from agent_mail.mail.waiting import Inbox
-    from agent_mail.work.today import Knock, Obligations
+    from agent_mail.work.open_work import Knock, OpenWork
 
 # Twelve merged items, with their frames, stay under 25 KB an hour.
 _MOST_BYTES = 1650
@@ -46,7 +46,7 @@ def _escalation_note(knock: Knock) -> list[str]:
     return [f"Note from {step.agent}: {one_line(step.note)}"] if step and step.note else []
 
 
-def _remarks(session: Session, obligations: Obligations, knock: Knock, is_brief: bool = False) -> list[str]:
+def _remarks(session: Session, obligations: OpenWork, knock: Knock, is_brief: bool = False) -> list[str]:
     """What a knock says beyond who is stuck."""
     climb, facts = knock.climb, []
     if knock.kind == "escalation":
@@ -87,7 +87,7 @@ def ways_for_assignee(task: Task, agent: str, shown_id: str) -> dict[str, Step]:
     }
 
 
-def ways_for_assigner(obligations: Obligations, task: Task, agent: str, shown_id: str) -> dict[str, Step]:
+def ways_for_assigner(obligations: OpenWork, task: Task, agent: str, shown_id: str) -> dict[str, Step]:
     fallen = obligations.stalls.stored(task.blocked_on) if task.state == "waiting" and task.blocked_on else None
     if fallen and fallen.is_open:
         fallen_id = messages.short_id(obligations.db, fallen.id)
@@ -102,7 +102,7 @@ def ways_for_assigner(obligations: Obligations, task: Task, agent: str, shown_id
     return {"move": Step("assign", sender=agent, move=shown_id, to="AGENT")}
 
 
-def _ways_to_close(obligations: Obligations, knock: Knock, shown_id: str) -> dict[str, Step]:
+def _ways_to_close(obligations: OpenWork, knock: Knock, shown_id: str) -> dict[str, Step]:
     """Whoever a done task has climbed to has not had its report, and must not be led to accept it unseen."""
     agent, task = knock.agent, knock.obligation
     closing = {"close": Step("resolve", agent, shown_id)}
@@ -112,7 +112,7 @@ def _ways_to_close(obligations: Obligations, knock: Knock, shown_id: str) -> dic
     return {**review, **closing, **ways_for_assigner(obligations, task, agent, shown_id)}
 
 
-def ways(obligations: Obligations, knock: Knock, shown_id: str) -> dict[str, Step]:
+def ways(obligations: OpenWork, knock: Knock, shown_id: str) -> dict[str, Step]:
     """How to deal with a knock, each under the verb that it is shown with."""
     agent, obligation = knock.agent, knock.obligation
     if knock.kind == "confirm":
@@ -128,7 +128,7 @@ def ways(obligations: Obligations, knock: Knock, shown_id: str) -> dict[str, Ste
     return found
 
 
-def _headline(obligations: Obligations, knock: Knock) -> str:
+def _headline(obligations: OpenWork, knock: Knock) -> str:
     climb, age = knock.climb, times.span(knock.climb.age)
     if reminder := _reminder(knock):
         return f"{reminder}."
@@ -138,7 +138,7 @@ def _headline(obligations: Obligations, knock: Knock) -> str:
     return f"{climb.asker} is {state}: its question has been open for {age}."
 
 
-def _body(session: Session, obligations: Obligations, knock: Knock) -> str:
+def _body(session: Session, obligations: OpenWork, knock: Knock) -> str:
     obligation = knock.obligation
     if knock.kind == "confirm" and not isinstance(obligation, Task):
         age = times.span(knock.climb.age)
@@ -152,7 +152,7 @@ def _body(session: Session, obligations: Obligations, knock: Knock) -> str:
     return "\n".join(lines)
 
 
-def as_message(session: Session, obligations: Obligations, knock: Knock) -> Message:
+def as_message(session: Session, obligations: OpenWork, knock: Knock) -> Message:
     """A knock as `read` shows it. The commands of `next` all run as printed."""
     obligation, agent, climb = knock.obligation, knock.agent, knock.climb
     terms, offered = questions.terms(obligation), ways(obligations, knock, obligation.id)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from agent_mail.base.session import Session
     from agent_mail.mail.leases import Claim
     from agent_mail.mail.waiting import Kind
-    from agent_mail.work.today import Knock
+    from agent_mail.work.open_work import Knock
 
 _USUAL_LIMIT = 20
 

@@ -138,7 +138,7 @@ class Watch:
 
     def _name_conversation(self, now: int) -> None:
         if self._session.caller["conversations"]:
-            from agent_mail.inbox.naming import bind
+            from agent_mail.inbox.identity import bind
 
             bind(self._session, states.own_conversations(self._session), self._agent, "watch", now)
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from agent_mail.base.db import Database
 
-    class Facts(TypedDict, total=False):
+    class RosterRow(TypedDict, total=False):
         active: int
         coordinator: str | None
         joined_at: str | None
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
         pause_notice: str | None  # The mail that told it of a pause.
         messages: int
         unread: int  # Direct mail alone.
+
+    Facts = RosterRow
 
 
 # Of broadcast `b` and the row `agents`: not its own, and not already old when it joined.
@@ -73,13 +75,13 @@ def drop_broadcast(db: Database, message_id: str) -> None:
     db.execute("DELETE FROM broadcasts WHERE id = ?", (message_id,))
 
 
-def get(db: Database, agent: str) -> Facts:
+def get(db: Database, agent: str) -> RosterRow:
     """Empty for an identity that the mailbox has never seen."""
     row = db.execute("SELECT * FROM agents WHERE agent = ?", (agent,)).fetchone()
     return dict(row) if row else {}  # type: ignore[return-value]
 
 
-def update(db: Database, agent: str, **values: Unpack[Facts]) -> None:
+def update(db: Database, agent: str, **values: Unpack[RosterRow]) -> None:
     db.update("agents", values, agent=agent)
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from agent_mail.base.session import Session
     from agent_mail.work.ladder import Climb
     from agent_mail.work.obligations import Obligation
-    from agent_mail.work.today import Obligations
+    from agent_mail.work.open_work import OpenWork
 
     class EventRow(TypedDict):
         at: int
@@ -149,14 +149,14 @@ class Act:
         }
         add(self.db, event)
 
-    def change_roster(self, kind: EventKind, to: str | None = None, **facts: Unpack[agents.Facts]) -> None:
+    def change_roster(self, kind: EventKind, to: str | None = None, **facts: Unpack[agents.RosterRow]) -> None:
         """The one way to change what the roster says of the acting agent."""
         if facts:
             agents.update(self.db, self.agent, **facts)
         self.record(kind, to=to, note=facts.get("note"))
         self.session.wake("*")  # Open questions and tasks may now be on other ladders.
 
-    def join(self, **facts: Unpack[agents.Facts]) -> None:
+    def join(self, **facts: Unpack[agents.RosterRow]) -> None:
         """Joining again with nothing new is no event."""
         before = agents.get(self.db, self.agent)
         agents.join(self.db, self.agent, self.now)
@@ -171,27 +171,9 @@ class Act:
         agents.update(self.db, self.agent, seen=self.now)
 
 
-def stall_event(obligations: Obligations, climb: Climb) -> EventRow | None:
-    """Nothing runs when work stalls, so this is worked out later. None if there is no stall, or it is on record."""
-    obligation, trouble = climb.obligation, obligations.trouble(climb)
-    if not (trouble and obligations.stalled_agent(climb)):
-        return None
-    if has(obligations.db, "stalled", obligation.id, trouble.since):
-        return None
-    return {
-        "at": trouble.since,
-        "kind": "stalled",
-        "agent": obligation.whose_turn,
-        "other": obligation.sender,
-        "about": obligation.id,
-        "subject": obligation.subject,
-        "note": f"It {trouble.why}.",
-        "message": None,
-        "details": {},
-    }
+def stall_event(today: OpenWork, climb: Climb) -> EventRow | None:
+    return today.stall_event(climb)
 
 
-def record_stall(obligations: Obligations, climb: Climb) -> None:
-    """For whoever first sees a stall while it holds the write lock, so that the stall outlasts its own end."""
-    if event := stall_event(obligations, climb):
-        add(obligations.db, event)
+def record_stall(today: OpenWork, climb: Climb) -> None:
+    today.record_stall(climb)

@@ -30,7 +30,7 @@ class Look:
         self.tone = tone
 
 
-class State(Look):
+class AgentState(Look):
     """`advice` is what a person can do about it.
 
     `reason` says why work would lie still in it, and follows the agent's name in a sentence. `activity` is the coarser
@@ -60,33 +60,33 @@ class State(Look):
 
 
 STATES = {
-    "busy": State("busy", "info", "is in a turn that shows no sign of life", activity="busy"),
-    "idle": State("listening", "good", "has ended its turn without a report"),
-    "background": State("waits for a job", "info", "waits for a job that shows no sign of life"),
-    "interrupted": State("interrupted", "warn", "was interrupted by its user"),
-    "prompt": State(
+    "busy": AgentState("busy", "info", "is in a turn that shows no sign of life", activity="busy"),
+    "idle": AgentState("listening", "good", "has ended its turn without a report"),
+    "background": AgentState("waits for a job", "info", "waits for a job that shows no sign of life"),
+    "interrupted": AgentState("interrupted", "warn", "was interrupted by its user"),
+    "prompt": AgentState(
         "at a prompt", "bad", "sits at a prompt", activity="waiting_on_person", needs_person=True, advice=_ANSWER_IT
     ),
-    "unauthorized": State("cannot log in", "bad", "is refused for its login or billing", needs_person=True),
-    "rate_limited": State("at a limit", "bad", "is at a rate or usage limit", needs_person=True, may_pass=True),
-    "failed": State("failing", "bad", "has turns that keep failing", needs_person=True, may_pass=True),
+    "unauthorized": AgentState("cannot log in", "bad", "is refused for its login or billing", needs_person=True),
+    "rate_limited": AgentState("at a limit", "bad", "is at a rate or usage limit", needs_person=True, may_pass=True),
+    "failed": AgentState("failing", "bad", "has turns that keep failing", needs_person=True, may_pass=True),
     # What holds back the work of an agent under `run`. Where a person is needed, `run` asks them itself.
-    "queued": State("queued", "info", "waits for other agents' turns to end"),
-    "checking": State("being checked", "info", "waits for the check of its work"),
-    "unprepared": State("has no worktree", "bad", "has no worktree that is ready for work"),
-    "slowed": State("slowed", "warn", "is slowed, since the agents only wake each other with plain mail"),
-    "limited": State("at a limit", "bad", "waits for its harness's account"),
-    "at_max_turns": State("at --max-turns", "warn", "has had as many turns as --max-turns allows"),
-    "at_cap": State("at its cap", "bad", "has reached the limit in its harness's flags"),
-    "over_budget": State("over budget", "bad", "is held back by the budget"),
-    "watching": State("listening", "good", "has run no mail command", has_hooks=False),
-    "not_listening": State("not listening", "plain", "has run no mail command", activity=None, has_hooks=False),
-    "ended": State("gone", "warn", "has no conversation any more", activity="gone", advice=_START_IT),
-    "killed": State(
+    "queued": AgentState("queued", "info", "waits for other agents' turns to end"),
+    "checking": AgentState("being checked", "info", "waits for the check of its work"),
+    "unprepared": AgentState("has no worktree", "bad", "has no worktree that is ready for work"),
+    "slowed": AgentState("slowed", "warn", "is slowed, since the agents only wake each other with plain mail"),
+    "limited": AgentState("at a limit", "bad", "waits for its harness's account"),
+    "at_max_turns": AgentState("at --max-turns", "warn", "has had as many turns as --max-turns allows"),
+    "at_cap": AgentState("at its cap", "bad", "has reached the limit in its harness's flags"),
+    "over_budget": AgentState("over budget", "bad", "is held back by the budget"),
+    "watching": AgentState("listening", "good", "has run no mail command", has_hooks=False),
+    "not_listening": AgentState("not listening", "plain", "has run no mail command", activity=None, has_hooks=False),
+    "ended": AgentState("gone", "warn", "has no conversation any more", activity="gone", advice=_START_IT),
+    "killed": AgentState(
         "watch killed", "bad", "has a watch that was killed", activity="gone", has_hooks=False, advice=_START_IT
     ),
-    "left": State("left", "plain", "has left", activity="gone", has_hooks=False),
-    "person": State("person", "plain", activity=None, has_hooks=False),
+    "left": AgentState("left", "plain", "has left", activity="gone", has_hooks=False),
+    "person": AgentState("person", "plain", activity=None, has_hooks=False),
 }
 
 # The worst first.

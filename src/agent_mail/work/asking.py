@@ -10,8 +10,8 @@ from agent_mail.mail import channels, notices
 from agent_mail.team import states
 from agent_mail.work import changes, questions, task_mail
 from agent_mail.work.obligations import Question, Task
+from agent_mail.work.open_work import OpenWork
 from agent_mail.work.store import count_asked
-from agent_mail.work.today import Obligations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def may_hand_on(climb: Climb) -> list[str]:
 def ask(draft: Draft, blocks: records.Blocks, terms: records.Terms) -> records.Obligation:
     """Store the question beside its message. Returns what the receipt says of it."""
     session, now = draft.session, draft.now
-    today = Obligations(session, now)
+    today = OpenWork(session, now)
     question = changes.new(Question, draft, blocks)
     question.delegate = terms.get("delegate") or question.delegate
     question.default_action = terms.get("default_action")
@@ -99,7 +99,7 @@ def _note_answer(draft: Draft, climb: Climb, more: Extras) -> None:
 def follow_reply(draft: Draft, **more: Unpack[Extras]) -> bool:
     """What a reply that has just been stored means for the open work above it. True if it answers a question."""
     act, message_id = draft.act, draft.stored[0]["id"]
-    today = Obligations(act.session, act.now)
+    today = OpenWork(act.session, act.now)
     recipients = [head["recipient"] for head in draft.stored]
     answered = [each for each in today.answered_by(message_id, draft.sender) if each.asker in recipients][:1]
     for climb in answered:
@@ -117,7 +117,7 @@ def follow_reply(draft: Draft, **more: Unpack[Extras]) -> bool:
 
 
 def chosen(act: Act, message_id: str, number: int) -> str:
-    above = (questions.choices(each.obligation) for each in Obligations(act.session, act.now).above(message_id))
+    above = (questions.choices(each.obligation) for each in OpenWork(act.session, act.now).above(message_id))
     offered = next(filter(None, above), [])
     if number > len(offered):
         options = f"Give 1 to {len(offered)}." if offered else "Answer with --body."
@@ -128,7 +128,7 @@ def chosen(act: Act, message_id: str, number: int) -> str:
 
 def own_to_close(act: Act, message_id: str) -> Climb:
     """The acting agent's own question or task that this message answers."""
-    for climb in Obligations(act.session, act.now).above(message_id):
+    for climb in OpenWork(act.session, act.now).above(message_id):
         if climb.is_among(act.agent, climb.may_resolve()):
             return climb
     message = f"{message_id} answers no question of yours, so --resolve has nothing to close. Nothing was sent."

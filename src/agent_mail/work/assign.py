@@ -11,9 +11,9 @@ from agent_mail.mail.outgoing import Draft, once, titled
 from agent_mail.team.events import Act, excerpt
 from agent_mail.work import asking, changes, jobs, task_mail
 from agent_mail.work.obligations import Task
+from agent_mail.work.open_work import OpenWork
 from agent_mail.work.report import find_task, note_link, refuse_ring
 from agent_mail.work.tasks import overlaps
-from agent_mail.work.today import Obligations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ def _deliver_again(act: Act, before: Task, after: Task, content: Content) -> Dra
 def _again(act: Act, given: str, to: Sequence[str] | None, content: Content, plan: _Plan) -> tuple[Task, Draft]:
     """Send a task back to its assignee, or with `to`, hand it to another."""
     before = find_task(act, given)
-    climb = Obligations(act.session, act.now).of(before)
+    climb = OpenWork(act.session, act.now).of(before)
     assignee = _assignee(act.agent, to) if to else before.assignee
     _require_may_hand_on(act, climb, before, assignee, is_move=bool(to))
     after = before.copy()

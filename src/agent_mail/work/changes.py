@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from agent_mail.mail.outgoing import Draft
     from agent_mail.team.events import Act
     from agent_mail.work.obligations import Escalation, Obligation
-    from agent_mail.work.today import Obligations
+    from agent_mail.work.open_work import OpenWork
 
     Kind = TypeVar("Kind", bound=Obligation)
 
@@ -153,16 +153,16 @@ def _wake(act: Act, obligation: Obligation) -> None:
         act.session.wake(obligation.assignee)
 
 
-def _today(act: Act) -> Obligations:
+def _today(act: Act) -> OpenWork:
     """A quick report needs no ladder, and is spared its import."""
-    from agent_mail.work.today import Obligations
+    from agent_mail.work.open_work import OpenWork
 
-    return Obligations(act.session, act.now)
+    return OpenWork(act.session, act.now)
 
 
 def _record_stall(act: Act, obligation: Obligation) -> None:
     today = _today(act)
-    events.record_stall(today, today.of(obligation))
+    today.record_stall(today.of(obligation))
 
 
 def new(kind: type[Kind], draft: Draft, blocks: Blocks) -> Kind:

@@ -14,7 +14,7 @@ from agent_mail.mail.outgoing import Draft
 from agent_mail.team import agents, conversations, states
 from agent_mail.team.events import Act
 from agent_mail.work import changes, store
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 _STOP = "Stop at a safe point and end your turn. Your work stays yours, and you will be told when to go on."
 _GO_ON = "The pause is over. Go on with your work."
@@ -62,10 +62,10 @@ def _end_turns(act: Act, target: str) -> list[str]:
 
 
 def _resume(act: Act, target: str) -> None:
-    before = Obligations(act.session, act.now)
+    before = OpenWork(act.session, act.now)
     paused = [climb for climb in before.open("both") if climb.is_paused and not climb.at_person]
     agents.resume(act.db, target)
-    after = Obligations(act.session, act.now)
+    after = OpenWork(act.session, act.now)
     for climb in paused:
         since = before.paused_at(climb.obligation)
         if since is not None and after.paused_at(climb.obligation) is None:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from agent_mail.base.session import Session
     from agent_mail.work.ladder import Climb
     from agent_mail.work.obligations import Obligation
-    from agent_mail.work.today import Obligations
+    from agent_mail.work.open_work import OpenWork
 
 
 def choices(obligation: Obligation) -> list[str]:
@@ -34,7 +34,7 @@ def terms(obligation: Obligation) -> records.Obligation:
     return shown
 
 
-def entry(session: Session, obligations: Obligations, climb: Climb) -> records.Entry:
+def entry(session: Session, obligations: OpenWork, climb: Climb) -> records.Entry:
     """A row of `open`."""
     question, next_return = climb.obligation, climb.next_return
     last_word = obligations.last_word(climb)
@@ -65,7 +65,7 @@ def entry(session: Session, obligations: Obligations, climb: Climb) -> records.E
     return row
 
 
-def add_marks(row: records.Entry | records.Task, obligations: Obligations, climb: Climb) -> None:
+def add_marks(row: records.Entry | records.Task, obligations: OpenWork, climb: Climb) -> None:
     """What the row of a question and that of a task may both have to say."""
     if trouble := obligations.trouble(climb):
         row["trouble"] = trouble.why
@@ -75,7 +75,7 @@ def add_marks(row: records.Entry | records.Task, obligations: Obligations, climb
         row["via"] = climb.obligation.via
 
 
-def headline(obligations: Obligations, climb: Climb) -> str:
+def headline(obligations: OpenWork, climb: Climb) -> str:
     """Who is stuck, why, and for how long."""
     obligation, trouble = climb.obligation, obligations.trouble(climb)
     if not isinstance(obligation, Task):

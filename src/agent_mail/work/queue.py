@@ -13,15 +13,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agent_mail.base.session import Session
     from agent_mail.work.obligations import Obligation
-    from agent_mail.work.today import Obligations
+    from agent_mail.work.open_work import OpenWork
 
 
-def keeps_failing(today: Obligations, task: Task) -> bool:
+def keeps_failing(today: OpenWork, task: Task) -> bool:
     """Its mail has failed for so long that `run` asks the person about it."""
     return conversations.failing_span(today.db, task.whose_turn, task.job_id) >= task.halted_interval
 
 
-def _has_reached_person(today: Obligations, work: Obligation) -> bool:
+def _has_reached_person(today: OpenWork, work: Obligation) -> bool:
     climb = today.of(work)
     if not isinstance(work, Task):
         return climb.at_person and today.last_word(climb).is_unanswered
@@ -33,7 +33,7 @@ def _has_reached_person(today: Obligations, work: Obligation) -> bool:
     return keeps_failing(today, work) or (climb.at_person and not is_only_overdue)
 
 
-def waits_for_person(today: Obligations, task: Task) -> bool:
+def waits_for_person(today: OpenWork, task: Task) -> bool:
     """Whether it has reached a person, or a question or a part has that came from it."""
     works = [task, *store.raised_by(today.db, task.id, today.now)]
     return any(_has_reached_person(today, work) for work in works)
@@ -60,9 +60,9 @@ class Queue:
         working = [task for task in self.tasks if task.state == "working"]
         if self._is_strict or not working:
             return working
-        from agent_mail.work.today import Obligations
+        from agent_mail.work.open_work import OpenWork
 
-        today = Obligations(self._session, self._now)
+        today = OpenWork(self._session, self._now)
         today.stalls.has_strict_queues = True  # Or what has stalled and what is queued would each ask for the other.
         verdict = today.stalls.verdict(self._agent)
         if verdict.is_gone or verdict.name in ("rate_limited", "unauthorized"):

@@ -86,9 +86,9 @@ def _claim(act: Act, before: Task, after: Task, content: Content) -> Receipt:
 
 
 def _obstacle(act: Act, task: Task, given: str) -> str:
-    from agent_mail.work.today import Obligations
+    from agent_mail.work.open_work import OpenWork
 
-    obstacle = Obligations(act.session, act.now).require(visibility.find(act.session, given, act.now)["id"]).obligation
+    obstacle = OpenWork(act.session, act.now).require(visibility.find(act.session, given, act.now)["id"]).obligation
     obstacle.require_open()
     if isinstance(obstacle, Task) and obstacle.state == "done" and obstacle.id != task.id:
         see = act.session.word(Step("read", act.agent, thread=obstacle.id))

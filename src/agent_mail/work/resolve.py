@@ -10,7 +10,7 @@ from agent_mail.team import conversations
 from agent_mail.team.events import Act
 from agent_mail.work import asking, changes, jobs, questions, store
 from agent_mail.work.obligations import Escalation
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _REPORT_CHARACTERS = 4000
 
 
 def _find(session: Session, given: str, now: int) -> Climb:
-    return Obligations(session, now).require(visibility.find(session, given, now)["id"])
+    return OpenWork(session, now).require(visibility.find(session, given, now)["id"])
 
 
 def _followers(act: Act, task_id: str, state: TaskState) -> list[str]:
@@ -175,7 +175,7 @@ _ENTRY = (
 )
 def open(session: Session, agent: str | None = None, *, limit: int = 50) -> OpenQuestions:
     with session.reading() as now:
-        today = Obligations(session, now)
+        today = OpenWork(session, now)
 
         def entries(found: list[Climb]) -> tuple[list[Entry], int]:
             found = [climb for climb in found if visibility.sees_obligation(session, climb)]

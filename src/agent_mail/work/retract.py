@@ -11,7 +11,7 @@ from agent_mail.mail.outgoing import Draft, titled
 from agent_mail.team import agents, conversations, states
 from agent_mail.team.events import Act
 from agent_mail.work import asking, changes, store, task_mail
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ def take_back(act: Act, given: str, note: str | None) -> Retracted:
     first = messages.extras(act.db, message["id"]).get("first") or message["id"]
     # Only its own id cancels a task. A letter that sent it back or moved it is mail like any other.
     work = store.get(act.db, first, act.now)
-    climb = Obligations(act.session, act.now).of(work) if work else None
+    climb = OpenWork(act.session, act.now).of(work) if work else None
     _require_owner(act, message, climb)
     result: Retracted = {"id": first, "state": "retracted", "withheld": [], "told": []}
     for each in messages.copies(act.db, first):

@@ -15,7 +15,7 @@ from agent_mail.base.text import cut, one_line, size
 from agent_mail.mail import messages, notices, visibility
 from agent_mail.work import questions, store
 from agent_mail.work.obligations import TASK_LOOKS, Task
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ def first_overlap(ours: Sequence[str], theirs: Sequence[str]) -> str | None:
     return None
 
 
-def pressing_first(obligations: Obligations, found: Iterable[Task]) -> list[Task]:
+def pressing_first(obligations: OpenWork, found: Iterable[Task]) -> list[Task]:
     def rank(task: Task) -> tuple[bool, int, int]:
         is_calm = obligations.trouble(obligations.of(task)) is None
         return is_calm, _PRESSING_FIRST.index(task.state), task.asked
@@ -114,7 +114,7 @@ def pressing_first(obligations: Obligations, found: Iterable[Task]) -> list[Task
     return sorted(found, key=rank)
 
 
-def row(obligations: Obligations, task: Task) -> records.Task:
+def row(obligations: OpenWork, task: Task) -> records.Task:
     climb = obligations.of(task)
     shown: records.Task = {
         "id": task.id,
@@ -138,7 +138,7 @@ def row(obligations: Obligations, task: Task) -> records.Task:
     return {**shown, **task.facts()}
 
 
-def short_row(obligations: Obligations, task: Task) -> records.Task:
+def short_row(obligations: OpenWork, task: Task) -> records.Task:
     """For a brief, which must stay small. Facts that are long are left to `tasks`."""
     shown: records.Task = {
         "id": task.id,
@@ -180,7 +180,7 @@ def _never_done(task: Task, needed: Task) -> str:
     return f"{said}."
 
 
-def cautions(session: Session, obligations: Obligations, climb: Climb) -> list[str]:
+def cautions(session: Session, obligations: OpenWork, climb: Climb) -> list[str]:
     """What an assignee must know before it begins."""
     task = climb.obligation
     if not (isinstance(task, Task) and task.is_open and task.state == "offered"):
@@ -253,7 +253,7 @@ def tasks(
         return session.allowed is None or visibility.sees_obligation(session, today.of(task))
 
     with session.reading() as now:
-        today = Obligations(session, now)
+        today = OpenWork(session, now)
         open_tasks = store.open_tasks(session.db, now)
         today.stalls.remember(open_tasks)
         found = pressing_first(today, filter(is_wanted, open_tasks))
