@@ -32,12 +32,29 @@ class Database(sqlite3.Connection):
         rows = self.execute(sql, parameters).fetchall()
         return rows[0][0] if rows else None
 
+    def has(self, sql: str, parameters: Any = ()) -> bool:
+        """Whether there is a first row, and its first column is true."""
+        return bool(self.value(sql, parameters))
+
+    def row(self, sql: str, parameters: Any = ()) -> Any:
+        """The first row as a dict, or None."""
+        rows = self.execute(sql, parameters).fetchall()
+        return dict(rows[0]) if rows else None
+
+    def pairs(self, sql: str, parameters: Any = ()) -> dict[Any, Any]:
+        """The second column, by the first."""
+        return dict(self.execute(sql, parameters).fetchall())
+
     def column(self, sql: str, parameters: Any = ()) -> list[Any]:
         return [row[0] for row in self.execute(sql, parameters)]
 
     def rows(self, sql: str, parameters: Any = ()) -> list[Any]:
         """Each as a dict."""
         return [dict(row) for row in self.execute(sql, parameters)]
+
+    def insert(self, table: str, values: Mapping[str, object], verb: str = "INSERT") -> None:
+        places = ", ".join("?" * len(values))
+        self.execute(f"{verb} INTO {table} ({', '.join(values)}) VALUES ({places})", tuple(values.values()))
 
     def update(self, table: str, values: Mapping[str, object], **key: object) -> None:
         """Set the columns of the row that has this key."""
