@@ -28,9 +28,9 @@ GATE_HARNESSES = ("claude", "codex")
 JOB = "tests/clients/test_real_jobs.py::test_a_team_finishes_a_job_with_a_conflict_and_a_false_claim"
 
 # The builds differ only in how they start and what they hold, so they skip the tests of rules and of slow schedules.
-ON_EVERY_BUILD = "calls carrying delivery describe hooks phone receive send setup story text view watch web"
+ON_EVERY_BUILD = "calls delivery describe hook_mail hooks phone receive send setup story text view watch web"
 # The npm package runs that same binary. Its shim only passes on words, streams and signals.
-THROUGH_THE_SHIM = "calls carrying watch"
+THROUGH_THE_SHIM = "calls hook_mail watch"
 RUN_ON_EVERY_BUILD = "tests/behaviour/test_run.py::test_a_task_is_assigned_once_and_ends_the_run_with_its_report"
 
 

@@ -12,7 +12,7 @@ from environments import ROOT, pinned_pytest, run
 
 TESTS = [
     *(f"tests/rules/test_{name}.py" for name in ("file", "tasks", "turns")),
-    *(f"tests/behaviour/test_{name}.py" for name in ("windows", "receive", "carrying", "watch", "setup", "mishaps")),
+    *(f"tests/behaviour/test_{name}.py" for name in ("windows", "receive", "hook_mail", "watch", "setup", "care")),
     "tests/behaviour/test_remote.py",
     "tests/source/test_other_systems.py",
     "tests/behaviour/test_web.py::test_the_server_needs_the_secret_its_own_host_and_its_own_origin",

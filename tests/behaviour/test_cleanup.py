@@ -1,6 +1,13 @@
 import pytest
 from support import ago, column, posix_only, result_of, rule, slow, until
 
+PERSON = "human:operator"
+DAY = 86400
+
+
+def subjects(box):
+    return sorted(subject for (subject,) in box.sql("SELECT subject FROM messages"))
+
 
 @rule("care 7")
 @pytest.mark.parametrize("flags", [[], ["--older-than", "0"], ["--older-than", "-1"], ["--dry-run"]])
@@ -79,3 +86,42 @@ def test_300000_messages_go_in_batches_with_a_bounded_preview(box):
     box.send(subject="meanwhile")
     assert result_of(cleanup)["deleted_count"] == 300_000
     assert column(box.read()) == ["meanwhile"]
+
+
+@rule("care 8")
+def test_cleanup_spares_unread_direct_mail_until_it_is_told_otherwise(box):
+    long_ago = ago(days=40)
+    box.plant(created=long_ago, subject="read")
+    box.read()
+    box.plant(created=long_ago, subject="unread")
+    box.plant(to=PERSON, created=long_ago, subject="the person's")
+    box.plant(to="*", created=long_ago, subject="broadcast")
+    box.plant(subject="new")
+    preview = box.ok("cleanup", "--older-than=30", "--dry-run")
+    assert (column(preview["messages"]), preview["kept_unread"]) == (["read", "broadcast"], 2)
+    assert b"Kept 2 old unread messages" in box.run("cleanup", "--older-than=30", "--dry-run", "--text").stdout
+    cleaned = box.ok("cleanup", "--older-than=30")
+    assert (cleaned["deleted_count"], cleaned["kept_unread"]) == (2, 2)
+    assert subjects(box) == ["new", "the person's", "unread"]
+    cleaned = box.ok("cleanup", "--older-than=30", "--unread")
+    assert (cleaned["deleted_count"], cleaned["unread"], "kept_unread" in cleaned) == (2, 2, False)
+    assert subjects(box) == ["new"]
+
+
+@rule("care 8")
+def test_an_unread_report_is_still_delivered_once_its_task_is_cleaned_away(box):
+    task = box.ok("assign", "--from=a:lead", "--to=a:dev", "--subject=job")["id"]
+    box.read()
+    box.ok("report", "a:dev", task, "--state=done", "--body=It is called refunds.")
+    box.ok("resolve", "a:lead", task)
+    box.pass_time(40 * DAY)
+    assert box.ok("cleanup", "--older-than=30")["deleted_count"] >= 1
+    assert column(box.receive("a:lead")["mail"], "body") == ["It is called refunds."]
+    assert box.ok("doctor")["findings"] == []
+
+
+@rule("care 8")
+def test_cleanup_of_unread_mail_still_spares_an_open_question(box):
+    box.ask()
+    box.pass_time(40 * DAY)
+    assert box.ok("cleanup", "--older-than=30", "--unread") == {"deleted_count": 0, "kept_open": 1}
