@@ -1,4 +1,4 @@
-"""A newcomer follows the README and docs/team.md, with two real harnesses. The commands come from those pages."""
+"""A newcomer follows docs/team.md, with two real harnesses. The commands come from that page."""
 
 import re
 import subprocess
@@ -42,8 +42,8 @@ def runs(rig, line):
 
 
 def exchange(box, lead, worker):
-    """The README's question and answer. The lead's hook does the `receive`."""
-    lines = [line.removeprefix("$ ") for line in block("README.md", "--blocks") if line.startswith("$ ")]
+    """The page's question and answer. The lead's hook does the `receive`."""
+    lines = [line.removeprefix("$ ") for line in block("docs/team.md", "--blocks") if line.startswith("$ ")]
     ask, _, reply, resolve = (line.partition(" #")[0].rstrip(" &") for line in lines)
     worker.script_and_say([ask], "ask")
     lead.receives("Drop v1?")
@@ -69,8 +69,7 @@ def task_round(box, team):
 def test_the_first_minutes_go_as_the_pages_say(box, team):
     lead, worker = team.values()
     before = tree(lead.project)
-    (setup,) = (line for line in block("README.md", "agent-mail setup") if line.startswith("agent-mail setup"))
-    for line in [setup, *block("docs/team.md", "agent-mail join")]:
+    for line in block("docs/team.md", "agent-mail join"):
         at_the_terminal(lead, line)
     assert tree(lead.project) != before
 
