@@ -21,8 +21,9 @@ from hook_rounds import hooks
 from job import job
 from over_ssh import remote
 from scale import depth, page, questions, size, tasks, upgrade, watches
+from team_job import team_job
 
-PARTS = (job, peers, hooks, library, shared, size, page, questions, tasks, depth, watches, upgrade, remote)
+PARTS = (job, team_job, peers, hooks, library, shared, size, page, questions, tasks, depth, watches, upgrade, remote)
 
 
 def main():
