@@ -148,12 +148,12 @@ def test_a_job_in_ci(box, shop, plan):
     plan(Good=["touch new"], Bad=["echo broken >c"])
     shop.sh("git checkout -q --detach")
     ends = [
-        sh(box, shop, recipe("A job in CI"), TASK=task, BUILD_ID=task, TMPDIR=str(box.folder))
-        for task in ("Good", "Bad")
+        sh(box, shop, recipe("A job in CI"), TASK=task, BUILD_ID="7", TMPDIR=str(box.folder))
+        for task in ("Bad", "Good")  # The second is the same build, run again.
     ]
-    assert [done.returncode for done in ends] == [0, 3], ends
-    assert shop.sh("git -C ../origin branch --list 'agents/*'") == "agents/Good"
-    assert shop.sh("git -C ../origin diff --name-only main agents/Good") == "new"
+    assert [done.returncode for done in ends] == [3, 0], ends
+    assert shop.sh("git -C ../origin branch --list 'agents/*'") == "agents/7"
+    assert shop.sh("git -C ../origin diff --name-only main agents/7") == "new"
 
 
 @rule("run 24")
