@@ -50,7 +50,7 @@ class Shop:
 
     def saved(self, path):
         """That file on each saved branch."""
-        return [self.sh(f"git show {each.branch}:{path} || :") for each in git.saved_branches(self.repo)]
+        return [self.sh(f"git show {branch}:{path} || :") for branch in git.saved_branches(self.repo)]
 
     def checkout(self):
         """The person's files, index and HEAD."""

@@ -63,10 +63,8 @@ def give(box: Connection, screen: Screen, agent: str, text: str, again: bool) ->
 
 def _git_commands(repo: git.Repository | None, task_id: str) -> list[tuple[str, str]]:
     with contextlib.suppress(MailError):  # The job may have been done in another repository, or in none.
-        if repo and (found := git.commands(repo, task_id)):
-            merge = ("To merge it: ", found.merge) if found.merge else ("It is merged into ", found.base)
-            moved = [("This is no longer the tip of ", found.moved)] if found.moved else []
-            return [*moved, ("To see it: ", found.show), merge]
+        if repo:
+            return list(git.commands(repo, task_id).items())
     return []
 
 

@@ -68,5 +68,7 @@ class Workshop:
             git.shelve(self.repo, left["dropped"])
             if tidies:
                 git.tidy(self.repo, left["finished"])
-            for saved in git.saved_branches(self.repo):
-                self._tell_person(box, saved.branch, f"Edits were saved on {saved.branch}.", saved.text)
+            for branch, what in git.saved_branches(self.repo).items():
+                self._tell_person(
+                    box, branch, f"Edits were saved on {branch}.", f"{what} are saved on the branch {branch}."
+                )

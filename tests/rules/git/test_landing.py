@@ -8,6 +8,7 @@ from scratch_git import API, DB, LEAD, sh
 from support import rule
 
 from agent_mail.run import git
+from agent_mail.run.git.landing import PATCH_BYTES
 from agent_mail.system import process
 
 GREEN = "test ! -e broken"
@@ -71,7 +72,7 @@ def test_unfinished_work_follows_its_task_and_other_edits_are_saved(shop):
     assert shop.do(API, "second", "test ! -e c; cat b >d").files == ["d"]
     folder = shop.turn(API, "first", "echo more >>c")
     shop.turn(DB, "first", "grep more c")
-    assert git.saved_branches(repo) == []
+    assert git.saved_branches(repo) == {}
     sh(folder, "echo stray >e")
     shop.turn(API, "dropped", "test ! -e e; echo unfinished >e")
     git.shelve(repo, ["dropped"])
@@ -204,10 +205,10 @@ def test_the_facts_of_a_part_and_of_the_whole_job(shop):
     shop.sh("echo p >p; git add p; git commit -qm p")
     job = shop.do(LEAD, "job", "seq 200000 >long")
     assert (job.files, job.added, job.is_patch_cut) == (["b", "image", "latin", "long", "é"], 200002, True)
-    assert git.PATCH_BYTES - 20 < len(job.patch.encode()) <= git.PATCH_BYTES
+    assert PATCH_BYTES - 20 < len(job.patch.encode()) <= PATCH_BYTES
     commands = git.commands(shop.repo, "job")
-    assert "+new" in shop.sh(commands.show)
-    assert shop.sh(f"{commands.merge} >/dev/null; cat b") == "new"
+    assert "+new" in shop.sh(commands["To see it: "])
+    assert shop.sh(commands["To merge it: "] + " >/dev/null; cat b") == "new"
 
 
 @rule("jobs 16")

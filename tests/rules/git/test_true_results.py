@@ -49,6 +49,8 @@ def test_commits_that_an_agent_switches_away_from_are_saved_and_it_is_told_once(
 def test_the_command_merges_the_commit_that_was_checked_once_its_branch_has_moved(shop):
     repo = shop.open()
     commit = shop.do(LEAD, "job", "echo c >c").commit
-    assert git.commands(repo, "job")[1:] == (f"git merge {shop.branch}", "main", "")
+    lines = git.commands(repo, "job")
+    assert lines == {"To see it: ": f"git diff main...{shop.branch}", "To merge it: ": f"git merge {shop.branch}"}
     shop.sh(f"git switch -q {shop.branch}; git commit -q --allow-empty -m later; git switch -q main")
-    assert git.commands(repo, "job")[1:] == (f"git merge {commit[:12]}", "main", shop.branch)
+    lines = git.commands(repo, "job")
+    assert (lines["To merge it: "], lines["This is no longer the tip of "]) == (f"git merge {commit[:12]}", shop.branch)

@@ -192,7 +192,7 @@ def test_a_submodule_is_there_and_edits_in_it_are_saved_and_refused(shop):
     shop.open(check="grep lib vendor/lib/code", prepare="touch vendor/lib/built")
     before = shop.checkout()
     assert shop.do(API, "part", 'test -z "$(git diff --ignore-submodules=untracked)"; echo c >c').check == "passed"
-    assert git.saved_branches(shop.repo) == []
+    assert git.saved_branches(shop.repo) == {}
     assert shop.do(API, "edit", "echo mine >vendor/lib/code; echo d >d").reason == "unfit"
     assert shop.saved("code") == ["mine"]
     assert shop.do(API, "edit", "grep lib vendor/lib/code").files == ["d"]
@@ -232,7 +232,7 @@ def test_what_prepare_writes_is_not_committed(shop):
     assert (landed.files, landed.check) == (["a", "edited"], "passed")
     assert (shop.landed("a").split(), shop.landed("edited")) == (["one", *"23456789"], "mine")
     assert shop.do(API, "review").files == []
-    assert git.saved_branches(shop.repo) == []
+    assert git.saved_branches(shop.repo) == {}
 
 
 @rule("jobs 13")

@@ -4,26 +4,21 @@ Each function blocks, can be repeated after a kill at any point, and is safe bes
 `MailError` in words for the person, or `Stopped`. A job's own task is the task that has the job's id.
 """
 
+from agent_mail.run.git.branches import Ask, commands, land_job, open_job, tidy
 from agent_mail.run.git.calls import Stopped, environment
-from agent_mail.run.git.checks import Verdict, run_command
-from agent_mail.run.git.jobs import Ask, Commands, Job, commands, land_job, open_job, tidy
-from agent_mail.run.git.landing import PATCH_BYTES, Landed, Refused, check_base, forget_answer, land
-from agent_mail.run.git.repository import HOW_TO_RESOLVE, Repository, Saved, open_repository, saved_branches
+from agent_mail.run.git.checks import run_command
+from agent_mail.run.git.landing import Landed, Refused, check_base, forget_answer, land
+from agent_mail.run.git.repository import HOW_TO_RESOLVE, Repository, open_repository, saved_branches
 from agent_mail.run.git.tasks import Place, begin, provide, save, shelve
 
 __all__ = [
     "HOW_TO_RESOLVE",
-    "PATCH_BYTES",
     "Ask",
-    "Commands",
-    "Job",
     "Landed",
     "Place",
     "Refused",
     "Repository",
-    "Saved",
     "Stopped",
-    "Verdict",
     "begin",
     "check_base",
     "commands",

@@ -17,7 +17,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,7 +26,10 @@ from agent_mail.base.text import one_line
 from agent_mail.system import commands, locks
 from agent_mail.system.commands import shell_line
 
-GLANCE_SECONDS = 0.05
+# In the git folder of a worktree, it shows that the worktree is ours.
+MARK = "agent-mail.json"
+UNKNOWN = Path()  # In place of a git folder, while the repository is still to be found.
+_GLANCE_SECONDS = 0.05
 _MOST_SECONDS = 1800
 # Git holds the lock of a ref for a moment. One that is older was left by a kill.
 _STALE_LOCK_SECONDS = 2
@@ -73,6 +76,11 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in commands.environment().items() if not _REDIRECTS.fullmatch(name)}
 
 
+def state_folder() -> Path:
+    """What `run` keeps outside both the mailbox and the repository lies here."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state").absolute() / "agent-mail"
+
+
 def read_record(path: Path) -> Any:
     """None if there is no such file."""
     try:
@@ -100,7 +108,7 @@ def locked(path: Path, stop: threading.Event) -> Iterator[None]:
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(path, "ab") as file:
             while not locks.take(file.fileno()):
-                if stop.wait(GLANCE_SECONDS):
+                if stop.wait(_GLANCE_SECONDS):
                     raise Stopped
             _thread.locks = (*held, file.fileno())
             try:
@@ -123,11 +131,15 @@ class Trust(NamedTuple):
 class Git(NamedTuple):
     """Git, for one git folder and the files that belong to it."""
 
-    gitdir: Path | None  # None only to find the repository.
+    gitdir: Path
     folder: Path
     trust: Trust
     stop: threading.Event
     index_file: Path | None = None
+
+    @property
+    def is_ours(self) -> bool:
+        return (self.gitdir / MARK).exists()
 
     def programs(self) -> dict[str, str]:
         """The settings that name a program, each with its scope."""
@@ -167,7 +179,7 @@ class Git(NamedTuple):
         # A relative entry would find programs among an agent's files.
         variables["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(variables)))
         variables.update(GIT_TERMINAL_PROMPT="0", GIT_NO_REPLACE_OBJECTS="1")
-        if self.gitdir:
+        if self.gitdir != UNKNOWN:
             variables.update(GIT_DIR=str(self.gitdir), GIT_WORK_TREE=str(self.folder))
         if self.index_file:
             variables["GIT_INDEX_FILE"] = str(self.index_file)
@@ -206,7 +218,7 @@ class Git(NamedTuple):
         deadline = time.monotonic() + _MOST_SECONDS
         while not self.stop.is_set() and time.monotonic() < deadline:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                return child.communicate(timeout=GLANCE_SECONDS)
+                return child.communicate(timeout=_GLANCE_SECONDS)
         child.terminate()
         if self.stop.is_set():
             raise Stopped
@@ -260,6 +272,20 @@ class Git(NamedTuple):
             raise self.failure(done)
         tree, *conflicts = os.fsdecode(done.stdout).split("\0")[:-1]
         return self.draft(tree, ours, theirs), conflicts
+
+    def update_index(self, paths: Collection[str], *options: str) -> None:
+        if paths:
+            self.run("update-index", *options, "-z", "--stdin", stdin=as_input(paths))
+
+    def reverted(self, tree: str, paths: set[str], to: str) -> str:
+        """The tree in which those paths are as the commit `to` has them, or lacks them."""
+        entries = [line for line in self.paths("ls-tree", "-r", "-z", to) if line.partition("\t")[2] in paths]
+        with tempfile.TemporaryDirectory() as scratch:
+            spare = self._replace(index_file=Path(scratch, "index"))
+            spare.run("read-tree", tree)
+            spare.update_index(paths, "--force-remove")
+            spare.run("update-index", "--replace", "-z", "--index-info", stdin=as_input(entries))
+            return spare.run("write-tree")
 
     def set_ref(self, ref: str, commit: str, *expected: str) -> None:
         """With an expected value, which is "" for a new ref, it fails if the ref has another."""

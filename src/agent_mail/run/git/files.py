@@ -22,6 +22,7 @@ _HALF_DONE = (
     "rebase-merge rebase-apply sequencer index.lock"
 )
 _GITLINK = "160000"
+_FETCH_IT = "Run `git submodule update --init --recursive` in your checkout, or set submodule.NAME.update to none."
 
 
 class ModuleEdit(NamedTuple):
@@ -50,14 +51,9 @@ def point(file: Path, target: Path, label: str = "") -> None:
         file.write_bytes(os.fsencode(f"{label}{target.as_posix()}\n"))
 
 
-def gitdir_of(git: Git) -> Path:
-    assert git.gitdir
-    return git.gitdir
-
-
 def with_spare_index(git: Git) -> Git:
     """The same checkout with a copy of its index, so that neither its lock nor a kill can matter."""
-    index, spare = gitdir_of(git) / "index", gitdir_of(git) / "agent-mail-index"
+    index, spare = git.gitdir / "index", git.gitdir / "agent-mail-index"
     remove(spare.with_suffix(".lock"))
     remove(spare)
     if index.exists():
@@ -67,9 +63,9 @@ def with_spare_index(git: Git) -> Git:
 
 def mend_index(git: Git) -> bool:
     """Remove the locks that a killed turn has left. False if the index itself is lost."""
-    remove(gitdir_of(git) / "index.lock")
-    calls.clear_stale_lock(gitdir_of(git) / "HEAD")
-    return (gitdir_of(git) / "index").exists() and git.call("ls-files", "--unmerged").returncode == 0
+    remove(git.gitdir / "index.lock")
+    calls.clear_stale_lock(git.gitdir / "HEAD")
+    return (git.gitdir / "index").exists() and git.call("ls-files", "--unmerged").returncode == 0
 
 
 def _entries(git: Git, head: str | None) -> list[tuple[str, str, str, str]]:
@@ -115,13 +111,8 @@ def _is_file(folder: Path, path: str) -> bool:
 def _is_module(git: Git, path: str) -> bool:
     """A repository that the agent has made and then added is none: nobody else could get its commits."""
     module = _module(git, path)
-    is_agents_own = (module.folder / ".git").is_dir() and not gitdir_of(module).exists()
+    is_agents_own = (module.folder / ".git").is_dir() and not module.gitdir.exists()
     return is_within(git.folder, path) and module.folder.is_dir() and not is_agents_own
-
-
-def _update_index(git: Git, options: list[str], paths: Collection[str]) -> None:
-    if paths:
-        git.run("update-index", *options, "-z", "--stdin", stdin=as_input(paths))
 
 
 def read(repo: Repository, git: Git, head: str | None, secrets: Collection[str] = ()) -> tuple[str, dict[str, str]]:
@@ -129,18 +120,18 @@ def read(repo: Repository, git: Git, head: str | None, secrets: Collection[str] 
     own, git = git, with_spare_index(git)
     entries = _entries(git, head)
     hidden = [path for flag, _, _, path in entries if flag not in "HM" and os.path.lexists(git.folder / path)]
-    _update_index(git, ["--no-assume-unchanged"], hidden)
-    _update_index(git, ["--no-skip-worktree"], hidden)
+    git.update_index(hidden, "--no-assume-unchanged")
+    git.update_index(hidden, "--no-skip-worktree")
     links = {path: name for _, mode, name, path in entries if mode == _GITLINK}
     kept = {path: name for path, name in links.items() if _is_module(git, path)}
     dropped = links.keys() - kept.keys()
-    _update_index(git, ["--force-remove"], dropped)
+    git.update_index(dropped, "--force-remove")
     if dropped and mend_index(own):  # Once its .git is set aside, such a folder would pass for a submodule.
-        _update_index(own, ["--force-remove"], dropped)
+        own.update_index(dropped, "--force-remove")
     changed = set(_changed_files(repo, git)) - kept.keys()
     present = {path for path in changed.difference(secrets) if _is_file(git.folder, path)}
-    _update_index(git, ["--force-remove"], (changed - present).union(secrets))
-    _update_index(git, ["--add", "--replace"], present)
+    git.update_index((changed - present).union(secrets), "--force-remove")
+    git.update_index(present, "--add", "--replace")
     # A conflict in a submodule's commit leaves several entries for it.
     stages = [f"{_GITLINK} {name}\t{path}" for path, name in kept.items()]
     if stages:
@@ -149,16 +140,15 @@ def read(repo: Repository, git: Git, head: str | None, secrets: Collection[str] 
 
 
 def _module(git: Git, path: str) -> Git:
-    return git._replace(gitdir=gitdir_of(git) / "modules" / path, folder=git.folder / path, index_file=None)
+    return git._replace(gitdir=git.gitdir / "modules" / path, folder=git.folder / path, index_file=None)
 
 
 def _init_module(module: Git, commit: str) -> bool:
     """False if it has been in use. Otherwise a kill may have left half of its git folder, which `init` completes."""
-    gitdir = gitdir_of(module)
-    if (gitdir / "index").exists():
+    if (module.gitdir / "index").exists():
         return False
-    gitdir.mkdir(parents=True, exist_ok=True)
-    remove(gitdir / "config.lock")
+    module.gitdir.mkdir(parents=True, exist_ok=True)
+    remove(module.gitdir / "config.lock")
     module.run("init", "--quiet", "--template=", f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}")
     return True
 
@@ -183,7 +173,7 @@ def save_module_edit(repo: Repository, edit: ModuleEdit, agent: str) -> str:
     """Put it on a branch of the person's repository, and return that."""
     module = edit.module
     commit = module.draft(edit.tree, *filter(None, [module.commit_of("HEAD")]))
-    calls.clear_stale_lock(gitdir_of(module) / "refs/agent-mail/edits")
+    calls.clear_stale_lock(module.gitdir / "refs/agent-mail/edits")
     module.set_ref("refs/agent-mail/edits", commit)
     _fetch(repo.home, str(module.gitdir), "refs/agent-mail/edits", is_ours=True)
     return repo.save_on_branch(agent, edit.tree, [commit], f"Edits of {agent} in the submodule {module.folder.name}")
@@ -222,13 +212,12 @@ def _joined(above: str, relative: str) -> str:
 
 def _fill_module(repo: Repository, module: Git, commit: str, address: str, theirs: Path) -> None:
     """The commit comes from the person's own copy if that has it, which needs no network."""
-    gitdir = gitdir_of(module)
     if _init_module(module, commit):
         module.run("config", "remote.origin.url", address)
         module.run("config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
     if (module.folder / ".git").is_dir():
         _set_aside(repo, module.folder / ".git")
-    point(module.folder / ".git", gitdir, "gitdir: ")
+    point(module.folder / ".git", module.gitdir, "gitdir: ")
     if module.commit_of(commit):
         return
     refspec = f"{commit}:refs/remotes/recorded/{commit}"
@@ -238,10 +227,7 @@ def _fill_module(repo: Repository, module: Git, commit: str, address: str, their
         try:
             _fetch(module, address, refspec, is_ours=False)
         except MailError as error:
-            fix = (
-                "Run `git submodule update --init --recursive` in your checkout, or set submodule.NAME.update to none."
-            )
-            raise refusal(f"The submodule {theirs} lacks the commit {commit[:12]}. {fix} ({error.message})") from None
+            raise refusal(f"The submodule {theirs} lacks the commit {commit[:12]}. {_FETCH_IT} ({error})") from None
 
 
 def _modules_in(git: Git, commit: str) -> dict[str, str]:
@@ -254,7 +240,7 @@ def write(repo: Repository, git: Git, commit: str, theirs: Path, secrets: Collec
 
     `theirs` is the same place in the person's checkout. Ignored files stay.
     """
-    gitdir = gitdir_of(git)
+    gitdir = git.gitdir
     _, before = read(repo, git, git.commit_of("HEAD"), secrets)
     modules = _modules_in(git, commit)
     for path in before.keys() - modules.keys():
@@ -277,9 +263,9 @@ def write(repo: Repository, git: Git, commit: str, theirs: Path, secrets: Collec
 
 def wipe(git: Git) -> None:
     """Delete all that is not tracked, in submodules too."""
-    if (gitdir_of(git) / "index").exists():
+    if (git.gitdir / "index").exists():
         git.run("clean", "-ffdxq")
-    if (gitdir_of(git) / "modules").exists():
+    if (git.gitdir / "modules").exists():
         for _, mode, _, path in _entries(with_spare_index(git), None):
             if mode == _GITLINK and _is_module(git, path):
                 wipe(_module(git, path))
@@ -312,7 +298,7 @@ def copy_in(repo: Repository, git: Git, paths: list[str]) -> None:
             continue
         copy.parent.mkdir(parents=True, exist_ok=True)
         # Half a copy would be newer than its source, and so stay.
-        whole = gitdir_of(git) / "agent-mail-copy"
+        whole = git.gitdir / "agent-mail-copy"
         remove(whole)
         shutil.copy2(source, whole, follow_symlinks=False)
         remove(copy)

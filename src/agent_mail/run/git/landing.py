@@ -5,16 +5,14 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-import tempfile
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from agent_mail.base.text import cut, cut_bytes
-from agent_mail.run.git import calls, files, jobs, tasks, worktrees
+from agent_mail.run.git import branches, calls, files, tasks, worktrees
+from agent_mail.run.git.branches import Ask, JobBranch
 from agent_mail.run.git.calls import Git
-from agent_mail.run.git.checks import Verdict
-from agent_mail.run.git.jobs import Ask, Job
+from agent_mail.run.git.checks import Ran
 from agent_mail.run.git.repository import HOW_TO_RESOLVE, Repository, short
 from agent_mail.run.git.tasks import Notes
 
@@ -58,7 +56,7 @@ class _Claim(NamedTuple):
         return self.task == self.job
 
 
-def _check(repo: Repository, agent: str, job: str, commit: str) -> Verdict:
+def _check(repo: Repository, agent: str, job: str, commit: str) -> Ran:
     with worktrees.for_check(repo, agent, commit) as worktree:
         prepared = worktree.prepare()
         if not prepared.passed:
@@ -82,25 +80,19 @@ def _without_output(repo: Repository, claim: _Claim, work: str, tip: str) -> str
     # In a folder that only the check makes, such as `__pycache__`, further files of the same type are its too.
     folders = {"", *git.paths("ls-tree", "-r", "-d", "-z", "--name-only", tip)}
     kinds = {_folder_and_type(path) for path in written if posixpath.dirname(path) not in folders}
-    base = repo.base_commit(jobs.get(repo, claim.job).base)
+    base = repo.base_commit(branches.get(repo, claim.job).base)
     added = set(git.changed(tip, work, "--diff-filter=A")) & set(git.changed(base, work, "--diff-filter=A"))
-    output = [path for path in added if path in written or _folder_and_type(path) in kinds]
-    if not output:
-        return work
-    with tempfile.TemporaryDirectory() as scratch:
-        spare = git._replace(index_file=Path(scratch, "index"))
-        spare.run("read-tree", work)
-        spare.run("update-index", "--force-remove", "-z", "--stdin", stdin=calls.as_input(output))
-        return git.draft(spare.run("write-tree"), work)
+    output = {path for path in added if path in written or _folder_and_type(path) in kinds}
+    return git.draft(git.reverted(work, output, to=tip), work) if output else work
 
 
 def _folder_and_type(path: str) -> tuple[str, str]:
     return posixpath.dirname(path), posixpath.splitext(path)[1] or path
 
 
-def check_base(repo: Repository, agent: str, job: str) -> Verdict | None:
+def check_base(repo: Repository, agent: str, job: str) -> Ran | None:
     """Check the commit at which the job starts. None if there is no check."""
-    return _check(repo, agent, job, jobs.get(repo, job).start) if repo.check else None
+    return _check(repo, agent, job, branches.get(repo, job).start) if repo.check else None
 
 
 def _readable(text: str) -> str:
@@ -130,7 +122,7 @@ def _marked(git: Git, work: str, parents: list[str], conflicted: list[str]) -> l
     return marked
 
 
-def _facts(repo: Repository, record: Job, before: str, commit: str, check: Check) -> Landed:
+def _facts(repo: Repository, record: JobBranch, before: str, commit: str, check: Check) -> Landed:
     compare = ("diff-tree", "-r", "--find-renames", "--ignore-submodules=none", before, commit)
     paths, added, removed = [], 0, 0
     fields = iter(repo.home.paths(*compare, "--numstat", "-z"))
@@ -158,10 +150,8 @@ def _judge(repo: Repository, claim: _Claim, commit: str, tip: str) -> tuple[Chec
         return "passed", verdict.changed
     if not claim.is_whole_job and not _check(repo, claim.agent, claim.job, tip).passed:
         return "failed before", ()
-    text = (
-        f"The check failed on your work, merged with the job's branch. Mend it, and report again.\n\n{verdict.output}"
-    )
-    return Refused("check", [], text, counts=True)
+    text = "The check failed on your work, merged with the job's branch. Mend it, and report again."
+    return Refused("check", [], f"{text}\n\n{verdict.output}", counts=True)
 
 
 def _caution(unmarked: Sequence[str], rewritten: Sequence[str]) -> str:
@@ -172,7 +162,7 @@ def _caution(unmarked: Sequence[str], rewritten: Sequence[str]) -> str:
     return " ".join(f"{fact}: {cut(_readable(', '.join(paths)), 300)}." for fact, paths in facts.items() if paths)
 
 
-def _decide(repo: Repository, claim: _Claim, record: Job, tip: str, notes: Notes) -> tuple[str, Landed | Refused]:
+def _decide(repo: Repository, claim: _Claim, record: JobBranch, tip: str, notes: Notes) -> tuple[str, Landed | Refused]:
     """The answer, and the commit that the task's work becomes. No ref moves."""
     git = repo.home
     work = git.commit_of(tasks.ref_of(claim.task)) or tip
@@ -210,7 +200,7 @@ def _decide(repo: Repository, claim: _Claim, record: Job, tip: str, notes: Notes
 def _conclude(repo: Repository, claim: _Claim, notes: Notes) -> Landed | Refused | None:
     """Bring the refs in line with the stored answer. None if the job's branch has yet to move."""
     git, ref = repo.home, tasks.ref_of(claim.task)
-    record = jobs.get(repo, claim.job)
+    record = branches.get(repo, claim.job)
     is_refusal = "reason" in notes.answer
     if not is_refusal and not git.contains(record.tip(repo), notes.commit):
         return None
@@ -227,14 +217,8 @@ def _conclude(repo: Repository, claim: _Claim, notes: Notes) -> Landed | Refused
     return Refused(**notes.answer) if is_refusal else Landed(**notes.answer)
 
 
-def _ask_before_moving(repo: Repository, record: Job) -> Ask | None:
-    for git in jobs.folders_on(repo, record.ref):
-        return Ask("checked out", f"{record.branch} is checked out in {git.folder}. Landing would change files there.")
-    return None
-
-
 def _attempt(repo: Repository, claim: _Claim, notes: Notes, may_move: bool, confirm: Callable[[], None]) -> Ask | None:
-    record, tip = jobs.get(repo, claim.job), jobs.tip_of(repo, claim.job)
+    record, tip = branches.get(repo, claim.job), branches.tip_of(repo, claim.job)
     is_checked_already = notes.claim == claim.id and repo.home.commit_of(f"{notes.commit}^") == tip
     if not is_checked_already:
         notes.untold = []
@@ -244,11 +228,11 @@ def _attempt(repo: Repository, claim: _Claim, notes: Notes, may_move: bool, conf
         notes.store(repo, claim.task)
         if isinstance(answer, Refused) or notes.commit == tip:
             return None
-    if not may_move and (ask := _ask_before_moving(repo, record)):
-        return ask
+    if not may_move and (theirs := branches.folders_on(repo, record.ref)):
+        text = f"{record.branch} is checked out in {theirs[0].folder}. Landing would change files there."
+        return Ask("checked out", text)
     confirm()
-    moved = jobs.move(repo, record.ref, tip, notes.commit)
-    return moved if isinstance(moved, Ask) else None
+    return branches.move(repo, record.ref, tip, notes.commit)
 
 
 def land(
@@ -273,7 +257,8 @@ def land(
             if notes.claim == claim and (answer := _conclude(repo, claimed, notes)):
                 return answer
             tasks.take_back(repo, task)
-            if ask := _attempt(repo, claimed, Notes.of(repo, task), may_move, confirm):
+            ask = _attempt(repo, claimed, Notes.of(repo, task), may_move, confirm)
+            if ask and ask.reason != "behind":
                 return ask
 
 

@@ -13,22 +13,15 @@ from urllib.parse import quote
 
 from agent_mail.base.errors import MailError
 from agent_mail.run.git import calls
-from agent_mail.run.git.calls import Git, Trust, refusal
+from agent_mail.run.git.calls import MARK, Git, Trust, refusal
 
 # It brought `merge-tree --write-tree`.
 OLDEST_GIT = (2, 38)
-# In the git folder of a worktree, it shows that the worktree is ours.
-MARK = "agent-mail.json"
 HOW_TO_RESOLVE = (
     "Edit the files. Each conflict is marked from `<<<<<<< agent-mail/yours` to `>>>>>>> agent-mail/landed`, "
     "unless a file is binary or one side deleted it. `git status` and `git diff` do not show them."
 )
 _SAVED = "refs/heads/agent-mail/saved/"
-
-
-class Saved(NamedTuple):
-    branch: str
-    text: str
 
 
 class Repository(NamedTuple):
@@ -121,14 +114,11 @@ def pointer(file: Path) -> Path | None:
         return None
 
 
-def saved_branches(repo: Repository) -> list[Saved]:
-    """The branches that hold work which belongs to no task."""
-    found = []
-    for line in repo.home.run("for-each-ref", "--format=%(refname) %(subject)", _SAVED).split("\n"):
-        ref, _, why = line.partition(" ")
-        if ref:
-            found.append(Saved(short(ref), f"{why} are saved on the branch {short(ref)}."))
-    return found
+def saved_branches(repo: Repository) -> dict[str, str]:
+    """The branches that hold work which belongs to no task, each with words for what that is."""
+    listed = repo.home.run("for-each-ref", "--format=%(refname) %(subject)", _SAVED)
+    lines = (line.partition(" ") for line in listed.split("\n") if line)
+    return {short(ref): what for ref, _, what in lines}
 
 
 def _refuse_old_git(git: Git) -> None:
@@ -139,9 +129,8 @@ def _refuse_old_git(git: Git) -> None:
 
 def _trust(git: Git, common: Path) -> Trust:
     """The record lies outside the repository, where an agent that may change git's settings cannot reach it."""
-    state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
     name = hashlib.sha256(os.fsencode(common)).hexdigest()[:16]
-    record = Path(state).absolute() / "agent-mail" / "git" / f"{name}.json"
+    record = calls.state_folder() / "git" / f"{name}.json"
     programs = git.programs()
     own = sorted(setting for setting, scope in programs.items() if scope in ("local", "worktree"))
     has_had_agents = any(common.glob(f"worktrees/*/{MARK}")) or (common / "agent-mail" / "tasks").exists()
@@ -189,11 +178,10 @@ def open_repository(
     prepare: str | None = None,
     seconds: float = 3600,
     lands: bool = False,
-    stop: threading.Event | None = None,
 ) -> Repository:
     """The repository that the folder is in. `seconds` limits each `check` and `prepare`."""
-    stop = stop or threading.Event()
-    here = Git(None, Path(folder).resolve(), Trust(frozenset(), Path(), Path()), stop)
+    stop = threading.Event()
+    here = Git(calls.UNKNOWN, Path(folder).resolve(), Trust(frozenset(), Path(), Path()), stop)
     _refuse_old_git(here)
     gitdir = Path(here.run("rev-parse", "--absolute-git-dir")).resolve()
     common = pointer(gitdir / "commondir") or gitdir

@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
-from agent_mail.run.git import calls, files, jobs, worktrees
-from agent_mail.run.git.checks import Verdict
+from agent_mail.run.git import branches, calls, files, worktrees
+from agent_mail.run.git.checks import Ran
 from agent_mail.run.git.repository import Repository, key
 from agent_mail.run.git.worktrees import Worktree
 
@@ -58,20 +58,12 @@ def ref_of(task: str) -> str:
 
 
 def _without_prepared(worktree: Worktree, tree: str) -> str:
-    """Take back what `--prepare` wrote. Where the agent has changed the same lines, its version stands."""
-    git, state = worktree.repo.home, worktree.state
-    if not state.prepared:
+    """Take back what `--prepare` wrote. A file that the agent has changed since is its own."""
+    git, prepared = worktree.repo.home, worktree.prepared
+    if not prepared:
         return tree
-    undone = git.draft(git.tree_of(state.start), state.prepared, message="Without what was prepared")
-    merged, conflicts = git.merge(git.draft(tree, state.prepared), undone)
-    if not conflicts:
-        return git.tree_of(merged)
-    spare = files.with_spare_index(worktree.git)
-    spare.run("read-tree", merged)
-    spare.run("update-index", "--force-remove", "-z", "--stdin", stdin=calls.as_input(conflicts))
-    entries = [line for line in git.paths("ls-tree", "-r", "-z", tree) if line.partition("\t")[2] in conflicts]
-    spare.run("update-index", "--replace", "-z", "--index-info", stdin=calls.as_input(entries))
-    return spare.run("write-tree")
+    untouched = set(git.changed(worktree.start, prepared)) - set(git.changed(prepared, tree))
+    return git.reverted(tree, untouched, to=worktree.start)
 
 
 def _commit_in(worktree: Worktree, name: str) -> str | None:
@@ -82,17 +74,17 @@ def _commit_in(worktree: Worktree, name: str) -> str | None:
 
 def _parents(worktree: Worktree) -> list[str]:
     """What the files are based on. After a switch to an older branch, what that lacks is no deletion."""
-    git, start = worktree.git, worktree.state.start
+    git, start = worktree.git, worktree.start
     heads = filter(None, [git.commit_of("HEAD"), _commit_in(worktree, "MERGE_HEAD")])
     return [head for head in heads if head == start or git.ask("merge-base", head, start)] or [start]
 
 
 def _save_what_cannot_land(worktree: Worktree, modules: dict[str, str]) -> str:
     """Returns the words for the author, if there is any such thing."""
-    repo, name = worktree.repo, worktree.state.name
+    repo, name = worktree.repo, worktree.name
     said = []
     for edit in files.module_edits(repo, worktree.git, modules):
-        if not (edit.only_adds and edit.tree in worktree.state.prepared_modules):
+        if not (edit.only_adds and edit.tree in worktree.prepared_modules):
             branch = files.save_module_edit(repo, edit, name)
             if not edit.only_adds:
                 said.append(f"Edits inside the submodule {edit.module.folder} cannot land, and were moved to {branch}.")
@@ -103,102 +95,100 @@ def _save_what_cannot_land(worktree: Worktree, modules: dict[str, str]) -> str:
     return " ".join(said)
 
 
-def _note_unfit(repo: Repository, task: str, why: str) -> None:
-    notes = Notes.of(repo, task)
-    notes.unfit = why
-    notes.store(repo, task)
+def _note_unfit(worktree: Worktree, why: str) -> None:
+    if worktree.task and why:
+        notes = Notes.of(worktree.repo, worktree.task)
+        notes.unfit = why
+        notes.store(worktree.repo, worktree.task)
 
 
 def _save_commits_left_behind(worktree: Worktree, parents: list[str]) -> None:
     """A worktree's HEAD is detached, so what an agent commits before it checks out something else is on no branch."""
-    repo, state = worktree.repo, worktree.state
+    repo = worktree.repo
     log = os.fsdecode(worktree.git.call("reflog", "show", "--format=%H %gs", "HEAD", "--").stdout)
     for later, earlier in itertools.pairwise(line.partition(" ") for line in log.splitlines()):
         if later[2] == "agent-mail run":
             return
-        left, kept = earlier[0], ("--branches", state.start, *parents)
+        left, kept = earlier[0], ("--branches", worktree.start, *parents)
         if later[2].startswith("checkout:") and repo.home.run("rev-list", "-1", left, "--not", *kept):
-            why = f"Commits that {state.name} made and then switched away from"
-            branch = repo.save_on_branch(state.name, repo.home.tree_of(left), [left], why)
-            if state.task:
-                _note_unfit(repo, state.task, f"You switched away from commits of yours. They are on {branch}.")
+            why = f"Commits that {worktree.name} made and then switched away from"
+            branch = repo.save_on_branch(worktree.name, repo.home.tree_of(left), [left], why)
+            _note_unfit(worktree, f"You switched away from commits of yours. They are on {branch}.")
 
 
 def _save(worktree: Worktree) -> str:
     """Keep what the worktree holds, with its task or else on a branch. Returns what cannot land, in words."""
-    repo, state = worktree.repo, worktree.state
+    repo = worktree.repo
     parents = _parents(worktree)
-    tree, modules = files.read(repo, worktree.git, parents[0], state.secrets)
-    if not state.kept:
+    tree, modules = files.read(repo, worktree.git, parents[0], worktree.secrets)
+    if not worktree.kept:
         # `run` was killed while it wrote here, or the folder is new. The ref's log keeps whatever else this may be.
-        repo.set_own_ref(f"refs/agent-mail/swept/{key(state.name)}", repo.home.draft(tree, *parents))
-        if state.task and state.is_in_turn:
-            _note_unfit(
-                repo, state.task, "Your worktree was deleted or replaced, and a turn's edits did not come along."
-            )
-        state.task = None
+        repo.set_own_ref(f"refs/agent-mail/swept/{key(worktree.name)}", repo.home.draft(tree, *parents))
+        if worktree.is_in_turn:
+            _note_unfit(worktree, "Your worktree was deleted or replaced, and a turn's edits did not come along.")
+        worktree.task = None
         worktree.store()
         return ""
     _save_commits_left_behind(worktree, parents)
     unfit = _save_what_cannot_land(worktree, modules)
     tree = _without_prepared(worktree, tree)
-    if state.task:
+    if worktree.task:
         is_untouched = len(parents) == 1 and tree == repo.home.tree_of(parents[0])
-        repo.set_own_ref(ref_of(state.task), parents[0] if is_untouched else repo.home.draft(tree, *parents))
-    elif tree != state.kept:
-        repo.save_on_branch(state.name, tree, parents, f"Edits in the worktree of {state.name} that belong to no task")
-    state.kept, state.is_in_turn = tree, False
+        repo.set_own_ref(ref_of(worktree.task), parents[0] if is_untouched else repo.home.draft(tree, *parents))
+    elif tree != worktree.kept:
+        repo.save_on_branch(
+            worktree.name, tree, parents, f"Edits in the worktree of {worktree.name} that belong to no task"
+        )
+    worktree.kept, worktree.is_in_turn = tree, False
     worktree.store()
     return unfit
 
 
 def _let_go(worktree: Worktree) -> None:
     """Save the work, after which the task's ref is all there is of it, and further edits here are stray."""
-    task = worktree.state.task
-    unfit = _save(worktree)
-    if not task:
-        return
-    if unfit:
-        _note_unfit(worktree.repo, task, unfit)
-    worktree.state.task = None
-    worktree.store()
+    _note_unfit(worktree, _save(worktree))
+    if worktree.task:
+        worktree.task = None
+        worktree.store()
 
 
 def take_back(repo: Repository, task: str, but: str | None = None) -> None:
     """Take a task's work out of the worktree that holds it."""
     for found in worktrees.all_ours(repo):
-        if found.state.task == task and found.state.name != but:
-            with worktrees.using(repo, found.state.name) as worktree:
-                if worktree.state.task == task:
+        if found.task == task and found.name != but:
+            with worktrees.using(repo, found.name) as worktree:
+                if worktree.task == task:
                     _let_go(worktree)
 
 
 def _switch(worktree: Worktree, commit: str, task: str | None, is_fresh: bool = True) -> str:
     """Returns the output of a `--prepare` that has failed on unfinished work, which only the agent can mend."""
-    repo, state = worktree.repo, worktree.state
+    repo = worktree.repo
     worktree.show(commit)
-    verdict = worktree.prepare() if task else Verdict(True, "")
+    verdict = worktree.prepare() if task else Ran(True, "")
     if is_fresh and not verdict.passed:
         raise calls.refusal(f"--prepare failed in {worktree.place()}:\n{verdict.output}")
-    tree, modules = files.read(repo, worktree.git, commit, state.secrets)
-    state.prepared_modules = [edit.tree for edit in files.module_edits(repo, worktree.git, modules) if edit.only_adds]
-    state.kept = repo.home.tree_of(commit)
-    if tree != state.kept:
-        state.prepared = repo.home.draft(tree, commit, message="What was prepared")
-        repo.set_own_ref(f"refs/agent-mail/swept/{key(state.name)}", state.prepared)
-    state.task, state.is_in_turn = task, True
+    tree, modules = files.read(repo, worktree.git, commit, worktree.secrets)
+    worktree.prepared_modules = [
+        edit.tree for edit in files.module_edits(repo, worktree.git, modules) if edit.only_adds
+    ]
+    worktree.kept = repo.home.tree_of(commit)
+    if tree != worktree.kept:
+        worktree.prepared = repo.home.draft(tree, commit, message="What was prepared")
+        repo.set_own_ref(f"refs/agent-mail/swept/{key(worktree.name)}", worktree.prepared)
+    worktree.task, worktree.is_in_turn = task, True
     worktree.store()
     return "" if verdict.passed else verdict.output
 
 
 def provide(repo: Repository, agent: str, task: str | None = None) -> str:
     """Make or mend the agent's worktree, and return the folder for its turns. One of 0.8.0 holds the `task`'s work."""
-    is_new_to_us = all(each.state.name != agent for each in worktrees.all_ours(repo))
+    is_new_to_us = all(each.name != agent for each in worktrees.all_ours(repo))
     with worktrees.using(repo, agent) as worktree:
-        if task and is_new_to_us and worktree.state.kept:
-            worktree.state.task = task
+        if task and is_new_to_us and worktree.kept:
+            worktree.task = task
             _save(worktree)
-        if not worktree.state.kept:
+        if not worktree.kept:
             _save(worktree)
             _switch(worktree, repo.base_commit(repo.base), None)
         return worktree.place()
@@ -207,12 +197,11 @@ def provide(repo: Repository, agent: str, task: str | None = None) -> str:
 def _begin_task(repo: Repository, agent: str, task: str, tip: str) -> Place:
     take_back(repo, task, but=agent)
     with worktrees.using(repo, agent) as worktree:
-        state = worktree.state
-        if state.task == task:
-            state.is_in_turn = False  # If the folder is new, the agent will see what it has.
+        if worktree.task == task:
+            worktree.is_in_turn = False  # If the folder is new, the agent will see what it has.
             _save(worktree)
-            if state.kept and repo.home.contains(ref_of(task), tip) and files.mend_index(worktree.git):
-                state.is_in_turn = True
+            if worktree.kept and repo.home.contains(ref_of(task), tip) and files.mend_index(worktree.git):
+                worktree.is_in_turn = True
                 worktree.store()
                 return Place(worktree.place(), Notes.of(repo, task).untold, "")
         _let_go(worktree)
@@ -229,7 +218,7 @@ def _begin_task(repo: Repository, agent: str, task: str, tip: str) -> Place:
 
 def begin(repo: Repository, agent: str, job: str | None = None, task: str | None = None) -> Place:
     """Make the worktree ready for a turn: the task's work so far, merged with all that has landed in the job."""
-    tip = jobs.tip_of(repo, job) if job else repo.base_commit(repo.base)
+    tip = branches.tip_of(repo, job) if job else repo.base_commit(repo.base)
     if task:
         if repo.check:
             worktrees.add_for_check(repo, agent, tip)

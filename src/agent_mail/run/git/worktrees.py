@@ -10,17 +10,21 @@ import itertools
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from agent_mail.run.git import calls, files
-from agent_mail.run.git.calls import Git
-from agent_mail.run.git.checks import Verdict, run_command
-from agent_mail.run.git.repository import MARK, Repository, key, pointer
+from agent_mail.run.git.calls import MARK, Git
+from agent_mail.run.git.checks import Ran, run_command
+from agent_mail.run.git.repository import Repository, key, pointer
 
 
 @dataclass
-class State:
+class Worktree:
+    """All but the first two fields are stored in its git folder."""
+
+    repo: Repository
+    gitdir: Path
     name: str  # The agent's, with `.check` added for the worktree in which its work is checked.
     folder: str
     start: str  # The commit that was put there.
@@ -32,23 +36,16 @@ class State:
     prepared_modules: list[str] = field(default_factory=list)  # The trees of the submodules that had such files.
     secrets: list[str] = field(default_factory=list)  # The files that `.worktreeinclude` has brought.
 
-
-@dataclass
-class Worktree:
-    repo: Repository
-    gitdir: Path
-    state: State
-
     @property
     def git(self) -> Git:
-        return self.repo.git(self.gitdir, Path(self.state.folder))
+        return self.repo.git(self.gitdir, Path(self.folder))
 
     def store(self) -> None:
-        calls.write_record(self.gitdir / MARK, asdict(self.state))
+        calls.write_record(self.gitdir / MARK, {each.name: getattr(self, each.name) for each in fields(self)[2:]})
 
     def place(self) -> str:
         """Where `run` was started. The commit may lack that folder."""
-        root = Path(self.state.folder)
+        root = Path(self.folder)
         if not files.is_within(root, self.repo.prefix):
             raise calls.refusal(f"{root / self.repo.prefix} has become a link. Start `run` in {self.repo.root}.")
         (root / self.repo.prefix).mkdir(parents=True, exist_ok=True)
@@ -56,15 +53,15 @@ class Worktree:
 
     def show(self, commit: str) -> None:
         """Put the commit's files there, with its submodules and the person's included files."""
-        state, git = self.state, self.git
-        state.kept, state.task = "", None
+        git = self.git
+        self.kept, self.task = "", None
         self.store()
-        files.write(self.repo, git, commit, self.repo.root, state.secrets)
+        files.write(self.repo, git, commit, self.repo.root, self.secrets)
         included = files.included(self.repo)
-        secrets = {*state.secrets, *included}
+        secrets = {*self.secrets, *included}
         if secrets:
             secrets -= set(git.paths("ls-files", "-z"))
-        state.start, state.prepared, state.secrets = commit, "", sorted(secrets)
+        self.start, self.prepared, self.secrets = commit, "", sorted(secrets)
         self.store()
         files.copy_in(self.repo, git, [path for path in included if path in secrets])
 
@@ -72,22 +69,22 @@ class Worktree:
         """The tracked files that are not as the commit has them."""
         return self.git.paths("ls-files", "-z", "--modified")
 
-    def prepare(self) -> Verdict:
+    def prepare(self) -> Ran:
         """What it does to tracked files is undone, or the agent and the check would see a tree that never lands."""
         verdict = self.run(self.repo.prepare)
         if self.repo.prepare and (changed := self.modified()):
             self.git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=calls.as_input(changed))
         return verdict
 
-    def run(self, command: str | None) -> Verdict:
+    def run(self, command: str | None) -> Ran:
         if not command:
-            return Verdict(True, "")
+            return Ran(True, "")
         return run_command(command, self.place(), self.repo.seconds, self.repo.stop)
 
 
 def all_ours(repo: Repository) -> list[Worktree]:
     records = {gitdir: calls.read_record(gitdir / MARK) for gitdir in repo.linked_gitdirs() if gitdir.is_dir()}
-    return [Worktree(repo, gitdir, State(**record)) for gitdir, record in records.items() if record]
+    return [Worktree(repo, gitdir, **record) for gitdir, record in records.items() if record]
 
 
 def _usual_folder(repo: Repository, name: str) -> Path:
@@ -113,7 +110,7 @@ def _is_anothers(folder: Path, gitdir: Path) -> bool:
 def _free_folder(repo: Repository, name: str, gitdir: Path) -> Path:
     """A folder whose `.git` still leads to our git folder is free too: only git has forgotten it."""
     usual = _usual_folder(repo, name)
-    taken = {Path(each.state.folder) for each in all_ours(repo)}
+    taken = {Path(each.folder) for each in all_ours(repo)}
     taken |= {link.parent for each in repo.linked_gitdirs() if (link := pointer(each / "gitdir")) and each != gitdir}
     numbered = (usual.with_name(f"{usual.name}-{number}") for number in itertools.count(2))
     for folder in itertools.chain([usual], numbered):
@@ -133,44 +130,43 @@ def _made_by_0_8(repo: Repository, name: str) -> Worktree | None:
         if repo.home.commit_of(f"refs/heads/{branch}"):
             head = repo.home.commit_of(f"worktrees/{gitdir.name}/HEAD") or repo.base
             start = repo.home.ask("merge-base", head, repo.base) or repo.base_commit(repo.base)
-            return Worktree(repo, gitdir, State(name, str(folder), start, kept=repo.home.tree_of(start)))
+            return Worktree(repo, gitdir, name, str(folder), start, kept=repo.home.tree_of(start))
     return None
 
 
 def _find_or_add(repo: Repository, name: str) -> Worktree:
     for worktree in all_ours(repo):
-        if worktree.state.name == name:
+        if worktree.name == name:
             return worktree
     with repo.lock("repository", "folders"):
         if not (added := _made_by_0_8(repo, name)):
             gitdir = repo.common / "worktrees" / f"agent-mail-{key(name).replace('%2E', '-')}"
             start = repo.base_commit(repo.base)
             folder = _free_folder(repo, name, gitdir)
-            added = Worktree(repo, gitdir, State(name, str(folder), start, kept=repo.home.tree_of(start)))
+            added = Worktree(repo, gitdir, name, str(folder), start, kept=repo.home.tree_of(start))
         added.store()
     return added
 
 
 def _settle_folder(worktree: Worktree) -> None:
     """Follow a `git worktree move`, and give way to whatever has taken the folder's place."""
-    repo, gitdir, state = worktree.repo, worktree.gitdir, worktree.state
-    before = asdict(state)
+    repo, gitdir, before = worktree.repo, worktree.gitdir, (worktree.folder, worktree.kept)
     link = pointer(gitdir / "gitdir")
     if link and pointer(link) == gitdir:
-        state.folder = str(link.parent)
+        worktree.folder = str(link.parent)
     with repo.lock("repository", "folders"):
-        if _is_anothers(Path(state.folder), gitdir):
-            state.folder = str(_free_folder(repo, state.name, gitdir))
-        folder = Path(state.folder)
+        if _is_anothers(Path(worktree.folder), gitdir):
+            worktree.folder = str(_free_folder(repo, worktree.name, gitdir))
+        folder = Path(worktree.folder)
         if not folder.exists() or not os.listdir(folder):
-            state.kept = ""  # Its files were not deleted as part of any task.
-        if asdict(state) != before:
+            worktree.kept = ""  # Its files were not deleted as part of any task.
+        if (worktree.folder, worktree.kept) != before:
             worktree.store()
         folder.mkdir(parents=True, exist_ok=True)
 
 
 def _mend_links(worktree: Worktree) -> None:
-    repo, gitdir, folder = worktree.repo, worktree.gitdir, Path(worktree.state.folder)
+    repo, gitdir, folder = worktree.repo, worktree.gitdir, Path(worktree.folder)
     files.point(gitdir / "commondir", repo.common)
     head = gitdir / "HEAD"
     if not head.is_file() or not re.match(rb"ref: refs/|[0-9a-f]{40}", head.read_bytes()):
@@ -178,7 +174,7 @@ def _mend_links(worktree: Worktree) -> None:
         if is_reftable:
             (gitdir / "reftable").mkdir(exist_ok=True)
         files.remove(head)
-        head.write_bytes(b"ref: refs/heads/.invalid\n" if is_reftable else f"{worktree.state.start}\n".encode())
+        head.write_bytes(b"ref: refs/heads/.invalid\n" if is_reftable else f"{worktree.start}\n".encode())
     files.point(gitdir / "gitdir", folder / ".git")
     files.point(folder / ".git", gitdir, "gitdir: ")
 
@@ -204,6 +200,6 @@ def for_check(repo: Repository, agent: str, commit: str) -> Iterator[Worktree]:
 
 def add_for_check(repo: Repository, agent: str, commit: str) -> None:
     """Ahead of time, so that the first landing does not wait for a whole checkout."""
-    if not any(each.state.name == f"{agent}.check" for each in all_ours(repo)):
+    if not any(each.name == f"{agent}.check" for each in all_ours(repo)):
         with for_check(repo, agent, commit):
             pass

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from agent_mail.base.names import half_from
 from agent_mail.run.git import calls, files
 from agent_mail.run.git.calls import Git
-from agent_mail.run.git.repository import MARK, Repository, pointer, short
+from agent_mail.run.git.repository import Repository, pointer, short
 from agent_mail.system.commands import shell_line
 
 
@@ -24,15 +24,11 @@ class Ask(NamedTuple):
     text: str
 
 
-class Commands(NamedTuple):
-    show: str
-    merge: str | None  # None if the base has the job already.
-    base: str
-    moved: str = ""  # The job's branch, if it is gone or no longer at the commit that was checked.
+_BEHIND = Ask("behind", "A branch has moved since the work was checked.")
 
 
 @dataclass
-class Job:
+class JobBranch:
     branch: str
     base: str  # A full ref, or a commit.
     start: str
@@ -52,12 +48,12 @@ class Job:
         return repo.home.commit_of(self.ref) or self.landed
 
 
-def _known(repo: Repository, jobs: Iterable[str]) -> list[Job]:
+def _known(repo: Repository, jobs: Iterable[str]) -> list[JobBranch]:
     records = (calls.read_record(repo.path("jobs", job)) for job in jobs)
-    return [Job(**record) for record in records if record]
+    return [JobBranch(**record) for record in records if record]
 
 
-def get(repo: Repository, job: str) -> Job:
+def get(repo: Repository, job: str) -> JobBranch:
     if found := _known(repo, [job]):
         return found[0]
     raise calls.refusal(f"The job {job[:8]} has no branch in {repo.root}. Start `run` in the repository that has it.")
@@ -89,7 +85,7 @@ def _start(repo: Repository, base: str, earlier: list[str]) -> str:
     return start
 
 
-def open_job(repo: Repository, job: str, title: str, after: Iterable[str] = ()) -> Job:
+def open_job(repo: Repository, job: str, title: str, after: Iterable[str] = ()) -> JobBranch:
     """Give the job its branch, unless it has one. `after` are the jobs whose results it starts from."""
     with repo.lock("repository", "jobs"):
         if not _known(repo, [job]):
@@ -97,7 +93,7 @@ def open_job(repo: Repository, job: str, title: str, after: Iterable[str] = ()) 
             start = _start(repo, repo.base_commit(repo.base), earlier)
             words = half_from(title, "job")[:32].rstrip("-")
             branch = f"agent-mail/{words}-{hashlib.sha256(job.encode()).hexdigest()[:6]}"
-            Job(branch, repo.base, start, earlier, landed=start).store(repo, job)
+            JobBranch(branch, repo.base, start, earlier, landed=start).store(repo, job)
     tip_of(repo, job)
     return get(repo, job)
 
@@ -122,20 +118,15 @@ def _being_rebased(gitdir: Path) -> str | None:
     return None
 
 
-def _is_ours(git: Git) -> bool:
-    return (files.gitdir_of(git) / MARK).exists()
-
-
 def folders_on(repo: Repository, ref: str) -> list[Git]:
     """The person's checkouts of a branch."""
-    return [git for git in _checkouts(repo, ref) if not _is_ours(git)]
+    return [git for git in _checkouts(repo, ref) if not git.is_ours]
 
 
 def _in_the_way(git: Git, old: str, new: str) -> str | None:
     """What it is, and what to do. Git itself would overwrite an ignored file, and bring back one that was deleted."""
-    gitdir = files.gitdir_of(git)
     is_busy = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "index.lock")
-    if _being_rebased(gitdir) or any((gitdir / name).exists() for name in is_busy):
+    if _being_rebased(git.gitdir) or any((git.gitdir / name).exists() for name in is_busy):
         return "Finish the merge or rebase there."
     unsaved = git.paths("ls-files", "-z", "--deleted")
     unsaved += git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
@@ -148,38 +139,37 @@ def _in_the_way(git: Git, old: str, new: str) -> str | None:
     trial = files.with_spare_index(git)
     trial.call("update-index", "-q", "--ignore-submodules", "--refresh")
     is_refused = trial.call("read-tree", "-m", "-u", "--dry-run", old, new).returncode != 0
-    files.remove(gitdir / "agent-mail-index")
+    files.remove(git.gitdir / "agent-mail-index")
     return "Commit or stash it." if is_refused else None
 
 
-def move(repo: Repository, ref: str, old: str, new: str) -> Ask | bool:
-    """Fast-forward a branch, with the files of whoever has it checked out. False if it is no longer at `old`."""
+def move(repo: Repository, ref: str, old: str, new: str) -> Ask | None:
+    """Fast-forward a branch from `old`, with the files of whoever has it checked out."""
     with repo.lock("repository", "branches"):
         if repo.home.commit_of(ref) != old:
-            return False
+            return _BEHIND
         checkouts = _checkouts(repo, ref)
-        theirs = [git for git in checkouts if not _is_ours(git)]
-        for git in theirs:
-            if fix := _in_the_way(git, old, new):
+        for git in checkouts:
+            if not git.is_ours and (fix := _in_the_way(git, old, new)):
                 return Ask("unsaved", f"Moving {short(ref)} would touch unsaved work in {git.folder}. {fix}")
         # From here on nothing is stopped, so that no checkout is left between two commits.
-        unstoppable = repo._replace(stop=threading.Event())
-        for git in (each._replace(stop=unstoppable.stop) for each in checkouts):
-            if _is_ours(git):
+        repo = repo._replace(stop=threading.Event())
+        for git in (each._replace(stop=repo.stop) for each in checkouts):
+            if git.is_ours:
                 git.set_ref("HEAD", git.commit_of("HEAD") or old)  # Or its files would seem to undo what lands.
             else:
                 git.call("update-index", "-q", "--ignore-submodules", "--refresh")
                 git.run("read-tree", "-m", "-u", old, new)
-        return _swap(unstoppable, ref, old, new)
+        return _swap(repo, ref, old, new)
 
 
-def _swap(repo: Repository, ref: str, old: str, new: str) -> bool:
+def _swap(repo: Repository, ref: str, old: str, new: str) -> Ask | None:
     if ref.startswith("refs/heads/agent-mail/"):
         calls.clear_stale_lock(repo.common / ref)
     done = repo.home.call("update-ref", "-m", "agent-mail run: fast-forward", ref, new, old)
     if done.returncode and repo.home.commit_of(ref) == old:
         raise repo.home.failure(done)
-    return done.returncode == 0
+    return _BEHIND if done.returncode else None
 
 
 def land_job(repo: Repository, job: str, unwanted: Iterable[str] = ()) -> Ask | None:
@@ -192,18 +182,14 @@ def land_job(repo: Repository, job: str, unwanted: Iterable[str] = ()) -> Ask | 
         base, tip = repo.base_commit(record.base), record.tip(repo)
         if git.contains(base, tip):
             return None
-        behind = Ask("behind", f"{short(record.base)} or {record.branch} has moved since the job was checked.")
         if tip != record.result or not git.contains(tip, base):
-            return behind
+            return _BEHIND
         gained = set(git.run("rev-list", tip, f"^{base}").split())
         for other in _known(repo, unwanted):
             if gained.intersection(git.run("rev-list", other.tip(repo), other.landed, f"^{other.start}").split()):
                 text = f"{record.branch} has commits of {other.branch}, whose job was cancelled or sent back."
                 return Ask("unwanted", text)
-        moved = move(repo, record.base, base, tip)
-    if isinstance(moved, Ask):
-        return moved
-    return None if moved else behind
+        return move(repo, record.base, base, tip)
 
 
 def tidy(repo: Repository, jobs: Iterable[str]) -> list[str]:
@@ -222,17 +208,20 @@ def tidy(repo: Repository, jobs: Iterable[str]) -> list[str]:
     return deleted
 
 
-def commands(repo: Repository, job: str) -> Commands:
+def commands(repo: Repository, job: str) -> dict[str, str]:
+    """How the person sees and merges the job, each line with its label."""
     record = get(repo, job)
     base = short(record.base)
     if record.result and repo.home.contains(repo.base_commit(record.base), record.tip(repo)):
-        return Commands(shell_line(["git", "diff", record.before[:12], record.result[:12]]), None, base)
-    has_moved = bool(record.result) and repo.home.commit_of(record.ref) != record.result
-    checked = record.result[:12] if has_moved else record.branch
+        show = shell_line(["git", "diff", record.before[:12], record.result[:12]])
+        return {"To see it: ": show, "It is merged into ": base}
+    lines, checked = {}, record.branch
+    if record.result and repo.home.commit_of(record.ref) != record.result:
+        lines["This is no longer the tip of "], checked = record.branch, record.result[:12]
     merge = shell_line(["git", "merge", checked])
     is_elsewhere = repo.home.ask("symbolic-ref", "--quiet", "HEAD") != record.base
     if is_elsewhere and record.base.startswith("refs/heads/"):
         there = folders_on(repo, record.base)
         go = ["cd", str(there[0].folder)] if there else ["git", "switch", base]
         merge = f"{shell_line(go)} && {merge}"
-    return Commands(shell_line(["git", "diff", f"{base}...{checked}"]), merge, base, record.branch if has_moved else "")
+    return lines | {"To see it: ": shell_line(["git", "diff", f"{base}...{checked}"]), "To merge it: ": merge}

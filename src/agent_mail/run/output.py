@@ -1,0 +1,45 @@
+"""Reading what a turn or a check prints, and making it fit to be stored."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from agent_mail.system import streams
+from agent_mail.system.family import Family
+
+_GLANCE_SECONDS = 0.1
+# After the end, output may still come from a process that has detached itself.
+_MOST_LATE_CHUNKS = 100
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+
+
+def _read(family: Family, seconds: float) -> bytes:
+    descriptor = family.output.fileno()
+    return os.read(descriptor, 1 << 18) if streams.is_readable(descriptor, seconds) else b""
+
+
+def next_chunk(family: Family) -> bytes:
+    """It waits only for a moment, so that the caller can look at the time."""
+    chunk = _read(family, _GLANCE_SECONDS)
+    if not chunk:
+        family.status(_GLANCE_SECONDS / 10)  # It may have closed its output.
+    return chunk
+
+
+def rest(family: Family) -> bytes:
+    """Of one that has ended."""
+    chunks: list[bytes] = []
+    with family.output:
+        while len(chunks) < _MOST_LATE_CHUNKS and (chunk := _read(family, 0)):
+            chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def without_colour(text: str) -> str:
+    return _COLOUR.sub("", text)
+
+
+def storable(text: str) -> str:
+    """As a body that the mailbox takes."""
+    return text.replace("\0", "").encode(errors="replace").decode()
