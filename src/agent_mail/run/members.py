@@ -7,7 +7,7 @@ from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, operation
 from agent_mail.base.session import Session
 from agent_mail.harness import activity
-from agent_mail.inbox import brief, naming
+from agent_mail.inbox import brief, identity
 from agent_mail.mail import messages
 from agent_mail.run import ask_person, lookout, records, rows, schedule, turns
 from agent_mail.run.records import Enrolment, History, Terms
@@ -24,14 +24,14 @@ def _require_own(session: Session, agent: str) -> None:
 
 
 def _require_free(session: Session, key: str, agent: str, now: int) -> None:
-    if other := naming.rival(session, key, agent, now):
-        message = f"{agent} is held by {naming.where(other)}, which is still running. End it, or use another name."
+    if other := identity.rival(session, key, agent, now):
+        message = f"{agent} is held by {identity.where(other)}, which is still running. End it, or use another name."
         raise MailError("name_held", message)
 
 
 def _join(session: Session, enrolment: Enrolment, lead: str, now: int) -> None:
     agent, coordinators = enrolment["agent"], agents.coordinators(session.db)
-    facts: agents.Facts = {}
+    facts: agents.RosterRow = {}
     if enrolment["note"] is not None:
         facts["note"] = enrolment["note"] or None
     if enrolment["coordinator"]:
@@ -50,7 +50,7 @@ def _take_name(session: Session, member: rows.Member, process: str, now: int) ->
         turns.close(session, last, {"outcome": "lost"}, now)
     before = conversations.holder(db, agent)
     activity.record_stalls(session, agent, now)
-    naming.hold(session, key, agent, now)
+    identity.hold(session, key, agent, now)
     conversations.update(db, key, now, process=session.scope + process, started=now)
     activity.begin(session, key, now)
     if before and before["waiter"]:

@@ -10,13 +10,13 @@ from agent_mail.run.records import ForPerson, Terms
 from agent_mail.run.rows import Member
 from agent_mail.work import jobs, queue, store
 from agent_mail.work.obligations import Task
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 # In these `run` has asked the person.
 _ASKS_PERSON = ("over_budget", "at_cap", "unprepared")
 
 
-def _goes_on(session: Session, today: Obligations, member: Member, has_stalled: bool) -> bool:
+def _goes_on(session: Session, today: OpenWork, member: Member, has_stalled: bool) -> bool:
     """Whether it will have a turn by itself. Turns that keep failing count only until that has reached a person."""
     if member.state in _ASKS_PERSON or schedule.need_of(session, member, today.now)[0] is None:
         return False
@@ -25,7 +25,7 @@ def _goes_on(session: Session, today: Obligations, member: Member, has_stalled: 
     return not (has_stalled and member.state in ("retrying", "limited"))
 
 
-def _needs_person(session: Session, today: Obligations, task: Task) -> bool:
+def _needs_person(session: Session, today: OpenWork, task: Task) -> bool:
     climb, member = today.of(task), rows.member(session.db, task.assignee)
     if climb.at_person or climb.is_paused or queue.waits_for_person(today, task):
         return True
@@ -36,13 +36,13 @@ def _needs_person(session: Session, today: Obligations, task: Task) -> bool:
     return is_claim_held or member.state in _ASKS_PERSON
 
 
-def _has_stalled(today: Obligations, task: Task) -> bool:
+def _has_stalled(today: OpenWork, task: Task) -> bool:
     climb = today.of(task)
     return queue.keeps_failing(today, task) or (climb.at_person and today.trouble(climb) is not None)
 
 
 def _is_stuck(session: Session, job: Task, members: list[Member], now: int) -> bool:
-    today, parts = Obligations(session, now), jobs.unfinished_parts(session.db, job.id, now)
+    today, parts = OpenWork(session, now), jobs.unfinished_parts(session.db, job.id, now)
     held = [task for task in (job, *parts) if _needs_person(session, today, task)]
     if not held:
         return False
