@@ -4,7 +4,7 @@ import contextlib
 
 from agent_mail.base import names
 from agent_mail.base.connection import Connection
-from agent_mail.run import jobs, lookout, members, turns
+from agent_mail.run import jobs, members, records, turns, wait
 
 
 class Run:
@@ -23,7 +23,7 @@ class Run:
 
     def look(self):
         """Returns the agents that are in a turn."""
-        self.news = self.call(lookout.run_wait, timeout=0, since=self.news["since"])
+        self.news = self.call(wait.run_wait, timeout=0, since=self.news["since"])
         for order in self.news["turns"]:
             if order["id"] not in self.handouts:
                 self.handouts[order["id"]] = self.call(turns.run_take, turn_id=order["id"], size=30_000, place="here")
@@ -59,7 +59,7 @@ class Run:
     def turn(self, agent):
         """Inside it the test's calls come from the agent's turn. Gives its mail."""
         items = self.items(agent)
-        self.mail.link.caller["conversations"] = [names.seat(self.terms["id"], agent)]
+        self.mail.link.caller["conversations"] = [records.conversation_key(self.terms["id"], agent)]
         yield items
         self.mail.link.caller["conversations"] = []
         self.finish(agent)
@@ -69,7 +69,7 @@ class Run:
         self.call(jobs.run_verdict, claim_id=self.news["claims"][agent]["id"], verdict=verdict)
 
     def kill(self):
-        lookout._posted.pop(self.box.link).bell.close(released=False)
+        wait._waits.pop(self.box.link).bell.close(released=False)
         self.box.close()
 
     def end(self):

@@ -5,7 +5,7 @@ from rules.running import Run
 from support import column, rule
 
 from agent_mail.base import times
-from agent_mail.run.brakes import Purse
+from agent_mail.run.brakes import Budget
 
 DAY = 86400
 
@@ -158,7 +158,7 @@ def test_running_turns_share_what_is_left_and_a_capped_one_goes_on_while_more_is
     assert run.state("web:api") == "queued" and asked(web) == []
     run.finish("web:db", cost=1)
     assert run.handout("web:api")["cap"] == 1.5
-    assert Purse(allowed=8, spent=2, reserved=5).share(2) == 1
+    assert Budget(allowed=8, spent=2, reserved=5).share(2) == 1
     assert [run.pulse("web:api", cost=cost) for cost in (1, 1.5, 2.5, 3)] == [1.5, 2.5, 3, 3]
     run.finish("web:api", "capped", "cap", cost=3)
     assert (run.state("web:api"), len(asked(web)), events(web, "failed")) == ("over_budget", 1, [])
@@ -270,7 +270,8 @@ def test_a_turn_takes_its_task_and_nobody_is_woken_while_it_works(web, start, cl
     (item,) = run.play("web:api", "failed")
     clock.passes(2)
     again = run.items("web:api")[-1]
-    assert item["when_done"] == again["when_done"] and not {"offered", "state", "next"} & {*item, *again}
+    assert item["when_done"] == again["when_done"] and not {"state", "next"} & {*item, *again}
+    assert item["offered"] and again["offered"]
     for _ in range(120):
         clock.passes(60)
         run.pulse("web:api")

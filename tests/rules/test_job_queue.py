@@ -10,7 +10,7 @@ from agent_mail.base.connection import Connection
 from agent_mail.inbox.receive import receive
 from agent_mail.person.alerts import Reached
 from agent_mail.person.status import status
-from agent_mail.run import members, stuck
+from agent_mail.run import goal_state, members
 
 DAY = 24 * HOUR
 
@@ -263,7 +263,7 @@ def test_steps_are_shown_only_during_their_turn_and_to_no_limited_key(mail, run)
 
 
 def is_stuck(run):
-    return not run.look() and run.call(stuck.run_stuck) is not None
+    return not run.look() and run.call(goal_state.run_stuck) is not None
 
 
 @rule("run 21")

@@ -43,11 +43,12 @@ def test_a_turn_takes_its_task_in_silence_and_a_program_keeps_its_keys(web, harn
     run = Run(web, "web:api", harness=harness)
     task = assign(web, "web:api", sender="web:lead")
     (item,) = run.items("web:api")
-    assert ("offered" in item, "next" in item, "when_done" in item) == (not harness, not harness, bool(harness))
+    assert ("offered" in item, "next" in item, "when_done" in item) == (True, not harness, bool(harness))
 
     def shown():
         with web.link.reading():
-            return column(news.happenings(news.events_since(web.link, 0), ["web:api"]), "what")
+            found = news.reports_and_questions(news.events_since(web.link, 0), ["web:api"])
+            return [event["details"]["state"] for event in found]
 
     assert shown() == []
     web.report("web:api", task, state="working", body="half")

@@ -75,9 +75,10 @@ _OPERATIONS = {
     "person.phone.topics": "phone",
     "harness.hook.answer": "hook_event hook_carry",
     "harness.hook.waiter": "hook_needs_watch hook_watch hook_wake_failed",
-    "run.members": "run_start run_adopt run_adopt_tasks run_opening run_unfinished run_finished run_end",
-    "run.lookout": "run_wait",
-    "run.stuck": "run_stuck",
+    "run.members": "run_start run_opening run_end",
+    "run.upgrade": "run_adopt",
+    "run.wait": "run_wait",
+    "run.goal_state": "run_earlier_goal run_stuck",
     "run.turns": "run_take run_drop run_pulse run_finish",
     "run.jobs": "run_branch run_confirm run_verdict run_leftovers",
 }

@@ -14,9 +14,9 @@ from agent_mail.mail import leases, messages
 from agent_mail.mail.leases import mark_read
 from agent_mail.mail.outgoing import Draft
 from agent_mail.mail.waiting import Mail
-from agent_mail.run import brakes, rows
-from agent_mail.run.records import Obstacle, Terms
-from agent_mail.run.rows import Asked, Member, Turn
+from agent_mail.run import rows
+from agent_mail.run.records import BLAMELESS_FAILURES, Obstacle, RunTerms
+from agent_mail.run.rows import Asked, Member, TurnRow
 from agent_mail.team import agents, conversations
 from agent_mail.team.events import Act, how_it_ended
 from agent_mail.work import asking, changes, ladder, store
@@ -27,21 +27,19 @@ _YES = "1"
 _LASTING_FAILURES = ("bill", "login", "open_elsewhere", "not_started")
 # In halted intervals. With the usual ones that is an hour.
 _PATIENCE = 12
-_MENDED = ["Try again now"]
 _CHOICES: dict[str, list[str]] = {
     "checked_out": ["Move the branch, and the files there", "I have switched to another branch"],
-    "unsaved": _MENDED,
     "base_unsaved": ["Try again now", "Leave it unmerged"],
     "unwanted": ["Merge it all the same", "Leave it unmerged"],
-    "broken": _MENDED,
-    "no_worktree": _MENDED,
 }
 WORKTREE = "worktree"  # What the obstacle of a turn is about.
 
 
 def purse_of(limit: str, member: Member) -> str:
     """Where a yes is added."""
-    return member.purse or "" if limit == "over_budget" else f"{limit} {member.agent}"
+    if limit == "over_budget":
+        return member.purse or ""
+    return f"{limit} {member.agent}"
 
 
 def _is_asked(session: Session, member: Member, cause: str) -> bool:
@@ -59,47 +57,44 @@ def _ask(act: Act, asked: Asked, subject: str, lines: list[str], choices: list[s
     rows.save(act.db, asked._replace(id=question_id))
 
 
-def _limit_in_words(terms: Terms, member: Member, hold: brakes.Hold, facts: brakes.Facts, now: int) -> tuple[str, str]:
-    if hold.state == "at_max_turns":
-        subject = f"{member.agent} has had {counted(facts.max_turns, 'turn')} in an hour, which is the limit."
-        wait = times.span((hold.until or now) - now)
-        return subject, f"It goes on by itself in {wait}. For more, start `run` again with a higher --max-turns."
-    if hold.state == "at_cap" or facts.purse is None:
-        subject = f"{member.agent} has reached the limit in its harness's flags, and its work is not finished."
-        return subject, "It gets no further turn. To go on, grant as much again, or start `run` with a higher limit."
-    period = " in 24 hours" if terms["is_daily"] else ""
-    subject = f"`run` has spent ${facts.purse.spent:.2f} of its budget of ${facts.purse.allowed:.2f}{period}."
+def _offer_more(act: Act, member: Member, limit: str, amount: float, more: str, subject: str, body: str) -> None:
+    if not _is_asked(act.session, member, limit):
+        asked = Asked(member.agent, limit, "", act.now, purse_of(limit, member), amount)
+        _ask(act, asked, subject, [body], [f"Go on, with {more}", "Let it wait"])
+
+
+def about_budget(act: Act, member: Member, terms: RunTerms, spent: float, allowed: float) -> None:
+    period, dollars = " in 24 hours" if terms["is_daily"] else "", terms["budget"] or 0
+    subject = f"`run` has spent ${spent:.2f} of its budget of ${allowed:.2f}{period}."
     way_on = "To go on, grant as much again, or start it again with a higher --budget."
-    return subject, f"No further turn starts, and mail waits. {way_on}"
+    body = f"No further turn starts, and mail waits. {way_on}"
+    _offer_more(act, member, "over_budget", dollars, f"${dollars:.2f} more", subject, body)
 
 
-def about_limit(
-    session: Session, terms: Terms, member: Member, hold: brakes.Hold, facts: brakes.Facts, now: int
-) -> None:
-    if hold.state not in _LIMITS or _is_asked(session, member, hold.state):
+def about_own_cap(act: Act, member: Member) -> None:
+    amount, more = (1, "as much again") if member.own_cap is None else (member.own_cap, f"${member.own_cap:.2f} more")
+    subject = f"{member.agent} has reached the limit in its harness's flags, and its work is not finished."
+    body = "It gets no further turn. To go on, grant as much again, or start `run` with a higher limit."
+    _offer_more(act, member, "at_cap", amount, more, subject, body)
+
+
+def about_turns(act: Act, member: Member, terms: RunTerms, most: int, until: int) -> None:
+    """The limit lifts for one turn at a time, so a person who let the last question pass is left alone for an hour."""
+    earlier, purse = rows.question(act.db, member.agent, "at_max_turns"), purse_of("at_max_turns", member)
+    if earlier and act.now - earlier.asked_at < times.HOUR and not rows.granted(act.db, purse, earlier.asked_at)[0]:
         return
-    purse, earlier = purse_of(hold.state, member), rows.question(session.db, member.agent, hold.state)
-    if hold.state == "at_max_turns":
-        # It lifts for one turn at a time, so a person who let the last question pass is left alone for an hour.
-        if earlier and now - earlier.asked_at < times.HOUR and not rows.granted(session.db, purse, earlier.asked_at)[0]:
-            return
-        amount: float = terms["max_turns"]
-        yes = f"Go on, with {counted(terms['max_turns'], 'more turn')}"
-    else:
-        dollars = terms["budget"] if hold.state == "over_budget" else member.own_cap
-        amount = 1 if dollars is None else dollars
-        yes = "Go on, with as much again" if dollars is None else f"Go on, with ${dollars:.2f} more"
-    subject, body = _limit_in_words(terms, member, hold, facts, now)
-    asked = Asked(member.agent, hold.state, "", now, purse, amount)
-    _ask(Act(session, now, member.agent), asked, subject, [body], [yes, "Let it wait"])
+    subject = f"{member.agent} has had {counted(most, 'turn')} in an hour, which is the limit."
+    wait, amount = times.span(until - act.now), terms["max_turns"]
+    body = f"It goes on by itself in {wait}. For more, start `run` again with a higher --max-turns."
+    _offer_more(act, member, "at_max_turns", amount, counted(amount, "more turn"), subject, body)
 
 
-def about_failure(session: Session, member: Member, turn: Turn, now: int) -> None:
+def about_failure(session: Session, member: Member, turn: TurnRow, now: int) -> None:
     """Only once it has lasted, so that a short outage troubles nobody."""
     db, agent = session.db, member.agent
     act, halted = Act(session, now, agent), limits.intervals(session.caller["intervals"])["halted"]
     how, log = how_it_ended(turn.outcome, turn.status, turn.failure), f"The turns' output: {member.log}"
-    if turn.alone and turn.failure not in brakes.BLAMELESS_FAILURES:
+    if turn.alone and turn.failure not in BLAMELESS_FAILURES:
         tries, message = rows.tries(db, agent).get(turn.alone), messages.header(db, turn.alone)
         if not (tries and message) or now - (tries.since or now) < halted or _is_asked(session, member, "mail"):
             return
@@ -135,17 +130,18 @@ def about_obstacle(act: Act, obstacle: Obstacle, about: str, subject: str, why: 
         return
     if earlier:
         resolve(act, earlier.id, "It was tried again.")
-    _ask(act, Asked(act.agent, cause, "", act.now, about), subject, [why], _CHOICES[obstacle])
+    _ask(act, Asked(act.agent, cause, "", act.now, about), subject, [why], _CHOICES.get(obstacle, ["Try again now"]))
 
 
 def waits_until(session: Session, obstacles: list[Asked], now: int) -> int | None:
     """The next try comes with an answer or a restart, and else by itself, since the cause may have passed."""
     last = max(obstacles, key=lambda asked: asked.asked_at, default=None)
-    holder = conversations.holder(session.db, last.agent) if last else None
-    if not (last and holder and holder["started"] < last.asked_at <= now and _awaits_answer(session, last, now)):
+    if last is None or not _awaits_answer(session, last, now):
         return None
+    holder = conversations.holder(session.db, last.agent)
+    is_since_start = holder is not None and holder["started"] < last.asked_at
     until = last.asked_at + limits.intervals(session.caller["intervals"])["halted"]
-    return until if until > now else None
+    return until if is_since_start and last.asked_at <= now < until else None
 
 
 def answers(session: Session, obstacles: list[Asked]) -> dict[str, str]:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from agent_mail.base.records import Notice
 from agent_mail.mail.notices import notice, some
 from agent_mail.run import git
+from agent_mail.run.team_file import Options
 
 
-def of_role(has_worktree: bool, check: str | None, is_job: bool, team: list[str]) -> list[Notice]:
-    lines = []
-    if has_worktree:
+def _part_in_job(options: Options, agent: str, is_job: bool) -> str:
+    lines, check = [], options.check
+    others = [each for each in options.profiles if each.agent != agent]
+    team = [f"{each.agent} ({each.note})" if each.note else each.agent for each in others]
+    if options.worktrees:
         checks = f" if `{check}` passes" if check else ""
         lines += [
             "You work in a git worktree of your own, which holds all that has landed in this job.",
@@ -26,13 +29,18 @@ def of_role(has_worktree: bool, check: str | None, is_job: bool, team: list[str]
             f"Your team is {', '.join(team)}. A task that you assign is a part of this job.",
             "End your turn to wait for the reports, and report the job done after its parts, which accepts them.",
         ]
-        if has_worktree:
+        if options.worktrees:
             lines.append("A part starts from what has landed, without your own edits. Use --after if it needs another.")
-    return [notice("your_part", " ".join(lines))] if lines else []
+    return " ".join(lines)
 
 
-def of_red_base(output: str) -> Notice:
-    return notice("red_base", f"The check fails already where this job begins, and the job must end green: {output}")
+def of_task(options: Options, agent: str, is_job: bool, base_failure: str) -> list[Notice]:
+    part = _part_in_job(options, agent, is_job)
+    found = [notice("your_part", part)] if part else []
+    if base_failure and is_job:
+        message = f"The check fails already where this job begins, and the job must end green: {base_failure}"
+        found.append(notice("red_base", message))
+    return found
 
 
 def of_place(place: git.Place) -> list[Notice]:

@@ -13,26 +13,13 @@ from agent_mail.base.errors import Problems
 from agent_mail.base.operation import Arg, Manual, command
 from agent_mail.harness.setup import private
 from agent_mail.harness.setup.plan import Plan
-from agent_mail.person.sheet import for_stream, safe, wrap
 from agent_mail.run import team_file
-from agent_mail.run.main import Options, run_team
-from agent_mail.run.screen import Line, Screen
+from agent_mail.run.main import run_team
+from agent_mail.run.screen import Screen
+from agent_mail.run.team_file import Options
 from agent_mail.system import commands, signals
 
-_QUOTED = "    > "
 _NEEDS = {"prepare": "worktrees", "base": "worktrees", "land": "worktrees", "again": "task", "exit_if_stuck": "task"}
-
-
-def _draw(line: Line) -> None:
-    sheet = for_stream(1)
-    sheet.message(f"{line.at} {line.who} ", line.sentence, line.tone)
-    # Each piece is marked, so that nothing in it can pass for a command of ours.
-    for written in line.quote.splitlines():
-        for piece in wrap(safe(written.expandtabs(4)), sheet.columns - len(_QUOTED)) or [""]:
-            sheet.message(_QUOTED, piece.rstrip(), "")
-    for label, words in line.commands:
-        sheet.message("    ", label + words, "")
-    output.write(sheet.text())
 
 
 def _read_budget(label: str, word: str) -> float | str:
@@ -189,5 +176,5 @@ def run(
             _leave_the_project(name)
         signals.unwind()
         output.require_stdout()
-        with contextlib.closing(Screen(_draw)) as screen:
+        with contextlib.closing(Screen()) as screen:
             return run_team(box, screen, options)

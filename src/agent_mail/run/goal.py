@@ -12,7 +12,7 @@ from agent_mail.base.errors import MailError
 from agent_mail.base.session import Step
 from agent_mail.base.text import counted, one_line
 from agent_mail.inbox.ack import ack
-from agent_mail.run import git, members
+from agent_mail.run import git, goal_state
 from agent_mail.run.records import Goal
 from agent_mail.run.screen import Screen, command
 from agent_mail.system.commands import shell_line
@@ -37,35 +37,28 @@ def _same_line(text: str, other: str) -> str:
     return environment.command(shell_line(words))
 
 
-def refuse_beside_unfinished(box: Connection, agent: str, text: str) -> None:
+def _refuse_beside(agent: str, text: str, other_id: str, subject: str, other_text: str) -> None:
     """Whoever has changed the words of a task does not want both carried out."""
-    if earlier := box.call(members.run_unfinished, agent=agent, goal_key=key(agent, text)):
-        cancel = command(Step("retract", names.OPERATOR, earlier["id"][:8]))
-        message = f"{agent} has not finished an earlier --task: {earlier['id'][:8]} {earlier['subject']}."
-        lines = [f"{message} To cancel it: {cancel}", f"To continue it: {_same_line(text, earlier['body'])}"]
-        raise MailError("conflict", lines[0], problems=lines)
+    cancel = command(Step("retract", names.OPERATOR, other_id[:8]))
+    message = f"{agent} has not finished an earlier --task: {other_id[:8]} {subject}."
+    lines = [f"{message} To cancel it: {cancel}", f"To continue it: {_same_line(text, other_text)}"]
+    raise MailError("conflict", lines[0], problems=lines)
 
 
 def give(box: Connection, screen: Screen, agent: str, text: str, again: bool) -> str:
-    finished_at = box.call(members.run_finished, goal_key=key(agent, text), again=again)
+    earlier = box.call(goal_state.run_earlier_goal, agent=agent, goal_key=key(agent, text), again=again)
+    if "unfinished" in earlier:
+        _refuse_beside(agent, text, *earlier["unfinished"])
     subject = one_line(text.strip().splitlines()[0], 100)
     receipt = box.call(assign, sender=names.OPERATOR, to=agent, subject=subject, body=text, key=key(agent, text))
-    if finished_at:
+    if finished_at := earlier.get("finished_at"):
         when = f"{times.span(max(times.now() - finished_at, 0))} ago, at {times.iso(finished_at, 'seconds')}"
-        screen.say(
-            "run", f"has done nothing now: this task was finished {when}. To have it done anew, add --again.", "yellow"
-        )
-        return receipt["id"]
-    has = "had this task already, so it is not assigned again" if receipt.get("duplicate") else "has the task"
-    screen.say(agent, f"{has}: {receipt['id'][:8]} {subject}")
+        sentence = f"has done nothing now: this task was finished {when}. To have it done anew, add --again."
+        screen.say("run", sentence, "yellow")
+    else:
+        has = "had this task already, so it is not assigned again" if receipt.get("duplicate") else "has the task"
+        screen.say(agent, f"{has}: {receipt['id'][:8]} {subject}")
     return receipt["id"]
-
-
-def _git_commands(repo: git.Repository | None, task_id: str) -> list[tuple[str, str]]:
-    with contextlib.suppress(MailError):  # The job may have been done in another repository, or in none.
-        if repo:
-            return list(git.commands(repo, task_id).items())
-    return []
 
 
 def conclude(box: Connection, screen: Screen, repo: git.Repository | None, task_id: str, goal: Goal) -> int:
@@ -81,9 +74,10 @@ def conclude(box: Connection, screen: Screen, repo: git.Repository | None, task_
     result = [("Result: ", result_in_words(goal["facts"].get("result") or {"check": "none"}))]
     if used := usage_in_words(goal["facts"]):
         result.append(("It took: ", ", ".join(used)))
-    has_changes = goal["facts"].get("result", {}).get("files")
-    commands = result + (_git_commands(repo, task_id) if has_changes else []) + commands
-    screen.say("run", "ends, since the task is done.", "green", goal["report"], commands)
+    if repo and goal["facts"].get("result", {}).get("files"):
+        with contextlib.suppress(MailError):  # The job may have been done in another repository.
+            result += git.commands(repo, task_id).items()
+    screen.say("run", "ends, since the task is done.", "green", goal["report"], result + commands)
     if goal["report_id"]:  # It has been printed, and would otherwise ring a phone as unread mail.
         box.call(ack, names.OPERATOR, goal["report_id"])
     return 0

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from agent_mail.base import limits, times
+from agent_mail.base import times
 from agent_mail.base.errors import MailError
-from agent_mail.base.operation import Arg, operation
 from agent_mail.base.records import Result
 from agent_mail.base.session import Session
 from agent_mail.base.text import cut, one_line
 from agent_mail.mail import messages
 from agent_mail.run import ask_person, records, rows
-from agent_mail.run.records import Claim, Job, Leftovers, Terms, Verdict
+from agent_mail.run.records import Body, Claim, ClaimResult, Id, JobFacts, Leftovers, Name, RunTerms, run_operation
 from agent_mail.run.rows import Member
 from agent_mail.team import conversations
 from agent_mail.team.events import Act
 from agent_mail.work import claims, jobs, store, task_mail
 from agent_mail.work.obligations import Task, result_in_words
 
-_CLAIM = Arg("claim_id", limits.message_id)
 _LONGEST_MESSAGE = 4000
 
 
-def job_for(session: Session, job_id: str, now: int) -> Job | None:
+def job_for(session: Session, job_id: str, now: int) -> JobFacts | None:
     """None for one that still waits for others, since its branch is to start from their results."""
     job, branch = store.task(session.db, job_id, now), jobs.branch(session.db, job_id)
     if job is None or (job.state == "waiting" and branch is None):
@@ -70,20 +68,20 @@ def due_claims(session: Session, claimed: dict[str, Task], now: int) -> tuple[di
     return found, next_try
 
 
-def _standing(session: Session, terms: Terms, claim_id: str, now: int) -> Task | None:
+def _claimed_task(session: Session, terms: RunTerms, claim_id: str, now: int) -> Task | None:
     """The task, if this is still its claim. A job's claim falls when a part has been added or sent back since."""
-    task = claims_of(session, rows.members(session.db, session.scope + terms["id"]), now).get(claim_id)
+    task = claims_of(session, rows.members(session.db, records.run_id(session, terms)), now).get(claim_id)
     if task and (why := claims.unfinished_parts(session.db, task, now)):
         claims.refuse(Act(session, now, task.assignee), task, why, counts=False)
         return None
     return task
 
 
-@operation(records.TERMS, _CLAIM, retry="safe", callers=("key",))
-def run_confirm(session: Session, *, terms: Terms, claim_id: str) -> bool:
+@run_operation
+def run_confirm(session: Session, *, terms: RunTerms, claim_id: Id) -> bool:
     """Whether the work may land now. From then on a part cannot be cancelled."""
     with session.writing() as now:
-        task = _standing(session, terms, claim_id, now)
+        task = _claimed_task(session, terms, claim_id, now)
         if task:
             landing = task.copy()
             landing.has_landed = True
@@ -91,7 +89,7 @@ def run_confirm(session: Session, *, terms: Terms, claim_id: str) -> bool:
         return task is not None
 
 
-def _with_note(session: Session, terms: Terms, task: Task, given: Result) -> Result:
+def _with_note(session: Session, terms: RunTerms, task: Task, given: Result) -> Result:
     """What a reader could overlook in the figures is said in words."""
     result, branch = given.copy(), jobs.branch(session.db, task.job_id)
     result.pop("note", None)
@@ -102,10 +100,10 @@ def _with_note(session: Session, terms: Terms, task: Task, given: Result) -> Res
     return result
 
 
-@operation(records.TERMS, _CLAIM, Arg("verdict", records.checked(Verdict)), retry="safe", callers=("key",))
-def run_verdict(session: Session, *, terms: Terms, claim_id: str, verdict: Verdict) -> None:
+@run_operation
+def run_verdict(session: Session, *, terms: RunTerms, claim_id: Id, verdict: ClaimResult) -> None:
     with session.writing() as now:
-        task = _standing(session, terms, claim_id, now)
+        task = _claimed_task(session, terms, claim_id, now)
         if task is None:
             return
         act, why = Act(session, now, task.assignee), verdict.get("why", "")
@@ -119,16 +117,8 @@ def run_verdict(session: Session, *, terms: Terms, claim_id: str, verdict: Verdi
         session.wake(task.assignee)
 
 
-@operation(
-    records.TERMS,
-    Arg("agent", limits.identity),
-    Arg("job_id", limits.message_id),
-    Arg("name", limits.line),
-    Arg("failure", limits.body),
-    retry="safe",
-    callers=("key",),
-)
-def run_branch(session: Session, *, terms: Terms, agent: str, job_id: str, name: str, failure: str = "") -> None:
+@run_operation
+def run_branch(session: Session, *, terms: RunTerms, agent: Name, job_id: Id, name: str, failure: Body = "") -> None:
     db = session.db
     with session.writing() as now:
         turn = rows.last_turn(db, agent)
@@ -138,14 +128,15 @@ def run_branch(session: Session, *, terms: Terms, agent: str, job_id: str, name:
         rows.add_branch(db, job_id, name, f"{session.scope}{terms['repository']}", failure)
 
 
-@operation(records.TERMS, retry="safe", callers=("key",))
-def run_leftovers(session: Session, *, terms: Terms) -> Leftovers:
+@run_operation
+def run_leftovers(session: Session, *, terms: RunTerms) -> Leftovers:
     """Of the jobs in this repository."""
+    db, repository = session.db, f"{session.scope}{terms['repository']}"
     with session.reading():
-        found = rows.tasks_on_branches(session.db, f"{session.scope}{terms['repository']}")
-        in_turns = conversations.tasks_in_turns(session.db).values()
-    return {
-        "dropped": [task.id for task in found if task.is_closed and not task.is_done and task.id not in in_turns],
-        "finished": [task.id for task in found if task.is_job and (task.is_done or task.is_closed)],
-        "unwanted": [task.id for task in found if task.is_job and not task.is_done],
-    }
+        in_turns = conversations.tasks_in_turns(db).values()
+        dropped = rows.tasks_on_branches(db, repository, "is_closed AND NOT is_done")
+        return {
+            "dropped": [task for task in dropped if task not in in_turns],
+            "finished": rows.tasks_on_branches(db, repository, "is_job AND (is_done OR is_closed)"),
+            "unwanted": rows.tasks_on_branches(db, repository, "is_job AND NOT is_done"),
+        }

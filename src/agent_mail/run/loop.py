@@ -4,37 +4,34 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable
-from typing import Any
 
 from agent_mail import harness
 from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError
-from agent_mail.run import lookout, members, stuck
-from agent_mail.run.errand import RETRY_SECONDS, Errand, Stage
-from agent_mail.run.lander import Lander
-from agent_mail.run.player import Player
-from agent_mail.run.program import Role
-from agent_mail.run.records import Claim, Enrolment, News, Order
+from agent_mail.run import goal_state, members, upgrade, wait
+from agent_mail.run.claim_worker import ClaimWorker
+from agent_mail.run.records import GONE, Enrolment, RunNews
 from agent_mail.run.team_file import Profile
+from agent_mail.run.turn_worker import TurnWorker
+from agent_mail.run.worker import RETRY_SECONDS, Shared, Worker
 from agent_mail.system import process
 
 _LONGEST_WAIT = 300
 # Longer than a killed `run` takes to end its turns.
 _OLD_TURN_SECONDS = 10
 _LAST_WORD_SECONDS = 5
+_UNKNOWN = "the mailbox has no record of it"
 # Every other error passes, or can be put right while `run` waits.
 _FINAL_ERRORS = ("name_held", "not_allowed", "newer_mailbox", "usage", "invalid_value", "internal")
 
 
-def _enrolment(role: Role, profile: Profile) -> Enrolment:
-    adapter = harness.load(role.harness) if role.harness else None
+def _enrolment(profile: Profile) -> Enrolment:
     return {
-        "agent": role.agent,
-        "harness": role.harness,
-        "reports_cost": adapter is not None and adapter.reports_cost,
-        "own_cap": adapter.own_cap(role.words) if adapter else None,
-        "log": role.files.log,
+        "agent": profile.agent,
+        "harness": profile.harness,
+        "reports_cost": profile.reports_cost,
+        "own_cap": harness.load(profile.harness).own_cap(profile.words) if profile.harness else None,
+        "log": profile.log,
         "note": profile.note,
         "coordinator": profile.coordinator,
         "takes_pool": profile.takes_pool,
@@ -52,73 +49,74 @@ def _await_old_turn(agent: str, old: str | None) -> None:
 
 
 class Loop:
-    def __init__(self, box: Connection, stage: Stage, roles: list[Role], profiles: list[Profile]) -> None:
+    def __init__(self, box: Connection, shared: Shared, profiles: list[Profile]) -> None:
         self._box = box
-        self._stage = stage
-        self._errands: dict[str, Errand] = {}
+        self._shared = shared
+        self._workers: dict[str, Worker] = {}
         self._since: int | None = None
-        self._profiles = {profile.agent: profile for profile in profiles}
         self.is_stuck = False
-        self.roles = {role.agent: role for role in roles}
+        self.team = {profile.agent: profile for profile in profiles}
 
     def take_names(self) -> None:
-        team = [_enrolment(role, self._profiles[role.agent]) for role in self.roles.values()]
-        for agent, old in self._box.call(members.run_start, terms=self._stage.terms, team=team).items():
+        team = [_enrolment(profile) for profile in self.team.values()]
+        for agent, old in self._box.call(members.run_start, terms=self._shared.terms, team=team).items():
             _await_old_turn(agent, old)
-            _await_old_turn(agent, self.roles[agent].files.old_process())
+            _await_old_turn(agent, upgrade.old_process(self.team[agent]))
 
     def _stop_turns(self) -> None:
-        for errand in self._errands.values():
-            errand.stop_for_good()
-        for errand in self._errands.values():
-            errand.join()
+        for worker in self._workers.values():
+            worker.stop_for_good()
+        for worker in self._workers.values():
+            worker.join()
 
-    def _keep_going(
-        self, agent: str, key: str, make: Callable[[Stage, Role, Any, Errand | None], Errand], order: Order | Claim
-    ) -> None:
-        last = self._errands.get(agent)
-        if last is None or last.key != key or not last.is_alive():
-            self._errands[agent] = make(self._stage, self.roles[agent], order, last)
-            self._errands[agent].start()
-            if last:
-                last.stop("the mailbox has no record of it")
+    def _keep_going(self, agent: str, wanted: Worker) -> None:
+        """It is started unless one for the same turn or claim is at work."""
+        last = self._workers.get(agent)
+        if last and last.key == wanted.key and last.is_alive():
+            return
+        if last:
+            last.stop(_UNKNOWN)
+        self._workers[agent], wanted.previous = wanted, last
+        wanted.start()
 
-    def _obey(self, news: News) -> None:
+    def _obey(self, news: RunNews) -> None:
         for order in news["turns"]:
-            self._keep_going(order["agent"], order["id"], Player, order)
+            agent = order["agent"]
+            self._keep_going(agent, TurnWorker(self._shared, self.team[agent], order))
             if order["stop"]:
-                self._errands[order["agent"]].stop(order["stop"])
+                self._workers[agent].stop(order["stop"])
         for agent, claim in news["claims"].items():
-            self._keep_going(agent, claim["attempt"], Lander, claim)
+            self._keep_going(agent, ClaimWorker(self._shared, self.team[agent], claim))
         ordered = {order["agent"] for order in news["turns"]} | news["claims"].keys()
-        for agent in self._errands.keys() - ordered:
-            self._errands[agent].stop("the mailbox has no record of it")
-        staying = {agent for agent, member in news["members"].items() if member["state"] not in lookout.GONE}
-        self.roles = {agent: role for agent, role in self.roles.items() if agent in staying | ordered}
+        for agent in self._workers.keys() - ordered:
+            self._workers[agent].stop(_UNKNOWN)
+        staying = {agent for agent, member in news["members"].items() if member["state"] not in GONE} | ordered
+        self.team = {agent: profile for agent, profile in self.team.items() if agent in staying}
 
-    def _step(self) -> News | None:
+    def _step(self) -> RunNews | None:
         """Returns the news with which the work is over."""
-        terms = self._stage.terms
+        terms = self._shared.terms
         self._box.require_file()
-        news = self._box.call(lookout.run_wait, terms=terms, timeout=_LONGEST_WAIT, since=self._since)
+        news = self._box.call(wait.run_wait, terms=terms, timeout=_LONGEST_WAIT, since=self._since)
         if not news["members"]:  # Another file has taken the mailbox's place.
             self._stop_turns()
             self.take_names()
             return None
         self._since = news["since"]
         self._obey(news)
-        self._stage.screen.show(news, but=terms["goal"] if news["goal"] else None)
+        self._shared.screen.show(news, but=terms["goal"] if news["goal"] else None)
         if news["turns"] or news["claims"]:
             return None
-        if news["goal"] or not self.roles:
+        if news["goal"] or not self.team:
             return news
-        if self._stage.exits_if_stuck and (waiting := self._box.call(stuck.run_stuck, terms=terms)) is not None:
-            self._stage.screen.show({**news, "happened": [], "for_people": waiting}, but=None)
+        waiting = self._box.call(goal_state.run_stuck, terms=terms) if self._shared.options.exit_if_stuck else None
+        if waiting is not None:
+            self._shared.screen.show({**news, "happened": [], "for_people": waiting}, but=None)
             self.is_stuck = True
             return news
         return None
 
-    def work(self) -> News:
+    def work(self) -> RunNews:
         """Until the task has ended and so have the turns, or is stuck, or no agent is left."""
         trouble = None
         while True:
@@ -131,7 +129,7 @@ class Loop:
                 if error.code in _FINAL_ERRORS:
                     raise
                 if error.code != trouble:
-                    self._stage.screen.say("run", f"keeps trying. {error.message}", "yellow")
+                    self._shared.screen.say("run", f"keeps trying. {error.message}", "yellow")
                 trouble = error.code
                 time.sleep(RETRY_SECONDS)
 
@@ -141,4 +139,4 @@ class Loop:
         self._box.hurry(time.monotonic() + _LAST_WORD_SECONDS)
         with contextlib.suppress(MailError):  # The end of this process says the same.
             self._box.require_file()
-            self._box.call(members.run_end, terms=self._stage.terms)
+            self._box.call(members.run_end, terms=self._shared.terms)

@@ -9,16 +9,16 @@ from agent_mail.base.session import Session
 from agent_mail.mail import messages, visibility
 from agent_mail.person.alerts import Reached
 from agent_mail.run import rows
-from agent_mail.run.records import ForPerson, Goal, Happening
+from agent_mail.run.records import ForPerson
 from agent_mail.team import events
-from agent_mail.work import questions, store
+from agent_mail.work import questions
 from agent_mail.work.obligations import Question, Task
 
-_MOST_EVENTS = 1000
+MOST_EVENTS = 1000
 
 
 def events_since(session: Session, since: int) -> list[events.EventRow]:
-    return events.latest(session.db, since, events.LATEST, _MOST_EVENTS)[::-1]
+    return events.latest(session.db, since, events.LATEST, MOST_EVENTS)[::-1]
 
 
 def _is_taking(event: events.EventRow) -> bool:
@@ -26,21 +26,9 @@ def _is_taking(event: events.EventRow) -> bool:
     return event["details"].get("state") == "working" and not event["message"]
 
 
-def happenings(found: list[events.EventRow], agents: Collection[str]) -> list[Happening]:
-    """The reports and questions of these agents."""
-    return [
-        {
-            "agent": event["agent"],
-            "what": "refused" if event["kind"] == "refused" else event["details"].get("state", "asked"),
-            "to": event["other"] or "",
-            "id": event["about"] or "",
-            "subject": event["subject"] or "",
-            "note": event["note"] or "",
-            "result": event["details"].get("result"),
-        }
-        for event in found
-        if event["agent"] in agents and event["kind"] in ("reported", "refused", "asked") and not _is_taking(event)
-    ]
+def reports_and_questions(found: list[events.EventRow], agents: Collection[str]) -> list[events.EventRow]:
+    own = [event for event in found if event["agent"] in agents]
+    return [event for event in own if event["kind"] in ("reported", "refused", "asked") and not _is_taking(event)]
 
 
 def calls_for_person(event: events.EventRow) -> bool:
@@ -72,23 +60,3 @@ def for_people(session: Session, run: str, agents: Collection[str], now: int) ->
             }
         )
     return found, reached.more_at
-
-
-def goal(session: Session, task_id: str, now: int) -> Goal | None:
-    """How the task has ended, if it has."""
-    task = store.task(session.db, visibility.find(session, task_id, now)["id"], now)
-    if task is None or (task.is_open and task.state not in ("done", "declined")):
-        return None
-    history = events.latest(session.db, 0, events.LATEST, _MOST_EVENTS, about=task.id)
-    report_id = next((event["message"] for event in history if event["kind"] == "reported"), None)
-    ended: Goal = {
-        "state": task.shown_state,
-        "is_done": task.state == "done" and not task.retracted,
-        "report": "",
-        "report_id": None,
-        "facts": task.facts(),
-    }
-    if rowid := messages.rowid_of(session.db, report_id or ""):
-        ended["report_id"] = report_id
-        ended["report"] = str(visibility.load(session, task.sender, rowid, now)["body"])
-    return ended

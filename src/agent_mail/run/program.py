@@ -12,24 +12,8 @@ from agent_mail.base.errors import MailError
 from agent_mail.base.text import render, shown
 from agent_mail.harness.adapters.headless import Reading
 from agent_mail.mail.notices import notice
-from agent_mail.run.files import Files
 from agent_mail.run.records import Handout, Progress
-
-
-class Role(NamedTuple):
-    """How one agent is run."""
-
-    agent: str
-    harness: str | None
-    words: list[str]  # The harness's further flags, or else the program.
-    folder: str
-    files: Files
-    team: list[str]  # The other agents of this `run`, with their notes.
-    instructions: str = ""
-
-    def place(self, box: Connection) -> str:
-        """A harness keeps its conversations by folder."""
-        return f"{self.harness} {box.located(self.folder)}"
+from agent_mail.run.team_file import Profile
 
 
 class Launch(NamedTuple):
@@ -59,15 +43,15 @@ class Program:
     delivery_bytes = 8 * limits.MAX_BODY
     ends_at_cap = False
 
-    def __init__(self, role: Role) -> None:
-        self.role = role
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
         self.reading = Reading()
 
     def launch(self, box: Connection, handout: Handout) -> Launch:
-        name, *words = self.role.words
+        name, *words = self.profile.words
         delivery = handout["delivery"].copy()
-        if self.role.instructions:
-            delivery["notices"] = [*delivery.get("notices", []), notice("instructions", self.role.instructions)]
+        if self.profile.instructions:
+            delivery["notices"] = [*delivery.get("notices", []), notice("instructions", self.profile.instructions)]
         return Launch([locate(name), *words], render(delivery) + "\n", {}, [])
 
     def read(self, line: str) -> None:

@@ -3,23 +3,40 @@
 from __future__ import annotations
 
 import functools
-from typing import Annotated, Any, Literal, TypedDict, get_args, get_origin, get_type_hints
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypedDict, TypeVar, get_args, get_origin, get_type_hints
 
 from agent_mail.base import limits
 from agent_mail.base.errors import MailError
-from agent_mail.base.operation import Arg
+from agent_mail.base.operation import Arg, operation
 from agent_mail.base.records import Delivery, Result, TaskFacts, TaskState
+from agent_mail.base.session import Session
 
-# `brakes.hold` says what keeps a member from a turn.
+if TYPE_CHECKING:
+    from agent_mail.team.events import EventRow
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Name = Annotated[str, limits.identity]
+Id = Annotated[str, limits.message_id]
+Body = Annotated[str, limits.body]
+Count = Annotated[int, limits.count]
+
+# `brakes` says what keeps a member from a turn.
 MemberState = Literal[
     "idle", "working", "lingering", "checking",
     "unprepared", "retrying", "slowed", "queued", "limited", "at_max_turns", "at_cap", "over_budget",
     "left", "taken_over",
 ]  # fmt: skip
+GONE = ("left", "taken_over")
 # A turn is `lost` if `run` was killed. One that was `stopped`, or `capped` at its share of a budget, has not failed.
 Outcome = Literal["ok", "failed", "timeout", "lost", "stopped", "capped"]
 # Those that an adapter can tell, and two that `run` sees for itself.
 Failure = Literal["limit", "bill", "login", "open_elsewhere", "cap", "own_cap", "error", "no_result", "not_started"]
+# These are the fault of the harness's account, so all of its agents wait.
+ACCOUNT_FAILURES = ("limit", "bill", "login")
+# These say nothing against the turn's mail, nor against its conversation.
+BLAMELESS_FAILURES = (*ACCOUNT_FAILURES, "open_elsewhere", "not_started", "cap", "own_cap")
 # What only a person can get out of the way: of a claim, and for `no_worktree`, of a turn.
 Obstacle = Literal["checked_out", "unsaved", "base_unsaved", "unwanted", "broken", "no_worktree"]
 
@@ -27,13 +44,13 @@ _AMOUNT = limits.between(0, 1 << 60)
 _PLAIN_CHECKS: dict[type, limits.Check] = {str: limits.line, bool: limits.switch, int: _AMOUNT, float: _AMOUNT}
 
 
-class Terms(TypedDict):
+class RunTerms(TypedDict):
     """One `run` and its limits."""
 
     id: str
     process: str
-    max_turns: Annotated[int, limits.count]
-    max_parallel: Annotated[int, limits.count]
+    max_turns: Count
+    max_parallel: Count
     budget: float | None
     is_daily: bool  # The budget is the default one, for any 24 hours.
     purse: str  # The name under which the spending is counted.
@@ -43,19 +60,14 @@ class Terms(TypedDict):
 
 
 class Enrolment(TypedDict):
-    agent: Annotated[str, limits.identity]
+    agent: Name
     harness: str | None
     reports_cost: bool
     own_cap: float | None  # The dollars to which the harness's flags limit a turn.
     log: str
     note: str | None
-    coordinator: Annotated[str, limits.identity] | None
+    coordinator: Name | None
     takes_pool: bool
-
-
-class Opening(TypedDict):
-    conversations: dict[str, str]  # By agent.
-    spent: float
 
 
 class History(TypedDict):
@@ -68,7 +80,7 @@ class History(TypedDict):
     cost: float | None
 
 
-class Job(TypedDict):
+class JobFacts(TypedDict):
     id: str
     title: str
     after: list[str]  # The jobs from whose results it starts.
@@ -82,19 +94,19 @@ class Claim(TypedDict):
     id: str
     attempt: str  # It changes when a claim that has waited for a person is to be tried again.
     task: str
-    job: Job
+    job: JobFacts
     message: str  # For its commit.
     answers: dict[str, str]  # What a person has chosen, by the obstacle.
 
 
-class Verdict(TypedDict, total=False):
+class ClaimResult(TypedDict, total=False):
     """A claim has a `result`, or waits for an `obstacle`, or else is refused."""
 
     result: Result
-    patch: Annotated[str, limits.body]
+    patch: Body
     is_cut: bool
     obstacle: Obstacle
-    why: Annotated[str, limits.body]
+    why: Body
     counts: bool  # The refusal is its author's fault.
 
 
@@ -104,21 +116,13 @@ class Leftovers(TypedDict):
     unwanted: list[str]  # Jobs that are cancelled or not done.
 
 
-class Unfinished(TypedDict):
-    """An earlier `--task`."""
-
-    id: str
-    subject: str
-    body: str
-
-
 class Order(TypedDict):
     """A turn that has been counted and has not ended."""
 
     id: str
     agent: str
     stop: str | None  # Why it must end now.
-    job: Job | None
+    job: JobFacts | None
     task: str
 
 
@@ -140,7 +144,7 @@ class Progress(TypedDict, total=False):
     prompted: str | None  # The conversation that holds the turn's prompt.
     has_answer: bool
     good_results: int
-    final_text: Annotated[str, limits.body]
+    final_text: Body
     tokens: int | None
     cost: float | None
     is_notional: bool
@@ -153,16 +157,6 @@ class Ending(TypedDict, total=False):
     resets_at: int | None
     note: str
     denied: list[str]
-
-
-class Happening(TypedDict):
-    agent: str
-    what: TaskState | Literal["asked", "refused"]
-    to: str
-    id: str
-    subject: str
-    note: str
-    result: Result | None
 
 
 class ForPerson(TypedDict):
@@ -194,7 +188,7 @@ class MemberNews(TypedDict):
     until: int | None
 
 
-class News(TypedDict):
+class RunNews(TypedDict):
     """How things stand. Only `happened` is told just once, so a lost answer loses no order."""
 
     members: dict[str, MemberNews]
@@ -202,37 +196,63 @@ class News(TypedDict):
     claims: dict[str, Claim]  # By agent.
     for_people: list[ForPerson]
     goal: Goal | None
-    happened: list[Happening]
+    happened: list[EventRow]  # The members' reports and questions.
     since: int  # For the next wait.
 
 
-def _check_value(hint: Any, label: str, value: object) -> object:
+def is_id(text: object) -> bool:
+    """It goes on a command line, so it must not pass for a flag."""
+    return isinstance(text, str) and re.fullmatch(r"\w[\w-]{0,99}", text, re.ASCII) is not None
+
+
+def new_history(conversation: str) -> History:
+    return {"id": conversation, "is_greeted": False, "failed_resumes": 0, "tokens": 0, "cost": 0}
+
+
+def require_own(session: Session, agent: str) -> None:
+    if not session.may_be(agent):
+        message = f"This key may act only as {', '.join(session.allowed or ())}, not as {agent}."
+        raise MailError("not_allowed", message, allowed=session.allowed)
+
+
+def run_id(session: Session, terms: RunTerms) -> str:
+    return session.scope + terms["id"]
+
+
+def conversation_key(run: str, agent: str) -> str:
+    """A `run` is the conversation of each of its agents."""
+    return f"{run}/{agent}"
+
+
+@functools.cache
+def _hints(typed: Any) -> dict[str, Any]:
+    return get_type_hints(typed, include_extras=True)
+
+
+def _check(hint: Any, label: str, value: object) -> object:
+    """The check that follows from a type, for a value that a remote `run` sends."""
     kind, parts = get_origin(hint), get_args(hint)
     if kind is Annotated:
         return parts[1](label, value)
     if kind is Literal:
         return limits.one_of(*parts)(label, value)
-    if kind is list:
-        return limits.Each(checked(parts[0]), 1000)(label, value)
+    if kind in (list, Sequence):
+        return limits.Each(functools.partial(_check, parts[0]), 1000)(label, value)
     if type(None) in parts:
-        return None if value is None else _check_value(parts[0], label, value)
+        return None if value is None else _check(parts[0], label, value)
     if hint in _PLAIN_CHECKS:
         return _PLAIN_CHECKS[hint](label, value)
     if not isinstance(value, dict):
         raise MailError("invalid_value", f"{label} must be an object.")
-    fields = _fields(hint).items()
     given = {*hint.__required_keys__, *value}
-    return {key: _check_value(each, key, value.get(key)) for key, each in fields if key in given}
+    return {key: _check(each, key, value.get(key)) for key, each in _hints(hint).items() if key in given}
 
 
-@functools.cache
-def _fields(record: type) -> dict[str, Any]:
-    return get_type_hints(record, include_extras=True)
+TERMS = Arg("terms", functools.partial(_check, RunTerms))
 
 
-def checked(hint: Any) -> limits.Check:
-    """The check that follows from a type, for a value that a remote `run` sends."""
-    return functools.partial(_check_value, hint)
-
-
-TERMS = Arg("terms", checked(Terms))
+def run_operation(function: Function) -> Function:
+    """Declares one that only `run` calls, and may repeat. Its arguments are checked by their types."""
+    hints = {name: hint for name, hint in _hints(function).items() if name not in ("session", "return")}
+    args = [Arg(name, functools.partial(_check, hint)) for name, hint in hints.items()]
+    return operation(*args, retry="safe", callers=("key",))(function)

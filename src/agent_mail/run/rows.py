@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from agent_mail.run.brakes import Account
-from agent_mail.run.records import Failure, History, MemberState, Outcome
+from agent_mail.run.records import GONE, Failure, History, MemberState, Outcome
 
 if TYPE_CHECKING:
     from agent_mail.base.db import Database
@@ -31,7 +30,7 @@ class Member(NamedTuple):
     takes_pool: bool
 
 
-class Turn(NamedTuple):
+class TurnRow(NamedTuple):
     id: str
     agent: str
     run: str
@@ -90,13 +89,30 @@ class Asked(NamedTuple):
     is_settled: bool = False
 
 
-_TABLES = {Member: "members", Turn: "turns", Tries: "tries", Asked: "run_questions"}
+class Account(NamedTuple):
+    """A harness's account that has failed. After `until` it is probed by one turn at a time, unless it has a reset."""
+
+    run: str
+    harness: str | None
+    since: int
+    until: int
+    failures: int
+    has_reset: bool
 
 
-def save(db: Database, row: Member | Turn | Tries | Asked) -> None:
+Row = TypeVar("Row", Member, TurnRow, Tries, Asked, Account)
+_TABLES_AND_KEYS = {
+    Member: ("members", "agent"),
+    TurnRow: ("turns", "id"),
+    Tries: ("tries", "agent, message"),
+    Asked: ("run_questions", "agent, cause"),
+    Account: ("accounts", "run, harness"),
+}
+
+
+def save(db: Database, row: Row) -> None:
     """A row that is there keeps its rowid, which gives the order of turns."""
-    table, fields = _TABLES[type(row)], row._fields
-    keys = {Member: "agent", Turn: "id", Tries: "agent, message", Asked: "agent, cause"}[type(row)]
+    (table, keys), fields = _TABLES_AND_KEYS[type(row)], row._fields
     values = ", ".join(f":{name}" for name in fields)
     db.execute(
         f"""INSERT INTO {table} ({", ".join(fields)}) VALUES ({values})
@@ -105,17 +121,25 @@ def save(db: Database, row: Member | Turn | Tries | Asked) -> None:
     )
 
 
-def _select(db: Database, kind: Any, where: str, *parameters: object) -> list[Any]:
-    sql = f"SELECT {', '.join(kind._fields)} FROM {_TABLES[kind]} WHERE {where}"
+def _select(db: Database, kind: type[Row], where: str, *parameters: object) -> list[Row]:
+    sql = f"SELECT {', '.join(kind._fields)} FROM {_TABLES_AND_KEYS[kind][0]} WHERE {where}"
     return [kind(*row) for row in db.execute(sql, parameters)]
+
+
+def _first(db: Database, kind: type[Row], where: str, *parameters: object) -> Row | None:
+    return next(iter(_select(db, kind, f"{where} LIMIT 1", *parameters)), None)
 
 
 def members(db: Database, run: str) -> list[Member]:
     return _select(db, Member, "run = ?", run)
 
 
+def present_members(db: Database, run: str) -> list[Member]:
+    return [each for each in members(db, run) if each.state not in GONE]
+
+
 def member(db: Database, agent: str) -> Member | None:
-    return next(iter(_select(db, Member, "agent = ?", agent)), None)
+    return _first(db, Member, "agent = ?", agent)
 
 
 def no_longer_held(db: Database, run: str) -> dict[str, MemberState]:
@@ -123,30 +147,24 @@ def no_longer_held(db: Database, run: str) -> dict[str, MemberState]:
     sql = """SELECT m.agent, CASE WHEN left_at IS NULL THEN 'taken_over' ELSE 'left' END
         FROM members m CROSS JOIN conversations c ON c.id = m.conversation CROSS JOIN agents a ON a.agent = m.agent
         WHERE run = ? AND state NOT IN ('left', 'taken_over') AND (left_at IS NOT NULL OR NOT holds)"""
-    return dict(db.execute(sql, (run,)).fetchall())
+    return db.pairs(sql, (run,))
 
 
-def turn(db: Database, turn_id: str) -> Turn | None:
-    return next(iter(_select(db, Turn, "id = ?", turn_id)), None)
+def turn(db: Database, turn_id: str) -> TurnRow | None:
+    return _first(db, TurnRow, "id = ?", turn_id)
 
 
-def open_turns(db: Database, run: str) -> list[Turn]:
-    return _select(db, Turn, "run = ? AND ended IS NULL", run)
+def open_turns(db: Database, run: str) -> list[TurnRow]:
+    return _select(db, TurnRow, "run = ? AND ended IS NULL", run)
 
 
-def last_turn(db: Database, agent: str, before: int = 1 << 62) -> Turn | None:
-    return next(iter(_select(db, Turn, "agent = ? AND +began <= ? ORDER BY rowid DESC LIMIT 1", agent, before)), None)
-
-
-def has_had_turn(db: Database, agent: str) -> bool:
-    """Those that an upgrade has taken over do not count."""
-    return bool(db.value("SELECT 1 FROM turns WHERE agent = ? AND run <> '' LIMIT 1", (agent,)))
+def last_turn(db: Database, agent: str, before: int = 1 << 62) -> TurnRow | None:
+    return _first(db, TurnRow, "agent = ? AND +began <= ? ORDER BY rowid DESC", agent, before)
 
 
 def last_process(db: Database, agent: str) -> str | None:
-    sql = "SELECT process FROM turns WHERE agent = ? AND process IS NOT NULL ORDER BY rowid DESC LIMIT 1"
-    name: str | None = db.value(sql, (agent,))
-    return name
+    last = _first(db, TurnRow, "agent = ? AND process IS NOT NULL ORDER BY rowid DESC", agent)
+    return last.process if last else None
 
 
 def forget_turn(db: Database, turn_id: str) -> None:
@@ -167,9 +185,8 @@ def failing(db: Database, agent: str) -> tuple[int, int | None]:
 
 def spent_in_vain(db: Database, agent: str) -> tuple[float, int | None]:
     """The cost of the turns since the last good one, and when the first began."""
-    spent, since = db.execute(
-        f"SELECT total(cost), min(began) FROM turns WHERE {_SINCE_GOOD_TURN}", {"agent": agent}
-    ).fetchone()
+    sql = f"SELECT total(cost), min(began) FROM turns WHERE {_SINCE_GOOD_TURN}"
+    spent, since = db.execute(sql, {"agent": agent}).fetchone()
     return spent, since
 
 
@@ -217,8 +234,7 @@ def forget_tries(db: Database, agent: str, message_ids: list[str]) -> None:
 
 def history(db: Database, agent: str, job: str, place: str) -> History | None:
     stored = db.value("SELECT facts FROM histories WHERE agent = ? AND job = ? AND place = ?", (agent, job, place))
-    found: History | None = json.loads(stored) if stored else None
-    return found
+    return json.loads(stored) if stored else None
 
 
 def latest_history(db: Database, agent: str, place: str) -> str:
@@ -232,26 +248,21 @@ def save_history(db: Database, agent: str, job: str, place: str, kept: History, 
 
 
 def account(db: Database, run: str, harness: str | None) -> Account | None:
-    sql = "SELECT since, until, failures, has_reset FROM accounts WHERE run = ? AND harness = ?"
-    row = db.execute(sql, (run, harness)).fetchone()
-    return Account(*row) if row else None
+    return _first(db, Account, "run = ? AND harness = ?", run, harness)
 
 
-def save_account(db: Database, run: str, harness: str | None, failed: Account | None) -> None:
+def forget_account(db: Database, run: str, harness: str | None) -> None:
     db.execute("DELETE FROM accounts WHERE run = ? AND harness = ?", (run, harness))
-    if failed:
-        db.execute("INSERT INTO accounts VALUES (?, ?, ?, ?, ?, ?)", (run, harness, *failed))
 
 
 def questions(db: Database, run: str) -> list[Asked]:
     """Those that are not settled."""
-    return _select(
-        db, Asked, "NOT is_settled AND (SELECT run FROM members m WHERE m.agent = run_questions.agent) = ?", run
-    )
+    where = "NOT is_settled AND (SELECT run FROM members m WHERE m.agent = run_questions.agent) = ?"
+    return _select(db, Asked, where, run)
 
 
 def question(db: Database, agent: str, cause: str) -> Asked | None:
-    return next(iter(_select(db, Asked, "agent = ? AND cause = ?", agent, cause)), None)
+    return _first(db, Asked, "agent = ? AND cause = ?", agent, cause)
 
 
 def obstacles(db: Database, agent: str, about: str) -> list[Asked]:
@@ -262,33 +273,12 @@ def add_branch(db: Database, job: str, name: str, repository: str, failure: str)
     db.execute("INSERT OR IGNORE INTO branches VALUES (?, ?, ?, ?)", (job, name, repository, failure))
 
 
-class Standing(NamedTuple):
-    id: str
-    is_job: bool
-    is_done: bool
-    is_closed: bool
-
-
-def tasks_on_branches(db: Database, repository: str) -> list[Standing]:
-    sql = """SELECT o.id, o.job IS NULL, state = 'done' AND NOT retracted, resolved_at IS NOT NULL
+def tasks_on_branches(db: Database, repository: str, where: str) -> list[str]:
+    """`where` may use `is_job`, `is_done` and `is_closed`."""
+    sql = """SELECT o.id, o.job IS NULL AS is_job, state = 'done' AND NOT retracted AS is_done,
+        resolved_at IS NOT NULL AS is_closed
         FROM branches b CROSS JOIN obligations o ON o.id = b.job OR o.job = b.job WHERE b.repository = ?"""
-    return [Standing(*row) for row in db.execute(sql, (repository,))]
-
-
-def unfinished_goals(db: Database, agent: str) -> dict[str, str]:
-    """The agent's tasks from `--task` that are neither done nor declined, by their keys."""
-    sql = """SELECT key, o.id FROM send_keys k CROSS JOIN obligations o ON o.id = message_id
-        WHERE k.sender = 'human:operator' AND key GLOB 'run-*' AND length(key) = 36
-        AND assignee = ? AND resolved_at IS NULL AND state NOT IN ('done', 'declined')"""
-    return dict(db.execute(sql, (agent,)).fetchall())
-
-
-def goal_id(db: Database, key: str) -> str:
-    return str(db.value("SELECT message_id FROM send_keys WHERE sender = 'human:operator' AND key = ?", (key,)) or "")
-
-
-def forget_goal(db: Database, key: str) -> None:
-    db.execute("DELETE FROM send_keys WHERE sender = 'human:operator' AND key = ?", (key,))
+    return db.column(f"SELECT id FROM ({sql}) WHERE {where}", (repository,))
 
 
 def choices_made(db: Database, question_id: str) -> list[tuple[str, str]]:
@@ -337,7 +327,7 @@ def woken_since(db: Database, rowid: int) -> list[str]:
 
 
 def has_sent_since(db: Database, agent: str, rowid: int) -> bool:
-    return bool(db.value("SELECT 1 FROM messages NOT INDEXED WHERE rowid > ? AND sender = ? LIMIT 1", (rowid, agent)))
+    return db.has("SELECT 1 FROM messages NOT INDEXED WHERE rowid > ? AND sender = ?", (rowid, agent))
 
 
 def count_open_work(db: Database) -> int:

@@ -6,22 +6,28 @@ import contextlib
 import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
 
-from agent_mail.base import environment, names, times
+from agent_mail.base import environment, names, output, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.session import Step
 from agent_mail.base.text import one_line, usage
-from agent_mail.run.records import Ending, ForPerson, Happening, MemberNews, MemberState, News, Progress
+from agent_mail.person.sheet import for_stream, safe, wrap
+from agent_mail.run.records import Ending, ForPerson, MemberNews, MemberState, Progress, RunNews
 from agent_mail.team.events import how_it_ended
 from agent_mail.work.obligations import result_in_words
+
+if TYPE_CHECKING:
+    from agent_mail.team.events import EventRow
 
 Tone = Literal["", "dim", "red", "green", "yellow"]
 Commands = Sequence[tuple[str, str]]
 
 _MOST_WAITING = 1000
 _LAST_WORD_SECONDS = 5
+_QUOTED = "    > "
+_TONES: dict[str, Tone] = {"done": "green", "blocked": "yellow", "declined": "yellow"}
 _TAKEN = "has left, or another conversation has taken its name. It gets no more turns here."
 _STATES: dict[MemberState, str] = {
     "left": _TAKEN,
@@ -32,15 +38,17 @@ _STATES: dict[MemberState, str] = {
 }
 
 
-class Line(NamedTuple):
+def _text(who: str, sentence: str, tone: Tone, quote: str = "", commands: Commands = ()) -> str:
     """One line, then a `quote` of what someone wrote, then `commands`, each with its label."""
-
-    at: str
-    who: str
-    sentence: str
-    tone: Tone
-    quote: str
-    commands: Commands
+    sheet = for_stream(1)
+    sheet.message(f"{time.strftime('%H:%M:%S')} {who} ", sentence, tone)
+    # Each piece is marked, so that nothing in it can pass for a command of ours.
+    for written in quote.splitlines():
+        for piece in wrap(safe(written.expandtabs(4)), sheet.columns - len(_QUOTED)) or [""]:
+            sheet.message(_QUOTED, piece.rstrip(), "")
+    for label, words in commands:
+        sheet.message("    ", label + words, "")
+    return sheet.text()
 
 
 def command(step: Step) -> str:
@@ -52,11 +60,10 @@ def _span(seconds: float) -> str:
 
 
 class Screen:
-    """Any thread may say something. One thread of its own does the printing, through `draw`."""
+    """Any thread may say something. One thread of its own does the printing."""
 
-    def __init__(self, draw: Callable[[Line], None]) -> None:
-        self._draw = draw
-        self._waiting: queue.Queue[Line | None] = queue.Queue()
+    def __init__(self) -> None:
+        self._waiting: queue.Queue[str | None] = queue.Queue()
         self._dropped = 0
         self._noted: set[tuple[str, str]] = set()
         self._members: dict[str, MemberNews] = {}
@@ -65,9 +72,9 @@ class Screen:
         self._printer.start()
 
     def _print(self) -> None:
-        while line := self._waiting.get():
+        while text := self._waiting.get():
             with contextlib.suppress(MailError):
-                self._draw(line)
+                output.write(text)
 
     def close(self) -> None:
         self._waiting.put(None)
@@ -77,10 +84,10 @@ class Screen:
         if self._waiting.qsize() >= _MOST_WAITING:
             self._dropped += 1
             return
-        at, dropped, self._dropped = time.strftime("%H:%M:%S"), self._dropped, 0
+        dropped, self._dropped = self._dropped, 0
         if dropped:
-            self._waiting.put(Line(at, "run", f"has left out {dropped} lines that nobody read.", "yellow", "", ()))
-        self._waiting.put(Line(at, who, sentence, tone, quote, commands))
+            self._waiting.put(_text("run", f"has left out {dropped} lines that nobody read.", "yellow"))
+        self._waiting.put(_text(who, sentence, tone, quote, commands))
 
     def note_once(self, agent: str, sentence: str) -> None:
         if sentence and (agent, sentence) not in self._noted:
@@ -93,30 +100,26 @@ class Screen:
         for denied in ending.get("denied", []):
             self.say(agent, f"was denied: {denied}", "yellow")
         if progress["good_results"]:
-            self.say(
-                agent,
-                f"ended its turn ({figures}). {note}" if note else f"ended its turn ({figures})",
-                commands=commands,
-            )
+            sentence = f"ended its turn ({figures})"
+            self.say(agent, f"{sentence}. {note}" if note else sentence, commands=commands)
             return
         how = how_it_ended(ending["outcome"], ending.get("status"), ending.get("failure"))
         tone: Tone = "yellow" if ending["outcome"] in ("stopped", "capped") else "red"
         self.say(agent, f"has a turn that {how} ({figures}). Its mail stays unread.", tone, note, commands)
 
-    def _happening(self, happening: Happening) -> None:
-        agent, what = happening["agent"], happening["what"]
-        about = f"{happening['id'][:8]} {one_line(happening['subject'])}"
-        if what == "checking":
+    def _event(self, event: EventRow) -> None:
+        agent, to, note = event["agent"], event["other"] or "", event["note"] or ""
+        state, result = event["details"].get("state"), event["details"].get("result")
+        about = f"{(event['about'] or '')[:8]} {one_line(event['subject'] or '')}"
+        if event["kind"] == "refused":
+            self.say(agent, f"has its claim refused: {about}", "yellow", note)
+        elif state == "checking":
             self.say(agent, f"claims to be done, which is checked: {about}")
-        elif what == "refused":
-            self.say(agent, f"has its claim refused: {about}", "yellow", happening["note"])
-        elif what != "asked":
-            tones: dict[str, Tone] = {"done": "green", "blocked": "yellow", "declined": "yellow"}
-            sentence, result = f"reports {what} to {happening['to']}: {about}", happening["result"]
+        elif state:
             facts = [("Result: ", result_in_words(result))] if result else []
-            self.say(agent, sentence, tones.get(what, ""), happening["note"], facts)
-        elif not names.is_person(happening["to"]):  # A question for a person is shown whole.
-            self.say(agent, f"asks {happening['to']}: {about}")
+            self.say(agent, f"reports {state} to {to}: {about}", _TONES.get(state, ""), note, facts)
+        elif not names.is_person(to):  # A question for a person is shown whole.
+            self.say(agent, f"asks {to}: {about}")
 
     def _to_person(self, item: ForPerson) -> None:
         person, short_id = item["person"], item["id"][:8]
@@ -125,9 +128,10 @@ class Screen:
             for number, choice in enumerate(item["choices"], 1)
         ]
         if item["is_runs_own"]:
-            first, *further = item["body"].splitlines()
-            commands = [("", line) for line in further] + commands
-            self.say(person, f"is needed. {item['subject']} {first}", "red", commands=commands)
+            first, _, quote = item["body"].partition("\n")
+            if not item["choices"]:  # These end in commands of ours. The others may end in a program's output.
+                commands, quote = [("", line) for line in quote.splitlines()], ""
+            self.say(person, f"is needed. {item['subject']} {first}", "red", quote, commands)
             return
         if not item["is_question"]:
             commands.append(("To read it: ", f"{command(Step('read', person, thread=short_id))} --text"))
@@ -144,10 +148,10 @@ class Screen:
         elif sentence and member["state"] != "limited":
             self.say(agent, sentence, "yellow")
 
-    def show(self, news: News, but: str | None) -> None:
+    def show(self, news: RunNews, but: str | None) -> None:
         """What is new since the last time. The task with the id `but` is left out."""
-        for happening in news["happened"]:
-            self._happening(happening)
+        for event in news["happened"]:
+            self._event(event)
         for agent, member in news["members"].items():
             if member != self._members.get(agent):
                 self._member(agent, member)

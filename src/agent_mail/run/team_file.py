@@ -8,9 +8,11 @@ import json
 import os
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from agent_mail.base import limits, names
+from agent_mail import harness
+from agent_mail.base import limits, names, times
+from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError, Problems
 from agent_mail.base.operation import Arg
 from agent_mail.base.text import shown
@@ -30,15 +32,61 @@ class TeamFile(NamedTuple):
 
 
 class Profile(NamedTuple):
-    """`words` are the harness's further flags, or else the program."""
+    """How one agent is run."""
 
     agent: str
     harness: str | None
-    words: list[str]
-    instructions: str
-    note: str | None
-    coordinator: str | None
-    takes_pool: bool
+    words: list[str]  # The harness's further flags, or else the program.
+    instructions: str = ""
+    note: str | None = None
+    coordinator: str | None = None
+    takes_pool: bool = True
+    folder: str = ""  # Where it works.
+    own_folder: str = ""  # Has its log, and the files of its turn.
+
+    @property
+    def log(self) -> str:
+        return os.path.join(self.own_folder, "turns.log")
+
+    @property
+    def reports_cost(self) -> bool:
+        return self.harness is not None and harness.load(self.harness).reports_cost
+
+    def place(self, box: Connection) -> str:
+        """A harness keeps its conversations by folder."""
+        return f"{self.harness} {box.located(self.folder)}"
+
+
+class Options(NamedTuple):
+    """The team, and the flags with their defaults."""
+
+    profiles: list[Profile]
+    team: str | None = None
+    worktrees: bool = False
+    check: str | None = None
+    prepare: str | None = None
+    base: str | None = None
+    land: bool = False
+    task: str | None = None
+    again: bool = False
+    exit_if_stuck: bool = False
+    max_turns: int = 60
+    max_parallel: int = 8
+    turn_timeout: str = "1h"
+    budget: float | Literal["none"] | None = None
+
+    @property
+    def agents(self) -> list[str]:
+        return [profile.agent for profile in self.profiles]
+
+    @property
+    def turn_seconds(self) -> float:
+        return (times.length(self.turn_timeout) or 0) / times.SECOND
+
+    @property
+    def without_cost(self) -> list[str]:
+        """The agents that no budget can hold."""
+        return [each.agent for each in self.profiles if not each.reports_cost]
 
 
 def _words(label: str, line: str) -> list[str]:

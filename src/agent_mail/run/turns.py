@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
-from agent_mail.base import limits, times
-from agent_mail.base.operation import Arg, operation
-from agent_mail.base.records import Delivery, EventDetails, Item
+from agent_mail.base import times
+from agent_mail.base.records import Delivery, Item
 from agent_mail.base.session import Session, Step
+from agent_mail.base.text import one_line
 from agent_mail.harness import activity
 from agent_mail.inbox import delivery
 from agent_mail.mail import leases, messages
 from agent_mail.mail.leases import give_back, lease
 from agent_mail.mail.outgoing import Draft, titled
 from agent_mail.mail.waiting import Mail
-from agent_mail.run import ask_person, brakes, records, rows, schedule, words
-from agent_mail.run.records import Ending, Failure, Handout, Progress, Terms
-from agent_mail.run.rows import Turn
+from agent_mail.run import ask_person, brakes, records, rows, schedule
+from agent_mail.run.records import Body, Count, Ending, Handout, Id, Progress, RunTerms, run_operation
+from agent_mail.run.rows import TurnRow
 from agent_mail.team import conversations
 from agent_mail.team.events import Act
 from agent_mail.work import changes, store, task_mail
 from agent_mail.work.store import behind
 
-_TURN = Arg("turn_id", limits.message_id)
-_PROGRESS = Arg("progress", records.checked(Progress))
-_AGENTS_STATE: dict[Failure | None, conversations.Failure] = {
+_AGENTS_STATE: dict[records.Failure | None, conversations.Failure] = {
     "limit": "rate_limited",
     "bill": "unauthorized",
     "login": "unauthorized",
@@ -33,16 +32,12 @@ _AGENTS_STATE: dict[Failure | None, conversations.Failure] = {
 _LATEST_RESET = 32 * times.DAY
 
 
-def run_id(session: Session, terms: Terms) -> str:
-    return session.scope + terms["id"]
-
-
-def _open_turn(session: Session, terms: Terms, turn_id: str) -> Turn | None:
+def _open_turn(session: Session, terms: RunTerms, turn_id: str) -> TurnRow | None:
     turn = rows.turn(session.db, turn_id)
-    return turn if turn and turn.run == run_id(session, terms) and turn.ended is None else None
+    return turn if turn and turn.run == records.run_id(session, terms) and turn.ended is None else None
 
 
-def _carried(session: Session, turn: Turn) -> list[leases.Lease]:
+def _carried(session: Session, turn: TurnRow) -> list[leases.Lease]:
     return leases.of(session.db, turn.agent, turn.conversation)
 
 
@@ -50,21 +45,22 @@ def _messages_in(carried: list[leases.Lease]) -> list[str]:
     return [each["item"] for each in carried if each["due"] is None]
 
 
-def _choose_mail(session: Session, turn: Turn, size: int, now: int) -> tuple[Delivery, str | None]:
+def _choose_mail(session: Session, turn: TurnRow, size: int, now: int) -> tuple[Delivery | None, str | None]:
+    """With the holder of its leases."""
     inbox = schedule.inbox_for_turn(session, turn.agent, now, with_knocks=turn.alone is None, turn=turn)
     if turn.alone is None:
         if not (inbox.loud(braked=True) or inbox.merged_knocks()):
-            return {"mail": [], "remaining": 0}, None
+            return None, None
         return delivery.deliver(inbox, size, unasked=True)
     one, rowid = delivery.Packer(inbox, size), messages.rowid_of(session.db, turn.alone)
     if rowid is None or inbox.is_paused or not inbox.mail.is_unread(turn.alone):
-        return {"mail": [], "remaining": 0}, None
+        return None, None
     one.add_mail([rowid])
     one.add_rests()
     return {"mail": one.items, "remaining": 0}, lease(inbox, list(one.claims.values()), [])
 
 
-def _take_tasks(session: Session, turn: Turn, now: int) -> set[str]:
+def _take_tasks(session: Session, turn: TurnRow, now: int) -> set[str]:
     """A turn takes the tasks that it carries. Returns the short ids of the messages that deliver them."""
     act, deliveries = Act(session, now, turn.agent), set()
     for each in _carried(session, turn):
@@ -85,19 +81,19 @@ def _take_tasks(session: Session, turn: Turn, now: int) -> set[str]:
     return deliveries
 
 
-def _mark_as_taken(session: Session, turn: Turn, item: Item) -> None:
+def _mark_as_taken(session: Session, turn: TurnRow, item: Item) -> None:
     """It was worded before the turn took it."""
     done = session.word(Step("report", turn.agent, item["task"], state="done", body="TEXT"))
     item.pop("state", None)
+    item["offered"] = True
     if turn.harness:
-        item.pop("offered", None)
         item.pop("next", None)
         item["when_done"] = done
     else:
-        item["offered"], item["next"] = True, [done]
+        item["next"] = [done]
 
 
-def _hand_out(session: Session, turn: Turn, delivery: Delivery, now: int) -> Handout:
+def _hand_out(session: Session, turn: TurnRow, delivery: Delivery, now: int) -> Handout:
     db = session.db
     history, taken = rows.history(db, turn.agent, turn.history, turn.place), _take_tasks(session, turn, now)
     tries = {messages.short_id(db, each.message): each for each in rows.tries(db, turn.agent).values()}
@@ -112,21 +108,30 @@ def _hand_out(session: Session, turn: Turn, delivery: Delivery, now: int) -> Han
             if history and earlier.known_in == history["id"] and item.get("type") != "resolved":
                 known.append(item["id"])
     if turn.alone:
-        is_retry = rows.tries(db, turn.agent)[turn.alone].failures > brakes.FAILURES_TO_SET_ASIDE
+        is_retry = rows.tries(db, turn.agent)[turn.alone].failures > schedule.FAILURES_TO_SET_ASIDE
     else:
         is_retry = rows.failing(db, turn.agent)[0] > 1
     return {"delivery": delivery, "history": history, "known": known, "is_retry": is_retry, "cap": turn.cap}
 
 
-def _history_for(session: Session, turn: Turn, place: str) -> str:
+def what_began_it(delivery: Delivery) -> str:
+    """It follows "a turn with"."""
+    first, *others = delivery["mail"]
+    more = f" (and {len(others)} more)" if others else ""
+    if first.get("type") == "knock":
+        return f"a knock{more}: {one_line(first['body'].splitlines()[0], 200)}"
+    return f"mail from {first['from']}: {one_line(first['subject'], 80)}{more}"
+
+
+def _history_for(session: Session, turn: TurnRow, place: str) -> str:
     """An agent's first task of a job begins a conversation. Mail of a job in which it has none continues its latest."""
     if turn.task or (turn.job and rows.history(session.db, turn.agent, turn.job, place)):
         return turn.job
     return rows.latest_history(session.db, turn.agent, place)
 
 
-@operation(records.TERMS, _TURN, Arg("size", limits.count), Arg("place", limits.line), retry="safe", callers=("key",))
-def run_take(session: Session, *, terms: Terms, turn_id: str, size: int, place: str) -> Handout | None:
+@run_operation
+def run_take(session: Session, *, terms: RunTerms, turn_id: Id, size: Count, place: str) -> Handout | None:
     """Lease `size` bytes of mail to the turn. One that finds nothing to do any more is forgotten."""
     db = session.db
     with session.writing() as now:
@@ -154,14 +159,14 @@ def run_take(session: Session, *, terms: Terms, turn_id: str, size: int, place: 
         whole = _messages_in([each for each in leased if each["seen_to"] is None])
         if not turn.cause:
             store.add_usage(db, turn.task, turn.job, turns=1)
-        turn = turn._replace(history=_history_for(session, turn, place), cause=words.what_began_it(delivery))
+        turn = turn._replace(history=_history_for(session, turn, place), cause=what_began_it(delivery))
         turn = turn._replace(place=place, mail=" ".join(whole), after_message=rows.newest_message(db))
         rows.save(db, turn)
         return _hand_out(session, turn, delivery, now)
 
 
-@operation(records.TERMS, _TURN, Arg("trouble", limits.body), retry="safe", callers=("key",))
-def run_drop(session: Session, *, terms: Terms, turn_id: str, trouble: str = "") -> None:
+@run_operation
+def run_drop(session: Session, *, terms: RunTerms, turn_id: Id, trouble: Body = "") -> None:
     """The turn's worktree did not get ready, so it is not counted. With `trouble`, a person is asked to mend that."""
     with session.writing() as now:
         if turn := _open_turn(session, terms, turn_id):
@@ -172,7 +177,7 @@ def run_drop(session: Session, *, terms: Terms, turn_id: str, trouble: str = "")
                 ask_person.about_obstacle(act, "no_worktree", ask_person.WORKTREE, subject, trouble)
 
 
-def _pass_on_answer(session: Session, turn: Turn, text: str, now: int) -> None:
+def _pass_on_answer(session: Session, turn: TurnRow, text: str, now: int) -> None:
     """What a model says to a person's plain mail is meant for them, though it has sent nothing."""
     db = session.db
     if not text.strip() or rows.has_sent_since(db, turn.agent, turn.after_message):
@@ -184,7 +189,7 @@ def _pass_on_answer(session: Session, turn: Turn, text: str, now: int) -> None:
         Draft(Act(session, now, turn.agent), subject, text, reply_to=message_id).post(person)
 
 
-def _settle(session: Session, turn: Turn, final_text: str, now: int) -> None:
+def _settle(session: Session, turn: TurnRow, final_text: str, now: int) -> None:
     """A good result has come. Until its process ends, the agent may have a job running."""
     db = session.db
     _pass_on_answer(session, turn, final_text, now)
@@ -194,13 +199,13 @@ def _settle(session: Session, turn: Turn, final_text: str, now: int) -> None:
     rows.forget_tries(db, turn.agent, carried + dealt_with)
 
 
-def _note(session: Session, turn: Turn, progress: Progress, now: int) -> Turn:
+def _note(session: Session, turn: TurnRow, progress: Progress, now: int) -> TurnRow:
     db = session.db
     if history := progress.get("history"):
         rows.save_history(db, turn.agent, turn.history, turn.place, history, now)
     account = rows.account(db, turn.run, turn.harness)
     if account and progress.get("has_answer") and turn.began >= account.since:
-        rows.save_account(db, turn.run, turn.harness, None)
+        rows.forget_account(db, turn.run, turn.harness)
         session.wake(turn.agent)
     _take_tasks(session, turn, now)  # A hook may have brought one.
     good_results = progress.get("good_results") or 0
@@ -221,9 +226,9 @@ def _note(session: Session, turn: Turn, progress: Progress, now: int) -> Turn:
     return noted
 
 
-@operation(records.TERMS, _TURN, _PROGRESS, Arg("steps", records.checked(list[str])), retry="safe", callers=("key",))
+@run_operation
 def run_pulse(
-    session: Session, *, terms: Terms, turn_id: str, progress: Progress, steps: Sequence[str] = ()
+    session: Session, *, terms: RunTerms, turn_id: Id, progress: Progress, steps: Sequence[str] = ()
 ) -> float | None:
     """The turn still runs, so it keeps its mail. Returns its cap, which grows while more of the budget is left."""
     db = session.db
@@ -237,7 +242,7 @@ def run_pulse(
             activity.alive(session, turn.conversation, now)
         member = rows.member(db, turn.agent)
         if member and member.own_cap is None and turn.cap is not None and (turn.cost or 0) >= turn.cap:
-            more = schedule.Round(session, terms, rows.members(db, turn.run), now).share(member)
+            more = brakes.Round(session, terms, rows.members(db, turn.run), now).share(member)
             turn = turn._replace(cap=None if more is None else (turn.cost or 0) + more)
             rows.save(db, turn)
         return turn.cap
@@ -249,9 +254,9 @@ def take_up_again(session: Session, agent: str, key: str, now: int) -> None:
         conversations.update(session.db, key, now, failing_since=now, failure="failed")
 
 
-def _count_tries(session: Session, turn: Turn, now: int) -> None:
+def _count_tries(session: Session, turn: TurnRow, now: int) -> None:
     db = session.db
-    is_blamed = turn.outcome in ("failed", "timeout") and turn.failure not in brakes.BLAMELESS_FAILURES
+    is_blamed = turn.outcome in ("failed", "timeout") and turn.failure not in records.BLAMELESS_FAILURES
     earlier = rows.tries(db, turn.agent)
     for message_id in _messages_in(_carried(session, turn)):
         tries = earlier.get(message_id) or rows.Tries(turn.agent, message_id)
@@ -263,24 +268,22 @@ def _count_tries(session: Session, turn: Turn, now: int) -> None:
         rows.save(db, tries)
 
 
-def _hold_account(session: Session, turn: Turn, resets_at: int | None, now: int) -> None:
+def _hold_account(session: Session, turn: TurnRow, resets_at: int | None, now: int) -> None:
     """Turns that were running already fail together, and count as one failure."""
     earlier = rows.account(session.db, turn.run, turn.harness)
     failures = earlier.failures if earlier else 0
     if resets_at and now < resets_at < now + _LATEST_RESET:
-        account = brakes.Account(since=now, until=resets_at, failures=failures, has_reset=True)
-    elif earlier and turn.began < earlier.since:
-        return
-    else:
-        account = brakes.Account(now, now + activity.backoff(failures), failures + 1, has_reset=False)
-    rows.save_account(session.db, turn.run, turn.harness, account)
+        rows.save(session.db, rows.Account(turn.run, turn.harness, now, resets_at, failures, has_reset=True))
+    elif earlier is None or turn.began >= earlier.since:
+        until = now + activity.backoff(failures)
+        rows.save(session.db, rows.Account(turn.run, turn.harness, now, until, failures + 1, has_reset=False))
 
 
-def _fail(session: Session, turn: Turn, resets_at: int | None, now: int) -> None:
+def _fail(session: Session, turn: TurnRow, resets_at: int | None, now: int) -> None:
     db, key = session.db, turn.conversation
-    if turn.failure in brakes.ACCOUNT_FAILURES:
+    if turn.failure in records.ACCOUNT_FAILURES:
         _hold_account(session, turn, resets_at, now)
-    if turn.alone and turn.failure not in brakes.BLAMELESS_FAILURES:
+    if turn.alone and turn.failure not in records.BLAMELESS_FAILURES:
         activity.cut_short(session, key, now)  # The message backs off, and holds up no other.
     else:
         activity.failed(session, key, now, _AGENTS_STATE.get(turn.failure, "failed"))
@@ -289,37 +292,20 @@ def _fail(session: Session, turn: Turn, resets_at: int | None, now: int) -> None
         ask_person.about_failure(session, member, turn, now)
 
 
-def _causes(session: Session, turn: Turn) -> EventDetails:
-    causes: EventDetails = {}
-    if turn.status is not None and turn.status < 0:
-        causes["signal"] = -turn.status
-    elif turn.status is not None:
-        causes["status"] = turn.status
-    if turn.failure:
-        causes["failure"] = turn.failure
-    if member := rows.member(session.db, turn.agent):
-        causes["log"] = member.log
-    return causes
-
-
-def _record(session: Session, turn: Turn, ending: Ending, now: int) -> None:
-    last_seen = turn.seen if turn.outcome == "lost" else now
-    details: EventDetails = {
-        "outcome": turn.outcome or "",
-        "seconds": round((last_seen - turn.began) / times.SECOND, 3),
-    }
-    if turn.tokens is not None:
-        details["tokens"] = turn.tokens
-    if turn.cost is not None:
-        details["cost"] = turn.cost
-    if denied := ending.get("denied"):
-        details["denied"] = denied
+def _record(session: Session, turn: TurnRow, ending: Ending, now: int) -> None:
+    seconds = ((turn.seen if turn.outcome == "lost" else now) - turn.began) / times.SECOND
+    details: dict[str, Any] = {"outcome": turn.outcome, "seconds": round(seconds, 3)}
+    details.update(tokens=turn.tokens, cost=turn.cost, denied=ending.get("denied") or None)
     if turn.outcome != "ok":
-        details.update(_causes(session, turn))
-    Act(session, now, turn.agent).record("turn", note=ending.get("note"), **details)
+        if turn.status is not None:
+            details["signal" if turn.status < 0 else "status"] = abs(turn.status)
+        member = rows.member(session.db, turn.agent)
+        details.update(failure=turn.failure, log=member.log if member else None)
+    known = {key: value for key, value in details.items() if value is not None}
+    Act(session, now, turn.agent).record("turn", note=ending.get("note"), **known)
 
 
-def close(session: Session, turn: Turn, ending: Ending, now: int) -> None:
+def close(session: Session, turn: TurnRow, ending: Ending, now: int) -> None:
     """A good result stands, whatever the process did next."""
     db, key = session.db, turn.conversation
     turn = turn._replace(
@@ -345,8 +331,8 @@ def close(session: Session, turn: Turn, ending: Ending, now: int) -> None:
     session.wake(turn.agent)
 
 
-@operation(records.TERMS, _TURN, _PROGRESS, Arg("ending", records.checked(Ending)), retry="safe", callers=("key",))
-def run_finish(session: Session, *, terms: Terms, turn_id: str, progress: Progress, ending: Ending) -> None:
+@run_operation
+def run_finish(session: Session, *, terms: RunTerms, turn_id: Id, progress: Progress, ending: Ending) -> None:
     with session.writing() as now:
         if turn := _open_turn(session, terms, turn_id):
             close(session, _note(session, turn, progress, now), ending, now)

@@ -5,7 +5,6 @@ import contextlib
 import itertools
 import random
 import re
-import threading
 from pathlib import Path
 
 import pytest
@@ -15,12 +14,11 @@ from support import rule, seeds, slow
 
 from agent_mail import MailError
 from agent_mail.run import git
-from agent_mail.run.errand import Stage
+from agent_mail.run.claim_worker import ClaimWorker
 from agent_mail.run.git import landing, tasks, worktrees
-from agent_mail.run.lander import Lander
-from agent_mail.run.program import Role
 from agent_mail.run.screen import Screen
-from agent_mail.run.workshop import Workshop
+from agent_mail.run.team_file import Options, Profile
+from agent_mail.run.worker import Shared
 from agent_mail.work import claims
 
 ME, LEAD, WORKERS = "human:me", "web:lead", ["web:api", "web:db"]
@@ -30,7 +28,7 @@ MARKER = re.compile(r"(?m)^(<{7}|={7}|>{7}).*\n")
 class World:
     def __init__(self, mail, clock, shop, monkeypatch, seed):
         self.mail, self.clock, self.shop, self.random = mail, clock, shop, random.Random(seed)
-        self.lands, self.numbers, self.screen = seed % 2 == 1, itertools.count(), Screen(lambda line: None)
+        self.lands, self.numbers, self.screen = seed % 2 == 1, itertools.count(), Screen()
         self.written, self.cancelled, self.seen = collections.defaultdict(list), set(), collections.Counter()
         self.base_at_claim, self.is_calm, self.checked = {}, False, None
         shop.sh("echo first >shared; git add .; git commit -qm 2; git branch trunk; echo unsaved >>b")
@@ -43,8 +41,8 @@ class World:
 
     def start(self):
         self.run = Run(self.mail, LEAD, *WORKERS, checks="tasks", repository="shop", max_turns=999)
-        workshop = Workshop(self.repo, self.run.terms, self.screen, LEAD, self.lands)
-        self.stage = Stage(self.run.terms, self.mail.link.path, 60, self.screen, self.repo.check, workshop)
+        options = Options([Profile(LEAD, None, [])], land=self.lands)
+        self.shared = Shared(self.run.terms, options, self.screen, self.mail.link.path, self.repo)
 
     def happens(self, chance, what):
         does = not self.is_calm and self.random.random() < chance
@@ -85,7 +83,9 @@ class World:
             (folder / "broken").touch()
 
     def play(self, agent, order):
-        place, _ = self.stage.workshop.begin(self.run.box, order, threading.Event())
+        if job := order["job"]:
+            self.shared.open_job(self.run.box, self.repo, agent, job)
+        place = git.begin(self.repo, agent, job and job["id"], job and order["task"])
         rows = {row["id"]: row for row in self.rows()}
         task = rows.get(order["task"])
         with self.run.turn(agent):
@@ -112,7 +112,7 @@ class World:
                 self.play(agent, self.run.open[agent])
             elif claim := self.run.news["claims"].get(agent):
                 self.checked = claim["task"]
-                Lander(self.stage, Role(agent, None, [], "", None, []), claim, None).run()
+                ClaimWorker(self.shared, Profile(agent, None, []), claim).run()
         self.meddle()
 
     def work(self):
@@ -174,10 +174,10 @@ def test_what_lands_is_green_and_has_all_reported_work_once(mail, clock, shop, m
 @pytest.mark.parametrize(
     ("owner", "name", "nothing", "seed"),
     [
-        (landing, "_judge", lambda *_: "passed", 3),
+        (landing, "_judge", lambda *_: ("passed", ()), 3),
         (landing, "_marked", lambda *_: [], 3),
-        (Lander, "_confirm", lambda *_: None, 0),
-        (Lander, "_move_base", lambda *_: None, 3),
+        (ClaimWorker, "_confirm", lambda *_: None, 0),
+        (ClaimWorker, "_move_base", lambda *_: None, 3),
         (tasks, "_save", lambda *_: "", 3),
         (landing._Claim, "is_whole_job", False, 2),
         (claims, "unfinished_parts", lambda *_: None, 0),

@@ -76,11 +76,6 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in commands.environment().items() if not _REDIRECTS.fullmatch(name)}
 
 
-def state_folder() -> Path:
-    """What `run` keeps outside both the mailbox and the repository lies here."""
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state").absolute() / "agent-mail"
-
-
 def read_record(path: Path) -> Any:
     """None if there is no such file."""
     try:

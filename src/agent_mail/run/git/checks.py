@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from agent_mail.run import output
+from agent_mail.run import printed
 from agent_mail.run.git.calls import Stopped, environment, refusal
 from agent_mail.system.family import Family
 
@@ -40,11 +40,11 @@ def run_command(command: str, folder: str, seconds: float, stop: threading.Event
         while (status := family.status()) is None and time.monotonic() < deadline:
             if stop.is_set():
                 raise Stopped
-            kept = kept[-_KEPT_BYTES:] + output.next_chunk(family)
+            kept = kept[-_KEPT_BYTES:] + printed.next_chunk(family)
     finally:
         family.end(spares_detached=False)
-        kept += output.rest(family)
-    said = output.without_colour(kept[-_KEPT_BYTES:].decode(errors="replace")).strip()
+        kept += printed.rest(family)
+    said = printed.without_colour(kept[-_KEPT_BYTES:].decode(errors="replace")).strip()
     if status == 0:
         return Ran(True, said)
     ending = f"did not end within {seconds:g} s" if status is None else f"ended with status {status}"

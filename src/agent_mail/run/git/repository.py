@@ -12,6 +12,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from agent_mail.base.errors import MailError
+from agent_mail.run import state_folder
 from agent_mail.run.git import calls
 from agent_mail.run.git.calls import MARK, Git, Trust, refusal
 
@@ -130,7 +131,7 @@ def _refuse_old_git(git: Git) -> None:
 def _trust(git: Git, common: Path) -> Trust:
     """The record lies outside the repository, where an agent that may change git's settings cannot reach it."""
     name = hashlib.sha256(os.fsencode(common)).hexdigest()[:16]
-    record = calls.state_folder() / "git" / f"{name}.json"
+    record = state_folder() / "git" / f"{name}.json"
     programs = git.programs()
     own = sorted(setting for setting, scope in programs.items() if scope in ("local", "worktree"))
     has_had_agents = any(common.glob(f"worktrees/*/{MARK}")) or (common / "agent-mail" / "tasks").exists()

@@ -136,9 +136,8 @@ def _save(worktree: Worktree) -> str:
         is_untouched = len(parents) == 1 and tree == repo.home.tree_of(parents[0])
         repo.set_own_ref(ref_of(worktree.task), parents[0] if is_untouched else repo.home.draft(tree, *parents))
     elif tree != worktree.kept:
-        repo.save_on_branch(
-            worktree.name, tree, parents, f"Edits in the worktree of {worktree.name} that belong to no task"
-        )
+        why = f"Edits in the worktree of {worktree.name} that belong to no task"
+        repo.save_on_branch(worktree.name, tree, parents, why)
     worktree.kept, worktree.is_in_turn = tree, False
     worktree.store()
     return unfit
@@ -169,9 +168,8 @@ def _switch(worktree: Worktree, commit: str, task: str | None, is_fresh: bool = 
     if is_fresh and not verdict.passed:
         raise calls.refusal(f"--prepare failed in {worktree.place()}:\n{verdict.output}")
     tree, modules = files.read(repo, worktree.git, commit, worktree.secrets)
-    worktree.prepared_modules = [
-        edit.tree for edit in files.module_edits(repo, worktree.git, modules) if edit.only_adds
-    ]
+    edits = files.module_edits(repo, worktree.git, modules)
+    worktree.prepared_modules = [edit.tree for edit in edits if edit.only_adds]
     worktree.kept = repo.home.tree_of(commit)
     if tree != worktree.kept:
         worktree.prepared = repo.home.draft(tree, commit, message="What was prepared")

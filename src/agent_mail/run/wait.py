@@ -17,14 +17,13 @@ from agent_mail.base.session import Session
 from agent_mail.harness import activity
 from agent_mail.inbox.watch import HEARTBEAT, file_state, mailbox_gone, sleep
 from agent_mail.person import alerts
-from agent_mail.run import ask_person, jobs, news, records, rows, schedule, turns
-from agent_mail.run.brakes import Need
-from agent_mail.run.records import ForPerson, News, Order, Terms
-from agent_mail.run.rows import Member, Turn
+from agent_mail.run import ask_person, brakes, goal_state, jobs, news, records, rows, schedule
+from agent_mail.run.records import GONE, ForPerson, Order, RunNews, RunTerms
+from agent_mail.run.rows import Member, TurnRow
+from agent_mail.run.schedule import TurnNeed
 from agent_mail.system.doorbell import Doorbell
 from agent_mail.team import conversations, events
 
-GONE = ("left", "taken_over")
 # The time between two sweeps. It is about a hundred times what one takes.
 _REST_FOR_A_MEMBER = times.SECOND // 50
 _REST_FOR_OPEN_WORK = times.SECOND // 5
@@ -40,17 +39,17 @@ def let_go(session: Session, member: Member, now: int) -> None:
     activity.end(session, member.conversation, now)
 
 
-def _order(session: Session, turn: Turn, now: int) -> Order:
+def _order(session: Session, turn: TurnRow, now: int) -> Order:
     job = jobs.job_for(session, turn.job, now) if turn.job else None
     return {"id": turn.id, "agent": turn.agent, "stop": turn.stop, "job": job, "task": turn.task}
 
 
-class Lookout:
+class TeamWait:
     """It lasts from one wait to the next. All that it remembers is worked out again if its session is lost."""
 
     def __init__(self, session: Session, run: str, now: int) -> None:
         self.run = run
-        members = [each for each in rows.members(session.db, run) if each.state not in GONE]
+        members = rows.present_members(session.db, run)
         self._watches = {member.agent: names.new_id() for member in members}
         # The bell exists before the rows and the rows before the first look, so no wake is lost.
         first = next(iter(self._watches), "")
@@ -63,7 +62,7 @@ class Lookout:
                 watches.forget(session.db, before)
             conversations.update(session.db, member.conversation, now, waiter=watch, watched_for=member.agent)
         self._beat(session, now)
-        self._needs: dict[str, Need] = {}
+        self._needs: dict[str, TurnNeed] = {}
         self._running: set[str] = set()
         self._for_people: list[ForPerson] = []
         self._newest_message = 0
@@ -136,9 +135,9 @@ class Lookout:
             let_go(session, member, now)
             rows.save(session.db, member._replace(state=state, until=None))
 
-    def _decide(self, session: Session, terms: Terms, now: int) -> News:
+    def _decide(self, session: Session, terms: RunTerms, now: int) -> RunNews:
         db = session.db
-        goal = news.goal(session, terms["goal"], now) if terms["goal"] else None
+        goal = goal_state.ending(session, terms["goal"], now) if terms["goal"] else None
         self._drop_the_gone(session, now)
         ask_person.take_answers(session, self.run, now)
         everyone = rows.members(db, self.run)
@@ -149,7 +148,7 @@ class Lookout:
         staying = [each for each in everyone if each.state not in GONE]
         claimed = jobs.claims_of(session, staying, now)
         claims, next_try = jobs.due_claims(session, claimed, now)
-        members = schedule.Round(session, terms, staying, now).play(needs, claims, is_closed=goal is not None)
+        members = brakes.Round(session, terms, staying, now).play(needs, claims, is_closed=goal is not None)
         ask_person.settle_passed(session, self.run, members, claimed, now)
         open_turns = rows.open_turns(db, self.run)
         self._running |= {turn.agent for turn in open_turns}
@@ -164,7 +163,7 @@ class Lookout:
             "since": now,
         }
 
-    def look(self, session: Session, terms: Terms, since: int) -> News:
+    def look(self, session: Session, terms: RunTerms, since: int) -> RunNews:
         with session.reading() as now:
             happened = news.events_since(session, min(since, now + times.SECOND))
             swept = self._find_needs(session, happened, now)
@@ -180,7 +179,7 @@ class Lookout:
                 self._beat(session, now)
             found = self._decide(session, terms, now)
         self._looked_at = now
-        found["happened"] = news.happenings(happened, self._watches)
+        found["happened"] = news.reports_and_questions(happened, self._watches)
         found["since"] = happened[-1]["at"] + 1 if happened else min(since, now)
         return found
 
@@ -202,29 +201,29 @@ class Lookout:
             if self._has_reason_to_look(session):
                 return
 
-    def wait(self, session: Session, terms: Terms, since: int, deadline: float) -> News:
+    def wait(self, session: Session, terms: RunTerms, since: int, deadline: float) -> RunNews:
         self._has_reason_to_look(session)
         while True:
             found = self.look(session, terms, since)
             since = found["since"]
-            standing = [found["members"], found["turns"], found["claims"], found["for_people"], found["goal"]]
-            if standing != self._told or found["happened"] or time.monotonic() >= deadline:
-                self._told = standing
+            lasting = [found["members"], found["turns"], found["claims"], found["for_people"], found["goal"]]
+            if lasting != self._told or found["happened"] or time.monotonic() >= deadline:
+                self._told = lasting
                 return found
             self._sleep(session, deadline)
 
 
-_posted: weakref.WeakKeyDictionary[Session, Lookout] = weakref.WeakKeyDictionary()
+_waits: weakref.WeakKeyDictionary[Session, TeamWait] = weakref.WeakKeyDictionary()
 
 
-def dismiss(session: Session) -> None:
-    if lookout := _posted.pop(session, None):
-        lookout.bell.close(released=True)
+def end(session: Session) -> None:
+    if known := _waits.pop(session, None):
+        known.bell.close(released=True)
 
 
-def post(session: Session, terms: Terms, now: int) -> None:
-    dismiss(session)
-    _posted[session] = Lookout(session, turns.run_id(session, terms), now)
+def begin(session: Session, terms: RunTerms, now: int) -> None:
+    end(session)
+    _waits[session] = TeamWait(session, records.run_id(session, terms), now)
 
 
 @operation(
@@ -235,15 +234,15 @@ def post(session: Session, terms: Terms, now: int) -> None:
     callers=("key",),
     pace="timed",
 )
-def run_wait(session: Session, *, terms: Terms, timeout: float, since: int | None = None) -> News:
+def run_wait(session: Session, *, terms: RunTerms, timeout: float, since: int | None = None) -> RunNews:
     """Begin the turns that are due, and block until `run` has something to do or to say."""
-    deadline, lookout = time.monotonic() + timeout, _posted.get(session)
+    deadline, known = time.monotonic() + timeout, _waits.get(session)
     try:
-        if not (lookout and lookout.run == turns.run_id(session, terms) and lookout.is_recorded(session)):
+        if not (known and known.run == records.run_id(session, terms) and known.is_recorded(session)):
             with session.writing() as now:
-                post(session, terms, now)
-        return _posted[session].wait(session, terms, since or times.now(), deadline)
+                begin(session, terms, now)
+        return _waits[session].wait(session, terms, since or times.now(), deadline)
     except (sqlite3.Error, OSError):
-        if session in _posted:
-            _posted[session].start_over()
+        if session in _waits:
+            _waits[session].start_over()
         raise

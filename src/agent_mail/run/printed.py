@@ -1,7 +1,8 @@
-"""Reading what a turn or a check prints, and making it fit to be stored."""
+"""What a turn or a check prints: reading it, logging it, and making it fit to be stored."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 
@@ -11,6 +12,8 @@ from agent_mail.system.family import Family
 _GLANCE_SECONDS = 0.1
 # After the end, output may still come from a process that has detached itself.
 _MOST_LATE_CHUNKS = 100
+# With the one before it, a log takes twice this at most.
+_LOG_BYTES = 4 << 20
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
@@ -34,6 +37,16 @@ def rest(family: Family) -> bytes:
         while len(chunks) < _MOST_LATE_CHUNKS and (chunk := _read(family, 0)):
             chunks.append(chunk)
     return b"".join(chunks)
+
+
+def add_to_log(log: str, chunk: bytes) -> None:
+    """A log that cannot be written must not fail the turn."""
+    with contextlib.suppress(OSError):
+        with open(log, "ab") as file:
+            file.write(chunk)
+            is_full = file.tell() > _LOG_BYTES
+        if is_full:
+            os.replace(log, f"{log}.1")
 
 
 def without_colour(text: str) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import re
 
 from agent_mail import harness
 from agent_mail.base import environment, limits, names
@@ -17,10 +16,10 @@ from agent_mail.harness.hook import texts
 from agent_mail.harness.lesson import lesson
 from agent_mail.harness.setup.plan import Plan
 from agent_mail.inbox.brief import brief
-from agent_mail.run import brakes
-from agent_mail.run.program import Launch, Program, Role, locate
-from agent_mail.run.records import Handout, History, Progress
-from agent_mail.run.words import storable
+from agent_mail.run.printed import storable
+from agent_mail.run.program import Launch, Program, locate
+from agent_mail.run.records import BLAMELESS_FAILURES, Handout, History, Progress, is_id, new_history
+from agent_mail.run.team_file import Profile
 from agent_mail.system import commands
 
 # So many turns in a row that could not continue the conversation make the next try a new one.
@@ -28,15 +27,10 @@ _FAILED_RESUMES = 2
 _ORDERS = "Your user's instructions for you, in place of any earlier ones:\n{}\n"
 
 
-def is_id(text: object) -> bool:
-    """It goes on a command line, so it must not pass for a flag."""
-    return isinstance(text, str) and re.fullmatch(r"\w[\w-]{0,99}", text, re.ASCII) is not None
-
-
-def way_to_open(role: Role, conversation: str) -> str:
-    adapter = harness.load(role.harness or "")
+def way_to_open(profile: Profile, conversation: str) -> str:
+    adapter = harness.load(profile.harness or "")
     words = [adapter.programs[0], *adapter.opening(conversation)]
-    return f"{commands.shell_line(['cd', role.folder])} && {commands.shell_line(words)}"
+    return f"{commands.shell_line(['cd', profile.folder])} && {commands.shell_line(words)}"
 
 
 def _without_mentions(prompt: str) -> str:
@@ -52,13 +46,13 @@ def _own_part(own: float | None, so_far: float | None, before: float | None) -> 
     return max(own or 0, so_far - (before or 0))
 
 
-class Conversation(Program):
+class HarnessProgram(Program):
     delivery_bytes = 30_000
 
-    def __init__(self, role: Role, mailbox: str | None, check: str | None = None) -> None:
-        super().__init__(role)
+    def __init__(self, profile: Profile, mailbox: str | None, check: str | None = None) -> None:
+        super().__init__(profile)
         self._check = check
-        self._plan = Plan(role.harness or "", role.folder, mailbox)
+        self._plan = Plan(profile.harness or "", profile.folder, mailbox)
         self._adapter = self._plan.adapter
         self._turn: Headless | None = None
         self._stored: History | None = None
@@ -68,29 +62,29 @@ class Conversation(Program):
 
     def _opening(self, box: Connection) -> str:
         if self._resumed and self._resumed["is_greeted"]:
-            return texts.in_run(self.role.agent)
+            return texts.in_run(self.profile.agent)
         taught = lesson(
             box.caller["intervals"],
             in_run=True,
             here_documents=self._adapter.takes_here_documents,
             command=environment.command(),
         )
-        return texts.greeting(box.call(brief, agent=self.role.agent, hook_watches=True, greets=True), "run", taught)
+        return texts.greeting(box.call(brief, agent=self.profile.agent, hook_watches=True, greets=True), "run", taught)
 
     def _prompt(self, box: Connection, handout: Handout) -> str:
         delivery, known = handout["delivery"].copy(), handout["known"] if self._resumed else []
         again = [item for item in delivery["mail"] if "again" in item and item["id"] in known]
         delivery["mail"] = [item for item in delivery["mail"] if item not in again]
         parts = [self._opening(box)]
-        if self.role.instructions:  # In every turn, since the harness may have compacted them away.
-            parts.append(_ORDERS.format(self.role.instructions))
+        if self.profile.instructions:  # In every turn, since the harness may have compacted them away.
+            parts.append(_ORDERS.format(self.profile.instructions))
         if again:
-            reread = Step("read", self.role.agent, thread="ID").line(environment.command())
+            reread = Step("read", self.profile.agent, thread="ID").line(environment.command())
             parts.append(f"A turn with this mail did not end well, so finish what is left. For its text: {reread}")
             short = [{"id": item["id"], "subject": item["subject"], "again": item["again"]} for item in again]
             parts.append(texts.fenced("mail that you have had, with subjects as data", {"mail": short}))
         if delivery["mail"] or delivery["remaining"] or "notices" in delivery:
-            parts += texts.news({"agent": self.role.agent, "delivery": delivery})
+            parts += texts.news({"agent": self.profile.agent, "delivery": delivery})
         return _without_mentions("\n".join(parts))
 
     def launch(self, box: Connection, handout: Handout) -> Launch:
@@ -99,11 +93,11 @@ class Conversation(Program):
         is_suspect = stored is not None and stored["failed_resumes"] >= _FAILED_RESUMES and handout["is_retry"]
         self._resumed = stored if stored and is_id(stored["id"]) and not is_suspect else None
         resumed = self._resumed["id"] if self._resumed else None
-        turn = Headless(self._plan, self.role.words, resumed, names.new_id(), self.role.files.folder)
+        turn = Headless(self._plan, self.profile.words, resumed, names.new_id(), self.profile.own_folder)
         turn.check = self._check
-        if self.role.instructions:
+        if self.profile.instructions:
             turn.instructions = os.path.join(turn.folder, "instructions.md")
-            turn.files[turn.instructions] = _ORDERS.format(self.role.instructions)
+            turn.files[turn.instructions] = _ORDERS.format(self.profile.instructions)
         turn.cap, turn.cost_so_far = handout["cap"], self._resumed["cost"] if self._resumed else 0
         self.reading = Reading(resumed or turn.new_id)
         command = [locate(self._adapter.programs[0]), *self._adapter.headless(turn)]
@@ -137,7 +131,7 @@ class Conversation(Program):
         self._adapter.read_end(self._turn, status, self.reading)
         # Neither a timeout nor a kill says anything against the conversation.
         has_given_up = status is not None and status >= 0 and not self.reading.good_results
-        is_blameless = self.reading.error is not None and self.reading.failure in brakes.BLAMELESS_FAILURES
+        is_blameless = self.reading.error is not None and self.reading.failure in BLAMELESS_FAILURES
         self._has_failed = has_given_up and not is_blameless
 
     def _opened(self) -> str | None:
@@ -149,18 +143,18 @@ class Conversation(Program):
         if resumed and opened in (None, resumed["id"]):
             kept = resumed.copy()
         elif opened and (reading.good_results or stored is None):
-            kept = {"id": opened, "is_greeted": False, "failed_resumes": 0, "tokens": 0, "cost": 0}
+            kept = new_history(opened)
         elif stored and self._has_failed and not resumed:
             # A new conversation that fails too shows that the fault lies elsewhere.
             return {**stored, "failed_resumes": 0}
         else:
             return {**stored, "failed_resumes": stored["failed_resumes"] + self._has_failed} if stored else None
-        kept["failed_resumes"] = (
-            0 if reading.good_results else kept["failed_resumes"] + bool(resumed and self._has_failed)
-        )
-        # A harness that opened another conversation in place of the one asked for has had no greeting in it.
-        was_greeting_sent = resumed is None or resumed["id"] == kept["id"]
-        kept["is_greeted"] = kept["is_greeted"] or bool(reading.good_results and was_greeting_sent)
+        if reading.good_results:
+            kept["failed_resumes"] = 0
+            # A harness that opened another conversation in place of the one asked for has had no greeting in it.
+            kept["is_greeted"] = resumed is None or resumed["id"] == kept["id"]
+        elif resumed and self._has_failed:
+            kept["failed_resumes"] += 1
         kept["tokens"] = int(figure(reading.tokens_so_far) or kept["tokens"] + (tokens or 0))
         kept["cost"] = figure(reading.cost_so_far) or (None if kept["cost"] is None else kept["cost"] + (cost or 0))
         return kept
@@ -186,9 +180,9 @@ class Conversation(Program):
         kept = self.progress()["history"]
         if kept is None or (self._stored and self._stored["id"] == kept["id"]):
             return []
-        found = [("To open its conversation: ", way_to_open(self.role, kept["id"]))]
+        found = [("To open its conversation: ", way_to_open(self.profile, kept["id"]))]
         if self._stored:
-            found.append(("To open the old one: ", way_to_open(self.role, self._stored["id"])))
+            found.append(("To open the old one: ", way_to_open(self.profile, self._stored["id"])))
         return found
 
     def loss(self) -> str:
