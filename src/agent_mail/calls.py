@@ -45,10 +45,8 @@ def _value(arg: Arg, words: list[str], problems: Problems) -> object:
         return arg.sets
     if not arg.is_list and len(set(words)) > 1:
         raise MailError("usage", f"{arg.name} is given more than once, with different values. Keep one.")
-    if not arg.is_list:
-        words = words[:1]
     found = []
-    for word in words:
+    for word in words if arg.is_list else words[:1]:
         with problems:
             value = arg.read(arg.name, word) if arg.read else word
             several = value if isinstance(value, list) else [value]
@@ -65,22 +63,14 @@ def _require_one_each(args: list[Arg]) -> None:
             raise MailError("conflict", f"{first.name} and {arg.name} cannot be used together. Keep one.")
 
 
-def _missing(arg: Arg) -> MailError:
-    label = arg.name.upper() if arg.is_positional else arg.name
-    fix = "Give your project:name, or set AGENT_MAIL_ID." if arg.is_caller else "It is required."
-    return MailError(arg.missing_code, f"Missing {label}. {fix}")
-
-
-def _given(
-    command: Command, arg: Arg, words: list[str], own_name: Callable[[], str | None], problems: Problems
-) -> object:
-    if words:
-        return _value(arg, words, problems)
+def _left_out(command: Command, arg: Arg, own_name: Callable[[], str | None]) -> object:
     if arg.is_caller and (name := own_name()):
         return arg.check("AGENT_MAIL_ID", name)
-    if command.requires(arg):
-        raise _missing(arg)
-    return None
+    if not command.requires(arg):
+        return None
+    label = arg.name.upper() if arg.is_positional else arg.name
+    fix = "Give your project:name, or set AGENT_MAIL_ID." if arg.is_caller else "It is required."
+    raise MailError(arg.missing_code, f"Missing {label}. {fix}")
 
 
 def _is_stdin(arg: Arg, words: list[str]) -> bool:
@@ -102,7 +92,9 @@ def _values(command: Command, typed: Typed, own_name: Callable[[], str | None]) 
                 raise MailError("usage", f"{arg.name} needs a value: {arg.brief}.")
             if _is_stdin(arg, words):
                 stdin = words[0]
-            elif (value := _given(command, arg, words, own_name, problems)) is not None:
+                continue
+            value = _value(arg, words, problems) if words else _left_out(command, arg, own_name)
+            if value is not None:
                 values[arg.dest] = value
     with problems:
         _require_one_each(used)
@@ -139,10 +131,6 @@ def _reader(box: Connection, declared: operation.Operation, typed: Typed) -> str
     return name if environment.identity() in (None, name) else None
 
 
-def _own_name(box: Connection) -> str | None:
-    return box.caller["reader"] or environment.identity() or _name_in_harness(box)
-
-
 def _shown(box: Connection, result: Any, fields: list[str] | None = None) -> Any:
     return _pick(names.with_short_ids(result) if box.caller["reader"] else result, fields)
 
@@ -170,20 +158,6 @@ def _receive(box: Connection, given: Json) -> None:
     if "timeout" in given:
         box.link.listener = 1
     _hand_over(box, operation.of(receive), given)
-
-
-def _read(box: Connection, declared: operation.Operation, given: Json, fields: list[str] | None) -> None:
-    if environment.shells() and "limit" not in given:
-        given["budget"] = limits.DELIVERY_BYTES - (_ENVELOPE_BYTES if given.get("envelope") else 0)
-    _hand_over(box, declared, given, fields)
-
-
-def _watch(box: Connection, declared: operation.Operation, given: Json) -> None:
-    from agent_mail.system import signals
-
-    signals.unwind()
-    box.link.listener = 1
-    output.emit(box.run(declared, given))
 
 
 def _withdraw(box: Connection, receipt: Receipt) -> bool:
@@ -242,9 +216,15 @@ def _operate(box: Connection, declared: operation.Operation, given: Json, own: J
     elif declared.name == "receive":
         _receive(box, given)
     elif declared.name == "read":
-        _read(box, declared, given, fields)
+        if environment.shells() and "limit" not in given:
+            given["budget"] = limits.DELIVERY_BYTES - (_ENVELOPE_BYTES if given.get("envelope") else 0)
+        _hand_over(box, declared, given, fields)
     elif declared.name == "watch":
-        _watch(box, declared, given)
+        from agent_mail.system import signals
+
+        signals.unwind()
+        box.link.listener = 1
+        output.emit(box.run(declared, given))
     else:
         if declared.name == "search" and "body" in (fields or ()):
             given["whole"] = True
@@ -260,7 +240,7 @@ def perform(command: operation.Command, typed: Typed) -> int:
     with Connection() as box:
         box.caller["conversations"] = environment.conversations()
         box.caller["reader"] = _reader(box, command, typed)
-        given = _values(command, typed, lambda: _own_name(box))
+        given = _values(command, typed, lambda: box.caller["reader"] or environment.identity() or _name_in_harness(box))
         if "--ref" in typed:
             given["refs"] = [box.located(path) for path in given["refs"]]
         own = {name: given.pop(name) for name in list(given) if name not in command.parameters}

@@ -6,6 +6,10 @@ import gc
 import os
 import sys
 
+# Before the imports, since collecting garbage during them costs a tenth of a call.
+gc.set_threshold(50_000)
+
+# ruff: noqa: E402
 from agent_mail import __version__
 from agent_mail.base import environment, names, operation
 from agent_mail.base.errors import MailError, Problems
@@ -32,6 +36,8 @@ def _refuse(message: str) -> NoReturn:
 def _parser(command: operation.Command) -> ArgumentParser:
     import argparse
 
+    # Its errors become part of ours, which are English. Looking for a translation would take a thirtieth of the call.
+    argparse._ = str  # type: ignore[attr-defined]
     # With a `usage` and a group, argparse builds no help formatter, which would import shutil.
     parser = argparse.ArgumentParser(command.name, usage="", add_help=False, allow_abbrev=False)
     parser.error = _refuse  # type: ignore[method-assign]
@@ -211,8 +217,7 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def program() -> int:
-    """`main` as a whole process. Collecting garbage during the imports and at exit costs a tenth of a call."""
-    gc.set_threshold(50_000)
+    """`main` as a whole process. It leaves no garbage to collect at exit."""
     status = main()
     gc.freeze()
     return status

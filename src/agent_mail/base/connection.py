@@ -7,7 +7,6 @@ import os
 from agent_mail.base import environment, operation
 from agent_mail.base.errors import MailError
 from agent_mail.base.session import Session
-from agent_mail.system import mounts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -103,6 +102,8 @@ class Connection:
         path = os.fsencode(path).decode(errors="replace")
         if not self.remote:
             return path
+        from agent_mail.system import mounts
+
         return f"{mounts.host()}:{path}"
 
     def _start_notifier(self, question_id: str) -> None:

@@ -61,11 +61,11 @@ class Database(sqlite3.Connection):
         assignments, where = ", ".join(f"{name} = ?" for name in values), " AND ".join(f"{name} = ?" for name in key)
         self.execute(f"UPDATE {table} SET {assignments} WHERE {where}", (*values.values(), *key.values()))
 
-    def patiently(self, sql: str, patience: float | None = None) -> Any:
+    def patiently(self, sql: str, parameters: Any = (), *, patience: float | None = None) -> Any:
         deadline = time.monotonic() + (self.patience if patience is None else patience)
         while True:
             try:
-                return self.value(sql)
+                return self.value(sql, parameters)
             except sqlite3.OperationalError as error:
                 if not is_busy(error) or time.monotonic() >= deadline:
                     raise
@@ -83,7 +83,7 @@ class Database(sqlite3.Connection):
         return {row["name"] for row in self.execute("PRAGMA table_info(messages)")} >= set(_MESSAGE_COLUMNS.split())
 
     def is_foreign(self) -> bool:
-        return bool(self.value("SELECT count(*) FROM sqlite_master")) and not self.holds_mail()
+        return self.has("SELECT count(*) FROM sqlite_master") and not self.holds_mail()
 
     def refusal(self, version: int) -> MailError:
         if version > VERSION and self.holds_mail():
@@ -91,10 +91,10 @@ class Database(sqlite3.Connection):
                 f"Mailbox {self.path} has format {version}, from a newer agent-mail; this one knows format {VERSION}."
             )
             fix = "Upgrade agent-mail. The file was not touched."
-            return MailError.with_fix("newer_mailbox", cause, fix, path=self.path)
+            return MailError("newer_mailbox", cause, fix, path=self.path)
         cause = f"Mailbox {self.path} is an SQLite file but not a mailbox, and was not touched."
         fix = "Point AGENT_MAIL_DB at a mailbox or at a new path."
-        return MailError.with_fix("not_a_mailbox", cause, fix, path=self.path)
+        return MailError("not_a_mailbox", cause, fix, path=self.path)
 
     def version(self) -> int:
         return int(self.patiently("PRAGMA user_version"))
@@ -113,9 +113,9 @@ class Transaction:
 
     def __enter__(self) -> int:
         try:
-            self._db.patiently(self._begin, self._patience)
+            self._db.patiently(self._begin, patience=self._patience)
             # Takes the read lock, and stops a long watch when a newer release upgrades the file.
-            version = self._db.patiently("PRAGMA user_version", self._patience)
+            version = self._db.patiently("PRAGMA user_version", patience=self._patience)
             if not 0 <= version <= VERSION:
                 raise self._db.refusal(version)
         except BaseException:
@@ -127,7 +127,7 @@ class Transaction:
         has_committed = False
         try:
             if kind is None:
-                self._db.patiently("COMMIT", self._patience)
+                self._db.patiently("COMMIT", patience=self._patience)
                 has_committed = True
         finally:
             self._db.rollback()
@@ -137,9 +137,7 @@ class Transaction:
 
 def address(path: str, query: str) -> str:
     """The path as SQLite's URI."""
-    safe = b"/-_.~0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-    raw = os.fsencode(path.replace(os.sep, "/"))
-    escaped = "".join(chr(byte) if byte in safe else f"%{byte:02x}" for byte in raw)
+    escaped = path.replace(os.sep, "/").replace("%", "%25").replace("?", "%3f").replace("#", "%23")
     return f"file://{'' if escaped.startswith('/') else '/'}{escaped}?{query}"
 
 

@@ -4,21 +4,15 @@ from __future__ import annotations
 
 
 class MailError(Exception):
-    """A refusal or failure. `code` is stable, the message gives the cause and the fix, and `extra` joins the JSON."""
+    """A refusal or failure. `code` is stable, the message gives the cause and the fix, and `extra` joins the JSON.
 
-    def __init__(self, code: str, message: str, **extra: object) -> None:
-        super().__init__(message)
-        self.code = code
-        self.message = message
-        self.extra = extra
-        self.cause, self.fix = message, ""
+    The `fix` is given apart where `doctor` shows it apart.
+    """
 
-    @staticmethod
-    def with_fix(code: str, cause: str, fix: str, **extra: object) -> MailError:
-        """One that `doctor` can show in two parts."""
-        error = MailError(code, f"{cause} {fix}", **extra)
-        error.cause, error.fix = cause, fix
-        return error
+    def __init__(self, code: str, cause: str, fix: str = "", /, **extra: object) -> None:
+        self.code, self.cause, self.fix, self.extra = code, cause, fix, extra
+        self.message = f"{cause} {fix}" if fix else cause
+        super().__init__(self.message)
 
     def __reduce__(self) -> tuple[object, ...]:
         return MailError, (self.code, self.message), {"extra": self.extra}
@@ -108,9 +102,9 @@ def explain(error: Exception, path: str) -> MailError:
     # SQLite words a side file that has vanished as it words a full disk. Python 3.11 tells them apart.
     if getattr(error, "sqlite_errorname", "").endswith(("_READ", "_NOENT", "_FSTAT", "_DBMOVED")):
         cause = f"Mailbox {path} or a side file was moved or deleted during this call."
-        return MailError.with_fix("mailbox_replaced", cause, f"Try again. {RECOVER}", path=path)
+        return MailError("mailbox_replaced", cause, f"Try again. {RECOVER}", path=path)
     for signs, code, cause, fix in _CAUSES:
         if any(sign in detail.lower() for sign in signs):
-            return MailError.with_fix(code, f"Mailbox {path} {cause} ({detail}).", fix, path=path)
+            return MailError(code, f"Mailbox {path} {cause} ({detail}).", fix, path=path)
     fix = "Check that AGENT_MAIL_DB names a file inside a folder."
-    return MailError.with_fix("mailbox_unavailable", f"Mailbox {path} cannot be used: {detail}.", fix, path=path)
+    return MailError("mailbox_unavailable", f"Mailbox {path} cannot be used: {detail}.", fix, path=path)

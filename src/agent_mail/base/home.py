@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 
 from agent_mail.base.errors import RECOVER, MailError
-from agent_mail.system import doorbell, mounts
+from agent_mail.system import doorbell
 
 _LOCAL = "a local disk"
 
@@ -49,6 +49,8 @@ class Home:
         return f"{doorbell.kernel()}.{os.stat(os.path.dirname(self.real)).st_dev}"
 
     def _view(self) -> str:
+        from agent_mail.system import mounts
+
         mount = mounts.shared_mount(self.real)
         return f"{mount} on {mounts.host()}" if mount else _LOCAL
 
@@ -65,6 +67,8 @@ class Home:
 
     def _write_claim(self, replace: bool) -> None:
         """A rename onto a folder that has files fails, so of two first callers only one wins."""
+        import shutil
+
         draft = f"{self.folder}.{os.urandom(4).hex()}"
         # As open as the folder around it, so that everyone who shares the mailbox can read the claim.
         os.mkdir(draft, os.stat(os.path.dirname(self.real)).st_mode & 0o777)
@@ -80,10 +84,7 @@ class Home:
                 _touch(os.path.join(self.folder, "anchor"), 0o644)
                 os.replace(os.path.join(draft, "claim"), os.path.join(self.folder, "claim"))
         finally:
-            if os.path.isdir(draft):
-                for name in os.listdir(draft):
-                    os.unlink(os.path.join(draft, name))
-                os.rmdir(draft)
+            shutil.rmtree(draft, ignore_errors=True)
 
     def _try_to_claim(self, replace: bool) -> None:
         try:
@@ -116,7 +117,7 @@ class Home:
             return None
 
     def unsafe(self, other: str) -> MailError:
-        return MailError.with_fix(
+        return MailError(
             "unsafe_mount",
             f"Mailbox {self.path} is used through {other}, and this call reaches it through {self._view()}. "
             "Their locks do not meet, so mail would be lost. Nothing was written.",
@@ -127,34 +128,31 @@ class Home:
             path=self.path,
         )
 
-    def _is_parted(self) -> bool:
-        return bool(_size(self.real + "-wal")) and not _size(self.real)
-
-    def _is_emptied(self) -> bool:
-        return self.was_used() and _size(self.real) == 0
-
-    def loss(self) -> MailError | None:
-        """Signs that starting a new mailbox here would hide or destroy mail. Each is tested twice, against races."""
+    def _sign_of_loss(self) -> MailError | None:
         log = self.real + "-wal"
-        if self._is_parted() and self._is_parted():
+        if _size(log) and not _size(self.real):
             cause = f"Mailbox {self.path} is gone or empty, but its log {log} is still here and may hold mail."
             fix = (
                 "Put the file back, or move the log beside it under the matching name. "
                 f"To start afresh, delete the log. {RECOVER}"
             )
-            return MailError.with_fix("mailbox_parted", cause, fix, path=self.path)
-        if self._is_emptied() and self._is_emptied():
+            return MailError("mailbox_parted", cause, fix, path=self.path)
+        if self.was_used() and _size(self.real) == 0:
             cause = f"Mailbox {self.path} held mail and is now an empty file."
             fix = f"To start afresh, delete it. {RECOVER}"
-            return MailError.with_fix("mailbox_emptied", cause, fix, path=self.path)
+            return MailError("mailbox_emptied", cause, fix, path=self.path)
         return None
+
+    def loss(self) -> MailError | None:
+        """A sign that starting a new mailbox here would hide or destroy mail. It looks twice, against races."""
+        return self._sign_of_loss() and self._sign_of_loss()
 
     def prepare(self, trust_locks: bool) -> None:
         """Refuse what is unsafe, and make the file if it is missing."""
         is_missing = not os.path.isfile(self.path)
         if is_missing and os.path.exists(self.path) and not os.path.isfile(self.path):  # A rival may just have made it.
             fix = f"Point AGENT_MAIL_DB at a file, such as {self.path}/mail.db."
-            raise MailError.with_fix("not_a_database", f"Mailbox {self.path} is not a file.", fix, path=self.path)
+            raise MailError("not_a_database", f"Mailbox {self.path} is not a file.", fix, path=self.path)
         if is_missing:
             _make_folders(os.path.dirname(self.path))
         if (other := self.other_view()) and not trust_locks:

@@ -24,7 +24,6 @@ MAX_SUBJECT = 1000
 MAX_BODY = 1 << 20
 MAX_REFS = 100
 MAX_RECIPIENTS = 1000
-MAX_FAN_OUT = 32 << 20
 MAX_CHOICE = 200
 DELIVERY_BYTES = 8000
 WAIT_SECONDS = 100
@@ -263,9 +262,9 @@ def hook_event(label: str, value: object) -> dict[str, Any]:
     return value
 
 
-_BROADCAST = "Use --to '*', which stores one copy."
-addressed = Each(audience, MAX_RECIPIENTS, _BROADCAST, or_one=True)
-copied = Each(identity, MAX_RECIPIENTS, _BROADCAST, or_one=True)
+USE_A_BROADCAST = "Use --to '*', which stores one copy."
+addressed = Each(audience, MAX_RECIPIENTS, USE_A_BROADCAST, or_one=True)
+copied = Each(identity, MAX_RECIPIENTS, USE_A_BROADCAST, or_one=True)
 patterns = Each(pattern, MAX_RECIPIENTS)
 ids = Each(message_id, 100_000)
 task_ids = Each(message_id, 100, or_one=True)
@@ -274,18 +273,3 @@ refs = Each(body, MAX_REFS, USE_A_REF)
 paths = Each(word, 100, or_one=True)
 FREE_TEXT = (line, body, word, choice_text)
 seconds = between(0, _YEAR)
-
-
-def require_audience(to: list[str]) -> None:
-    if not to:
-        raise MailError("usage", "Missing --to. It is required.")
-    if "*" in to and len(set(to)) > 1:
-        raise MailError("conflict", "--to '*' already reaches everyone. Give it alone, or list the recipients.")
-
-
-def require_fan_out(copies: int, size: int) -> None:
-    if copies > MAX_RECIPIENTS:
-        raise MailError("too_large", f"{copies} recipients are over the limit of {MAX_RECIPIENTS}. {_BROADCAST}")
-    if copies * size > MAX_FAN_OUT:
-        message = f"{copies} copies of {size} bytes are over the limit of 32 MiB for one call. {USE_A_REF}"
-        raise MailError("too_large", message)

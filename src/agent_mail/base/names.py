@@ -16,7 +16,7 @@ MAX_IDENTITY = 200
 OPERATOR = "human:operator"
 _NAME = frozenset("abcdefghijklmnopqrstuvwxyz0123456789-")
 _HEX = frozenset("0123456789abcdefABCDEF")
-_ID_KEYS = (
+_ID_KEYS = {
     "id",
     "ids",
     "reply_to",
@@ -28,7 +28,7 @@ _ID_KEYS = (
     "waits_for",
     "released",
     "resolved",
-)
+}
 
 
 def is_half(text: str) -> bool:

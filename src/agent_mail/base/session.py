@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 # Only closing moves the log into the file, so a batch does that now and then to keep the log small.
 _MOST_WRITES = 100
 _FUTURE = "resolved_at IS NULL AND asked > :now AND (rebased IS NULL OR rebased > :now)"
+# The counts are in doubt, or a question was asked in what is now the future.
+_NEEDS_MENDING = f"""SELECT (SELECT suspect FROM totals)
+    OR EXISTS (SELECT 1 FROM obligations INDEXED BY open_by_time WHERE {_FUTURE})"""
 # Without a name, these do something else.
 _ABOUT_A_NAME = ("join", "open", "tasks")
 
@@ -46,36 +49,27 @@ class Step:
         self.arguments = arguments
         self.options = options
 
-    def for_model(self, name: str) -> Step:
-        """With short ids, and without the name that its harness supplies."""
-        arguments = [names.short(each) for each in self.arguments]
-        if arguments[:1] == [name] and self.command not in _ABOUT_A_NAME:
+    def line(self, program: str, reader: str | None = None) -> str:
+        """A `reader` is a model. It gets short ids, and no name that its harness supplies."""
+        arguments, options = list(self.arguments), dict(self.options)
+        if reader and arguments[:1] == [reader] and self.command not in _ABOUT_A_NAME:
             del arguments[0]
-        options = {key: names.short(each) if isinstance(each, str) else each for key, each in self.options.items()}
-        if options.get("sender") == name:
-            del options["sender"]
-        return Step(self.command, *arguments, **options)
-
-    def line(self, program: str) -> str:
-        words = [program, self.command, *map(_quoted, self.arguments)]
-        for option, value in self.options.items():
+        if options.get("sender") == reader:
+            options.pop("sender", None)
+        words = [self.command, *arguments]
+        for option, value in options.items():
             flag = "--from" if option == "sender" else f"--{option.replace('_', '-')}"
             if value is True:
                 words.append(flag)
             elif isinstance(value, str):
-                words += [flag, _quoted(value)]
-        return " ".join(words)
-
-
-def _needs_mending(db: Database, now: int) -> bool:
-    """Whether the counts are in doubt, or a question was asked in what is now the future."""
-    sql = f"""SELECT coalesce((SELECT suspect FROM totals), 0)
-        OR EXISTS (SELECT 1 FROM obligations INDEXED BY open_by_time WHERE {_FUTURE})"""
-    return bool(db.value(sql, {"now": now}))
+                words += [flag, value]
+        if reader:
+            words = [names.short(word) for word in words]
+        return " ".join([program, *map(_quoted, words)])
 
 
 def _mend(db: Database, now: int) -> None:
-    """Such a question counts from now. `asked` is kept, in case it is this call's clock that is wrong."""
+    """A question from the future counts from now. `asked` is kept, in case it is this call's clock that is wrong."""
     db.execute(f"UPDATE obligations SET rebased = :now WHERE {_FUTURE}", {"now": now})
     if db.value("SELECT suspect FROM totals"):
         from agent_mail.care import recount
@@ -131,9 +125,7 @@ class Session:
                 self.writes += 1
                 copies.upgrade_with_copy(db, self.home.real)
             self.home.note_use()
-            with db.reading() as now:
-                is_sound = not _needs_mending(db, now)
-            if not is_sound:
+            if db.patiently(_NEEDS_MENDING, {"now": times.now()}):
                 with self.writing() as now:
                     _mend(db, now)
                     self.wake("*")
@@ -181,7 +173,7 @@ class Session:
     def has_alerts(self) -> bool:
         """Whether anything is set up to tell a person."""
         with self.reading():
-            return self.caller["notify"] or bool(self.db.value("SELECT 1 FROM phones"))
+            return self.caller["notify"] or self.db.has("SELECT 1 FROM phones")
 
     def halted_interval(self) -> int:
         """For a hook or a watch, which a bad setting must not silence."""
@@ -192,9 +184,7 @@ class Session:
 
     def word(self, step: Step) -> str:
         """The step as its caller is to run it. A delivery is measured as it is printed, so this cannot wait."""
-        if self.reader:
-            step = step.for_model(self.reader)
-        return step.line(self.caller["command"])
+        return step.line(self.caller["command"], self.reader)
 
     def looking_through(self, connection: Database) -> Session:
         """A session on a connection that the caller has opened, so that nothing is created, upgraded or mended."""

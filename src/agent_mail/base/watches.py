@@ -28,7 +28,7 @@ def beat(db: Database, watch: str, agent: str, now: int, uptime: int) -> None:
 
 
 def is_recorded(db: Database, watch: str) -> bool:
-    return bool(db.value("SELECT 1 FROM watch_sessions WHERE id = ? AND state = 'armed'", (watch,)))
+    return db.has("SELECT 1 FROM watch_sessions WHERE id = ? AND state = 'armed'", (watch,))
 
 
 def release(db: Database, watch: str, reason: str, now: int) -> None:

@@ -45,24 +45,13 @@ NOTIFY = "notify"
 
 
 def alert(db: Database, channel: str, about: str) -> AlertRow:
-    row = db.execute("SELECT * FROM alerts WHERE about = ? AND channel = ?", (about, channel)).fetchone()
-    if row is None:
-        return {"sent_at": None, "not_before": 0, "failure": None, "secret": None}
-    return dict(row)  # type: ignore[return-value]
+    stored: AlertRow | None = db.row("SELECT * FROM alerts WHERE about = ? AND channel = ?", (about, channel))
+    return stored or {"sent_at": None, "not_before": 0, "failure": None, "secret": None}
 
 
 def update_alert(db: Database, channel: str, about: str, **values: Unpack[AlertRow]) -> None:
     db.execute("INSERT OR IGNORE INTO alerts (about, channel) VALUES (?, ?)", (about, channel))
     db.update("alerts", values, about=about, channel=channel)
-
-
-def _alert_failures(db: Database, channel: str) -> list[str]:
-    """Why the channel has not told of each open question or task, where it has tried."""
-    return db.column(
-        """SELECT failure FROM obligations o INDEXED BY open_by_sender CROSS JOIN alerts
-        ON about = o.id AND channel = ? WHERE resolved_at IS NULL AND failure IS NOT NULL""",
-        (channel,),
-    )
 
 
 def forget_alerts(db: Database, channel: str) -> None:
@@ -91,7 +80,7 @@ def update_phone(db: Database, whose: str, **values: Unpack[PhoneRow]) -> None:
 
 def token_servers(db: Database) -> dict[str, str]:
     """By the digest of each ntfy token, the server that it was set up with."""
-    return {row["digest"]: row["server"] for row in db.execute("SELECT * FROM ntfy_tokens")}
+    return db.pairs("SELECT digest, server FROM ntfy_tokens")
 
 
 def bind_token(db: Database, digest: str, server: str) -> None:
@@ -141,7 +130,9 @@ def about_person(session: Session, person: str, now: int) -> list[Notice]:
 
 def failures(session: Session, db: Database) -> list[Finding]:
     found: list[Finding] = []
-    if reasons := _alert_failures(db, NOTIFY):
+    sql = """SELECT failure FROM obligations o INDEXED BY open_by_sender CROSS JOIN alerts
+        ON about = o.id AND channel = ? WHERE resolved_at IS NULL AND failure IS NOT NULL"""
+    if reasons := db.column(sql, (NOTIFY,)):
         untold = counted(len(reasons), "open question or task", "open questions or tasks")
         message = f"AGENT_MAIL_NOTIFY {reasons[0]}, so no person was told of {untold}."
         fix = "Mend the command where the watches run. It is retried."

@@ -10,7 +10,6 @@ from __future__ import annotations
 import sqlite3
 
 from agent_mail.base import names, times
-from agent_mail.base.names import is_person
 from agent_mail.mail import messages
 from agent_mail.team import agents, events, states
 
@@ -22,9 +21,9 @@ if TYPE_CHECKING:
     from agent_mail.base.records import Via
     from agent_mail.base.session import Session
     from agent_mail.mail.waiting import Inbox
-    from agent_mail.work.today import Knock
+    from agent_mail.work.open_work import Knock
 
-    class Claim(TypedDict, total=False):
+    class Leased(TypedDict, total=False):
         """What a lease is on: a message, or a knock if it has a `due` time."""
 
         item: str
@@ -34,7 +33,9 @@ if TYPE_CHECKING:
         as_rung: bool
         is_reminder: bool
 
-    class Lease(Claim):
+    Claim = Leased
+
+    class Lease(Leased):
         agent: str
         holder: str
         until: int
@@ -55,35 +56,14 @@ _BRIEFLY = 0.1
 
 def held(db: Database, agent: str, now: int) -> list[Lease]:
     """A clock set back must not hide mail for hours."""
-    return db.execute(
-        """SELECT * FROM leases WHERE agent = :agent AND until > :now
-        AND until <= :now + CASE WHEN via IS NULL THEN :short ELSE :long END""",
-        {
-            "agent": agent,
-            "now": now,
-            "short": LENGTH + 5 * times.SECOND,
-            "long": states.UNPROVEN_LIFE + 5 * times.SECOND,
-        },
-    ).fetchall()
-
-
-def claim(db: Database, agent: str, holder: str, now: int, claims: list[Claim]) -> None:
-    db.execute("DELETE FROM leases WHERE agent = ? AND until <= ?", (agent, now - times.DAY))
-    unset = dict.fromkeys(("seen_to", "ack", "due", "as_rung", "is_reminder"))
-    db.executemany(
-        """INSERT OR REPLACE INTO leases (agent, holder, until, item, seen_to, ack, due, as_rung, is_reminder)
-        VALUES (:agent, :holder, :until, :item, :seen_to, :ack, :due, :as_rung, :is_reminder)""",
-        [{"agent": agent, "holder": holder, "until": now + LENGTH, **unset, **each} for each in claims],
-    )
+    sql = """SELECT * FROM leases WHERE agent = ? AND until > ?
+        AND until <= CASE WHEN via IS NULL THEN ? ELSE ? END"""
+    start = now + 5 * times.SECOND
+    return db.rows(sql, (agent, now, start + LENGTH, start + states.UNPROVEN_LIFE))
 
 
 def of(db: Database, agent: str, holder: str) -> list[Lease]:
-    return db.execute("SELECT * FROM leases WHERE agent = ? AND holder = ?", (agent, holder)).fetchall()
-
-
-def carrying(db: Database, agent: str, message_id: str) -> list[Lease]:
-    sql = "SELECT * FROM leases WHERE agent = ? AND item = ? AND via IS NOT NULL"
-    return db.execute(sql, (agent, message_id)).fetchall()
+    return db.rows("SELECT * FROM leases WHERE agent = ? AND holder = ?", (agent, holder))
 
 
 def carry(db: Database, rows: list[Lease], conversation: str, via: str, now: int) -> None:
@@ -104,53 +84,34 @@ def holders_of(db: Database, message_id: str, now: int) -> list[str]:
 
 def parts_begun(db: Database, agent: str) -> dict[str, int]:
     """For each such message, how many characters the agent has seen."""
-    return dict(db.execute("SELECT id, seen_to FROM parts WHERE agent = ?", (agent,)).fetchall())
+    return db.pairs("SELECT id, seen_to FROM parts WHERE agent = ?", (agent,))
 
 
 def part_readers(db: Database, message_id: str) -> list[str]:
     return db.column("SELECT agent FROM parts WHERE id = ?", (message_id,))
 
 
-def advance_part(db: Database, agent: str, message_id: str, seen_to: int) -> None:
-    db.execute(
-        """INSERT INTO parts VALUES (?, ?, ?)
-        ON CONFLICT (agent, id) DO UPDATE SET seen_to = max(seen_to, excluded.seen_to)""",
-        (agent, message_id, seen_to),
-    )
-
-
-def finish_parts(db: Database, agent: str, message_id: str) -> None:
-    db.execute("DELETE FROM parts WHERE agent = ? AND id = ?", (agent, message_id))
-
-
 def any_obligation(db: Database) -> bool:
-    return bool(db.value("SELECT EXISTS (SELECT 1 FROM obligations)"))
+    return db.has("SELECT 1 FROM obligations LIMIT 1")
 
 
 def may_have_knocks(db: Database, agent: str) -> bool:
     """A cheap first look, which spares most calls the import of the ladder."""
-    return bool(
-        db.value(
-            f"""SELECT EXISTS (SELECT 1 FROM obligations INDEXED BY open_by_sender WHERE resolved_at IS NULL)
-            AND (:is_person OR EXISTS (SELECT 1 FROM agents WHERE coordinator = :agent)
-            OR EXISTS (SELECT 1 FROM obligations WHERE recipient = :agent AND resolved_at IS NULL)
-            OR EXISTS (SELECT 1 FROM obligations WHERE sender = :agent AND resolved_at IS NULL)
-            OR EXISTS (SELECT 1 FROM obligations WHERE delegate = :agent AND resolved_at IS NULL)
-            OR ({_MAY_BE_REMINDED}))""",
-            {"agent": agent, "is_person": is_person(agent)},
-        )
-    )
-
-
-def has_task_in_working(db: Database, agent: str) -> bool:
-    return bool(db.value(f"SELECT {_HAS_TASK_IN_WORKING}", {"agent": agent}))
+    if not db.has("SELECT 1 FROM obligations INDEXED BY open_by_sender WHERE resolved_at IS NULL LIMIT 1"):
+        return False
+    sql = f"""SELECT EXISTS (SELECT 1 FROM agents WHERE coordinator = :agent)
+        OR EXISTS (SELECT 1 FROM obligations WHERE recipient = :agent AND resolved_at IS NULL)
+        OR EXISTS (SELECT 1 FROM obligations WHERE sender = :agent AND resolved_at IS NULL)
+        OR EXISTS (SELECT 1 FROM obligations WHERE delegate = :agent AND resolved_at IS NULL)
+        OR ({_MAY_BE_REMINDED})"""
+    return names.is_person(agent) or db.has(sql, {"agent": agent})
 
 
 def has_work(db: Database, agent: str) -> bool:
     """Whether the agent has a task in `working`, or it is its turn with a question or another task."""
     sql = f"""SELECT {_HAS_TASK_IN_WORKING} OR EXISTS (SELECT 1 FROM obligations WHERE recipient = :agent
         AND resolved_at IS NULL AND coalesce(state, '') NOT IN ('working', 'checking', 'waiting'))"""
-    return bool(db.value(sql, {"agent": agent}))
+    return db.has(sql, {"agent": agent})
 
 
 def knock_taken(db: Database, agent: str, question_id: str) -> tuple[int, bool] | None:
@@ -165,18 +126,6 @@ def last_knock_taken(db: Database, agent: str, now: int) -> int:
     return db.value("SELECT max(due) FROM knocks WHERE agent = ? AND due <= ?", (agent, now)) or 0
 
 
-def take_knock(db: Database, agent: str, question_id: str, due: int, as_rung: bool, now: int) -> None:
-    parameters = {"id": question_id, "agent": agent, "due": due, "as_rung": as_rung, "now": now}
-    # A knock has come of the mended time, so that is the question's time from here on.
-    db.execute("UPDATE obligations SET asked = rebased WHERE id = :id AND asked > :now AND rebased <= :now", parameters)
-    db.execute(
-        """INSERT INTO knocks (id, agent, due, as_rung) SELECT id, :agent, :due, :as_rung
-        FROM obligations WHERE id = :id AND (state IS NULL OR asked <= :due) ON CONFLICT (id, agent)
-        DO UPDATE SET due = CASE WHEN due > :now THEN :due ELSE max(due, :due) END, as_rung = as_rung OR :as_rung""",
-        parameters,
-    )
-
-
 def acknowledge_knock(db: Database, agent: str, question_id: str, at: str) -> str:
     """Returns the time of the first ack."""
     db.execute(
@@ -187,7 +136,7 @@ def acknowledge_knock(db: Database, agent: str, question_id: str, at: str) -> st
     return str(db.value("SELECT acked_at FROM knocks WHERE id = ? AND agent = ?", (question_id, agent)))
 
 
-def _claim_on(inbox: Inbox, knock: Knock, merged: bool) -> Claim:
+def _leased(inbox: Inbox, knock: Knock, merged: bool) -> Leased:
     """Merged knocks count as taken now, since that is what the next merged item must wait from."""
     asks_to_close_own_question = knock.kind == "confirm" and knock.obligation.noun == "question"
     return {
@@ -198,20 +147,30 @@ def _claim_on(inbox: Inbox, knock: Knock, merged: bool) -> Claim:
     }
 
 
-def lease(inbox: Inbox, mail: list[Claim], taken: list[Knock], merged: bool = False) -> str:
+def lease(inbox: Inbox, mail: list[Leased], taken: list[Knock], merged: bool = False) -> str:
     """Returns the holder, under which name the lease is confirmed or released."""
     session = inbox.session
     holder = session.holder or names.new_id()
     for knock in taken:
-        events.record_stall(inbox.obligations, knock.climb)
-    claims = mail + [_claim_on(inbox, knock, merged) for knock in taken]
-    claim(session.db, inbox.agent, holder, inbox.now, claims)
+        inbox.obligations.record_stall(knock.climb)
+    session.db.execute("DELETE FROM leases WHERE agent = ? AND until <= ?", (inbox.agent, inbox.now - times.DAY))
+    terms = {"agent": inbox.agent, "holder": holder, "until": inbox.now + LENGTH}
+    for leased in mail + [_leased(inbox, knock, merged) for knock in taken]:
+        session.db.insert("leases", {**terms, **leased}, "INSERT OR REPLACE")
     return holder
 
 
-def _knock_arrived(session: Session, lease: Lease, due: int, now: int) -> None:
-    obligation_id = lease["item"].removeprefix(KNOCK)
-    take_knock(session.db, lease["agent"], obligation_id, due, lease["as_rung"], now)
+def _knock_arrived(session: Session, lease: Lease, now: int) -> None:
+    db, obligation_id = session.db, lease["item"].removeprefix(KNOCK)
+    taken = {**lease, "id": obligation_id, "now": now}
+    # A knock has come of the mended time, so that is the question's time from here on.
+    db.execute("UPDATE obligations SET asked = rebased WHERE id = :id AND asked > :now AND rebased <= :now", taken)
+    db.execute(
+        """INSERT INTO knocks (id, agent, due, as_rung) SELECT id, :agent, :due, :as_rung
+        FROM obligations WHERE id = :id AND (state IS NULL OR asked <= :due) ON CONFLICT (id, agent)
+        DO UPDATE SET due = CASE WHEN due > :now THEN :due ELSE max(due, :due) END, as_rung = as_rung OR :as_rung""",
+        taken,
+    )
     if lease["is_reminder"]:
         from agent_mail.work import changes
 
@@ -220,16 +179,18 @@ def _knock_arrived(session: Session, lease: Lease, due: int, now: int) -> None:
 
 def mark_read(session: Session, agent: str, message: messages.Header, now: int) -> None:
     messages.mark(session.db, agent, message, "read_at", times.iso(now))
-    finish_parts(session.db, agent, message["id"])
+    session.db.execute("DELETE FROM parts WHERE agent = ? AND id = ?", (agent, message["id"]))
 
 
 def arrived(session: Session, agent: str, held: list[Lease], now: int) -> None:
     db, has_broadcast = session.db, False
     for lease in held:
         if lease["due"] is not None:
-            _knock_arrived(session, lease, lease["due"], now)
+            _knock_arrived(session, lease, now)
         elif lease["seen_to"] is not None:
-            advance_part(db, agent, lease["item"], lease["seen_to"])
+            sql = """INSERT INTO parts VALUES (:agent, :item, :seen_to)
+                ON CONFLICT (agent, id) DO UPDATE SET seen_to = max(seen_to, :seen_to)"""
+            db.execute(sql, lease)
             session.wake(agent)  # The rest waits now.
         elif message := messages.header(db, lease["item"]):
             mark_read(session, agent, message, now)
@@ -249,7 +210,8 @@ def give_back(session: Session, agent: str, held: list[Lease]) -> None:
 
 def acted_on(session: Session, agent: str, message_id: str, now: int) -> None:
     """An agent that answers mail which a hook carried has seen it."""
-    arrived(session, agent, carrying(session.db, agent, message_id), now)
+    sql = "SELECT * FROM leases WHERE agent = ? AND item = ? AND via IS NOT NULL"
+    arrived(session, agent, session.db.rows(sql, (agent, message_id)), now)
 
 
 def note_empty_look(session: Session, agent: str, receives: bool = False) -> None:
@@ -259,7 +221,8 @@ def note_empty_look(session: Session, agent: str, receives: bool = False) -> Non
             facts = agents.get(session.db, agent)
             is_first_receive = receives and facts.get("active") and not facts["receives"]
             is_fresh = 0 <= now - facts.get("seen", 0) < times.SECOND
-            if not is_first_receive and (is_fresh or not has_task_in_working(session.db, agent)):
+            is_news = not is_fresh and session.db.has(f"SELECT {_HAS_TASK_IN_WORKING}", {"agent": agent})
+            if not (is_first_receive or is_news):
                 return
         with session.writing(patience=_BRIEFLY) as now:
             if is_first_receive:

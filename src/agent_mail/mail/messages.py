@@ -12,7 +12,7 @@ from agent_mail.base.errors import MailError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sqlite3 import Row
-    from typing import Literal, TypedDict
+    from typing import Any, Literal, TypedDict
 
     from typing_extensions import Unpack
 
@@ -65,41 +65,35 @@ _AS_SEEN = """SELECT m.id, m.sender, m.recipient, m.subject, m.body, m.refs, m.r
 _BELOW = """WITH RECURSIVE below (id) AS (
     SELECT ? UNION SELECT m.id FROM below CROSS JOIN messages m INDEXED BY replies
     ON lower(m.reply_to) = +below.id AND m.reply_to IS NOT NULL)"""
-_NO_COPY = "NOT EXISTS (SELECT 1 FROM extras x WHERE x.id = m.id AND role = 'copy')"
+NO_COPY = "NOT EXISTS (SELECT 1 FROM extras x WHERE x.id = m.id AND role = 'copy')"
 _TASK = """coalesce((SELECT id FROM obligations WHERE id IN (m.id, CASE WHEN role IS NULL THEN about END)
     AND state IS NOT NULL), x.task)"""
 _JOB_AND_TASK = f"""LEFT JOIN extras x ON x.id = m.id CROSS JOIN obligations t ON t.id = {_TASK}
     CROSS JOIN obligations j ON j.id = coalesce(t.job, t.id) AND j.resolved_at IS NULL"""
+# Those on one task. A copy that was passed on replies to another task.
+_REPORTS = "SELECT id FROM extras x CROSS JOIN messages m USING (id) WHERE about = ? AND role = 'report'"
 
 # The `detail` of mail that the mailbox has written in an agent's name.
 NOTICE = "notice"
 
 
 def insert(db: Database, head: Receipt, body: str, refs: str | None, reply_to: str | None) -> None:
-    db.execute(
-        """INSERT INTO messages (id, sender, recipient, subject, body, refs, reply_to, type, created)
-        VALUES (:id, :sender, :recipient, :subject, :body, :refs, :reply_to, :type, :created)""",
-        {**head, "body": body, "refs": refs, "reply_to": reply_to},
-    )
+    db.insert("messages", {**head, "body": body, "refs": refs, "reply_to": reply_to})
 
 
-def _as_text(row: Row) -> dict[str, object]:
-    """Another program may have stored bytes."""
-    pairs = zip(row.keys(), row, strict=True)
-    return {name: value.decode(errors="replace") if isinstance(value, bytes) else value for name, value in pairs}
-
-
-def _without_unset(message: dict[str, object]) -> dict[str, object]:
-    for key in ("retracted", "via", "meant_for"):
-        if key in message and message[key] is None:
-            del message[key]
-    return message
+def _as_shown(row: Row) -> Any:
+    """Without the extras that are unset. Another program may have stored bytes."""
+    return {
+        name: value.decode(errors="replace") if isinstance(value, bytes) else value
+        for name, value in dict(row).items()
+        if value is not None or name not in ("retracted", "via", "meant_for")
+    }
 
 
 def load(db: Database, agent: str, rowid: int) -> Message:
     """The message as `agent` sees it."""
-    message = _as_text(db.execute(_AS_SEEN, (agent, rowid)).fetchone())
-    return _without_unset(message)  # type: ignore[return-value]
+    message: Message = _as_shown(db.execute(_AS_SEEN, (agent, rowid)).fetchone())
+    return message
 
 
 def refs_of(message: Message) -> list[str]:
@@ -125,43 +119,31 @@ def by_id(db: Database, agent: str, message_id: str) -> Message | None:
 
 
 def exists(db: Database, message_id: str) -> bool:
-    return bool(db.value("SELECT 1 FROM messages WHERE id = ?", (message_id,)))
+    return db.has("SELECT 1 FROM messages WHERE id = ?", (message_id,))
 
 
 def envelopes(db: Database, rowids: list[int]) -> list[Envelope]:
     sql = """SELECT m.id, sender, subject, type, created, via, meant_for
         FROM messages m LEFT JOIN extras x ON x.id = m.id WHERE m.rowid = ?"""
-    rows = (db.execute(sql, (rowid,)).fetchone() for rowid in rowids)
-    return [_without_unset(_as_text(row)) for row in rows]  # type: ignore[misc]
+    return [_as_shown(db.execute(sql, (rowid,)).fetchone()) for rowid in rowids]
 
 
 def recent(db: Database, project: str | None, limit: int) -> list[int]:
     """Rowids, newest first, without the copies of --cc. A quiet project is looked for in the last 20,000 only."""
     return db.column(
         f"""SELECT rowid FROM messages m NOT INDEXED WHERE rowid > (SELECT max(rowid) FROM messages) - 20000
-        AND (:names IS NULL OR sender GLOB :names OR recipient GLOB :names) AND {_NO_COPY}
+        AND (:names IS NULL OR sender GLOB :names OR recipient GLOB :names) AND {NO_COPY}
         ORDER BY rowid DESC LIMIT :limit""",
         {"names": project and f"{project}:*", "limit": limit},
     )
 
 
-def last_sent(db: Database, sender: str, recipient: str) -> list[tuple[int, str, str, str]]:
-    """Rowid, sender, time and recipient of what went to `recipient`, among the sender's last few."""
-    return db.execute(
-        """SELECT * FROM (SELECT rowid, sender, created, recipient FROM messages INDEXED BY idx_messages_sender
-        WHERE sender = ? ORDER BY rowid DESC LIMIT 40) WHERE recipient = ?""",
-        (sender, recipient),
-    ).fetchall()
-
-
 def short_id(db: Database, message_id: str) -> str:
     """The shortest start of the id that is accepted for it."""
-    for length in (8, 13):
-        if db.value(
-            "SELECT NOT EXISTS (SELECT 1 FROM messages WHERE id >= :start AND id < :start || '~' AND id <> :id)",
-            {"start": message_id[:length], "id": message_id},
-        ):
-            return message_id[:length]
+    rivals = "SELECT 1 FROM messages WHERE id >= :start AND id < :start || '~' AND id <> :id LIMIT 1"
+    for start in (message_id[:8], message_id[:13]):
+        if not db.has(rivals, {"start": start, "id": message_id}):
+            return start
     return message_id
 
 
@@ -193,7 +175,7 @@ def header(db: Database, message_id: str) -> Header | None:
         UNION ALL SELECT id, sender, recipient, subject FROM obligations WHERE id = :id LIMIT 1""",
         {"id": message_id},
     ).fetchone()
-    return _as_text(row) if row else None  # type: ignore[return-value]
+    return _as_shown(row) if row else None
 
 
 def find(db: Database, given: str) -> Header:
@@ -217,7 +199,7 @@ def thread(db: Database, message_id: str, reader: str | None = None) -> list[int
     """The rowids of the whole thread, in order. A `reader` is spared the copies that --cc sent to others."""
     return db.column(
         f"""{_BELOW} SELECT m.rowid FROM below CROSS JOIN messages m ON m.id = below.id
-        WHERE ? IS NULL OR recipient = ? OR {_NO_COPY} ORDER BY 1""",
+        WHERE ? IS NULL OR recipient = ? OR {NO_COPY} ORDER BY 1""",
         (ancestors(db, message_id)[-1], reader, reader),
     )
 
@@ -253,16 +235,12 @@ def forward_unread(db: Database, agent: str, successor: str) -> list[str]:
     return ids
 
 
-def _marks_of(message: Header) -> tuple[str, str]:
-    """The table that holds an agent's marks on the message, and the condition for their row."""
-    if message["recipient"] == "*":
-        return "broadcast_acks", "message_id = :id AND agent = :agent"
-    return "messages", "id = :id AND recipient = :agent"
-
-
 def marked_at(db: Database, agent: str, message: Header, column: Mark) -> str | None:
-    table, where = _marks_of(message)
-    at: str | None = db.value(f"SELECT {column} FROM {table} WHERE {where}", {"id": message["id"], "agent": agent})
+    if message["recipient"] == "*":
+        sql = f"SELECT {column} FROM broadcast_acks WHERE message_id = ? AND agent = ?"
+    else:
+        sql = f"SELECT {column} FROM messages WHERE id = ? AND recipient = ?"
+    at: str | None = db.value(sql, (message["id"], agent))
     return at
 
 
@@ -277,43 +255,9 @@ def mark(db: Database, agent: str, message: Header, column: Mark, at: str) -> No
     db.execute(sql, {"id": message["id"], "agent": agent, "at": at})
 
 
-def undo_ack(db: Database, agent: str, message: Header, at: str) -> None:
-    table, where = _marks_of(message)
-    db.execute(
-        f"UPDATE {table} SET acked_at = NULL WHERE {where} AND acked_at = :at",
-        {"id": message["id"], "agent": agent, "at": at},
-    )
-
-
-def is_taken(db: Database, message_id: str) -> bool:
-    """Whether anyone has acted on the message, or may be printing it right now."""
-    return bool(
-        db.value(
-            f"""SELECT EXISTS (SELECT 1 FROM messages WHERE id = :id AND coalesce(read_at, acked_at) IS NOT NULL)
-            OR EXISTS (SELECT 1 FROM broadcast_acks WHERE message_id = :id)
-            OR EXISTS (SELECT 1 FROM leases WHERE item IN (:id, 'knock ' || :id))
-            OR EXISTS (SELECT 1 FROM messages m WHERE lower(reply_to) = :id AND reply_to IS NOT NULL AND {_NO_COPY})
-            OR EXISTS (SELECT 1 FROM send_keys WHERE message_id = :id AND repeated)
-            OR EXISTS (SELECT 1 FROM knocks WHERE id = :id)
-            OR EXISTS (SELECT 1 FROM escalations WHERE id = :id)
-            OR EXISTS (SELECT 1 FROM obligations WHERE id = :id AND resolved_at IS NOT NULL)
-            OR EXISTS (SELECT 1 FROM alerts WHERE about = :id)
-            OR EXISTS (SELECT 1 FROM parts WHERE id = :id)""",
-            {"id": message_id},
-        )
-    )
-
-
-def withdraw(db: Database, message_id: str) -> None:
-    db.execute("DELETE FROM messages WHERE id = ?", (message_id,))
-    db.execute("DELETE FROM obligations WHERE id = ?", (message_id,))
-    db.execute("DELETE FROM extras WHERE id = ?", (message_id,))
-    db.execute("DELETE FROM send_keys WHERE message_id = ?", (message_id,))
-
-
 def extras(db: Database, message_id: str) -> Extras:
-    row = db.execute("SELECT * FROM extras WHERE id = ?", (message_id,)).fetchone()
-    return dict(row) if row else {}  # type: ignore[return-value]
+    found: Extras | None = db.row("SELECT * FROM extras WHERE id = ?", (message_id,))
+    return found or {}
 
 
 def set_extras(db: Database, message_id: str, **values: Unpack[Extras]) -> None:
@@ -347,24 +291,23 @@ def unread_of_jobs(db: Database, agent: str) -> dict[str, tuple[str, str]]:
 def copies(db: Database, message_id: str) -> list[str]:
     """Every message that one call stored with this one, and those that deliver the same task or question again."""
     return db.column(
-        """SELECT id FROM messages WHERE id IN (SELECT :id UNION SELECT id FROM extras WHERE first = :id
-        UNION SELECT id FROM extras WHERE about = :id AND role IS NULL) ORDER BY rowid""",
+        """SELECT id FROM messages WHERE id IN (SELECT :id UNION ALL SELECT id FROM extras WHERE first = :id
+        UNION ALL SELECT id FROM extras WHERE about = :id AND role IS NULL) ORDER BY rowid""",
         {"id": message_id},
     )
 
 
 def deliveries(db: Database, obligation_id: str, now: int) -> list[TaskDelivery]:
     """Oldest first, without the copies of --cc."""
-    rows = db.execute(
+    return db.rows(
         """SELECT m.id, recipient, coalesce(first, m.id) AS batch, withheld IS NOT NULL AS is_withheld,
         read_at IS NULL AS is_unread, (read_at IS NOT NULL AND withheld IS NULL)
             OR EXISTS (SELECT 1 FROM leases WHERE agent = recipient AND item = m.id AND until > :now)
             OR EXISTS (SELECT 1 FROM parts p WHERE agent = recipient AND p.id = m.id) AS was_shown
         FROM messages m LEFT JOIN extras x ON x.id = m.id WHERE m.id IN
-        (SELECT :id UNION SELECT id FROM extras WHERE about = :id AND role IS NULL) ORDER BY m.rowid""",
+        (SELECT :id UNION ALL SELECT id FROM extras WHERE about = :id AND role IS NULL) ORDER BY m.rowid""",
         {"id": obligation_id, "now": now},
     )
-    return [dict(row) for row in rows]  # type: ignore[misc]
 
 
 def repliers(db: Database, copy_id: str, first_id: str) -> list[str]:
@@ -377,21 +320,19 @@ def repliers(db: Database, copy_id: str, first_id: str) -> list[str]:
 
 
 def last_report(db: Database, task_id: str) -> str | None:
-    """The id of the newest report that its assignee made. Copies that were passed on reply to another task."""
-    found: str | None = db.value(
-        """SELECT id FROM extras x CROSS JOIN messages m USING (id)
-        WHERE about = :id AND role = 'report' AND reply_to = :id ORDER BY m.rowid DESC LIMIT 1""",
-        {"id": task_id},
-    )
+    """The id of the newest report that its assignee made."""
+    found: str | None = db.value(f"{_REPORTS} AND reply_to = about ORDER BY m.rowid DESC LIMIT 1", (task_id,))
     return found
 
 
 def unread_reports(db: Database, task_id: str, agent: str) -> list[str]:
-    return db.column(
-        """SELECT id FROM extras x CROSS JOIN messages m USING (id) WHERE about = :id AND role = 'report'
-        AND reply_to = :id AND recipient = :agent AND read_at IS NULL ORDER BY m.rowid""",
-        {"id": task_id, "agent": agent},
-    )
+    sql = f"{_REPORTS} AND reply_to = about AND recipient = ? AND read_at IS NULL ORDER BY m.rowid"
+    return db.column(sql, (task_id, agent))
+
+
+def passed_reports(db: Database, task_id: str) -> list[str]:
+    """The copies of its reports that went to those who wait for it."""
+    return db.column(f"{_REPORTS} AND reply_to <> about", (task_id,))
 
 
 def held_replies(db: Database, task_id: str, agent: str) -> list[str]:
@@ -401,15 +342,6 @@ def held_replies(db: Database, task_id: str, agent: str) -> list[str]:
         WHERE lower(reply_to) = ? AND reply_to IS NOT NULL AND recipient = ?
         AND withheld AND about IS NULL AND retracted_at IS NULL""",
         (task_id, agent),
-    )
-
-
-def passed_reports(db: Database, task_id: str) -> list[str]:
-    """The copies of its reports that went to those who wait for it."""
-    return db.column(
-        """SELECT id FROM extras x CROSS JOIN messages m USING (id)
-        WHERE about = :id AND role = 'report' AND reply_to <> :id""",
-        {"id": task_id},
     )
 
 

@@ -7,18 +7,20 @@ import os
 from agent_mail.base import names, times
 from agent_mail.base.db import Database
 from agent_mail.base.session import Session, Step
-from agent_mail.mail import messages
-from agent_mail.mail.waiting import Mail
 from agent_mail.team import agents, states
 from agent_mail.team.agents import Pauses
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agent_mail.base.records import Notice
+    from agent_mail.team.agents import RosterRow
 
 _IDLE = 3 * times.DAY
 _BACKLOG = times.HOUR
 _NAMED = 5
+_OLDEST_UNREAD = """SELECT CAST(created AS TEXT) FROM messages m INDEXED BY unread_mail
+    WHERE recipient = ? AND read_at IS NULL AND recipient <> '*' AND sender <> recipient
+    AND NOT EXISTS (SELECT 1 FROM extras x WHERE x.id = m.id AND quiet) ORDER BY rowid LIMIT 1"""
 
 
 def notice(code: str, message: str) -> Notice:
@@ -54,10 +56,9 @@ def about_stranger(db: Database, assignee: str, caller: str) -> list[Notice]:
     return [notice("unknown_recipient", message)]
 
 
-def _silence(session: Session, agent: str, now: int) -> int:
+def _silence(session: Session, agent: str, facts: RosterRow, now: int) -> int:
     """How long ago it last acted, if that is long; else 0."""
-    facts = agents.get(session.db, agent)
-    if not facts.get("active") or names.is_person(agent):
+    if names.is_person(agent) or now - facts["seen"] <= _IDLE:
         return 0
     last_beat = session.watches(agent, now).describe()["last_seen"]
     acts = [times.parse(at) or 0 for at in (facts["joined_at"], last_beat, *agents.last_acts(session.db, agent))]
@@ -65,11 +66,10 @@ def _silence(session: Session, agent: str, now: int) -> int:
     return now - last if last and now - last > _IDLE else 0
 
 
-def _about_deafness(session: Session, recipient: str, now: int) -> Notice | None:
-    """That nothing will read the mail soon, by the oldest sign of that."""
-    db = session.db
-    unread, _ = agents.counts(db, recipient)
-    if silence := _silence(session, recipient, now):
+def _about_absence(session: Session, recipient: str, facts: RosterRow, now: int) -> Notice | None:
+    """That an agent which has been here is no longer, by the oldest sign of that."""
+    if silence := _silence(session, recipient, facts, now):
+        unread, _ = agents.counts(session.db, recipient)
         message = f"{recipient} was last seen {times.span(silence)} ago, and had {unread} unread."
         return notice("recipient_idle", message)
     watches = session.watches(recipient, now)
@@ -79,13 +79,15 @@ def _about_deafness(session: Session, recipient: str, now: int) -> Notice | None
     if verdict.is_gone:
         since = times.span(now - verdict.since)
         return notice("recipient_gone", f"{recipient} has been gone for {since}. This waits until it starts again.")
-    if names.is_person(recipient) or not agents.get(db, recipient).get("unread"):
-        return None
-    oldest = messages.envelopes(db, Mail(db, recipient, ()).select("unread", False, 1, now=now, hold=0))
-    sent_at = times.parse(oldest[0]["created"]) if oldest else None
+    return None
+
+
+def _about_backlog(db: Database, recipient: str, now: int) -> list[Notice]:
+    sent_at = times.parse(db.value(_OLDEST_UNREAD, (recipient,)))
     if not sent_at or now - sent_at < _BACKLOG:
-        return None
-    return notice("recipient_behind", f"{recipient} has {unread} unread, the oldest for {times.span(now - sent_at)}.")
+        return []
+    unread, _ = agents.counts(db, recipient)
+    return [notice("recipient_behind", f"{recipient} has {unread} unread, the oldest for {times.span(now - sent_at)}.")]
 
 
 def _about_one(session: Session, sender: str, recipient: str, pauses: Pauses, now: int) -> list[Notice]:
@@ -102,8 +104,11 @@ def _about_one(session: Session, sender: str, recipient: str, pauses: Pauses, no
         outcome = "A person's mail still wakes it." if is_heard else "This waits until it is resumed."
         state = "is paused" if facts.get("active") else "has never acted, and is paused"
         return [notice("recipient_paused", f"{recipient} {state}. {outcome}")]
-    deafness = _about_deafness(session, recipient, now)
-    return [deafness] if deafness else []
+    if facts.get("active") and (absence := _about_absence(session, recipient, facts, now)):
+        return [absence]
+    if facts.get("unread") and not names.is_person(recipient):
+        return _about_backlog(session.db, recipient, now)
+    return []
 
 
 def _other_projects(db: Database, sender: str) -> list[Notice]:
@@ -118,8 +123,10 @@ def about_recipients(session: Session, sender: str, recipients: list[str], is_te
     """For a whole team, or past a few, those of one kind are counted in one notice."""
     if recipients == ["*"]:
         return _other_projects(session.db, sender)
-    by_code: dict[str, dict[str, Notice]] = {}
     pauses = Pauses(session.db)
+    if len(recipients) == 1:
+        return _about_one(session, sender, recipients[0], pauses, now)
+    by_code: dict[str, dict[str, Notice]] = {}
     for recipient in recipients:
         for fact in _about_one(session, sender, recipient, pauses, now):
             by_code.setdefault(fact["code"], {})[recipient] = fact

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
     from agent_mail.base.operation import Operation
     from agent_mail.base.records import Json, Message, Notice, Receipt
-    from agent_mail.base.session import Session
     from agent_mail.team.events import Act
 
 
@@ -107,6 +106,15 @@ class Draft:
             parent = messages.extras(self.session.db, first)
         return (parent.get("cc") or "").split()
 
+    def _require_room(self, copies: int) -> None:
+        size = len(self.body.encode()) + sum(map(len, self.refs or ()))
+        if copies > limits.MAX_RECIPIENTS:
+            message = f"{copies} recipients are over the limit of {limits.MAX_RECIPIENTS}. {limits.USE_A_BROADCAST}"
+            raise MailError("too_large", message)
+        if copies * size > 32 << 20:
+            message = f"{copies} copies of {size} bytes are over the limit of 32 MiB for one call. {limits.USE_A_REF}"
+            raise MailError("too_large", message)
+
     def address(self, to: list[str], cc: list[str] | None) -> tuple[list[str], list[str]]:
         """The recipients, and those who get a quiet copy: the ones named now, and the ones that the parent had."""
         recipients: list[str] = []
@@ -115,8 +123,7 @@ class Draft:
         recipients = list(dict.fromkeys(recipients))
         named = [name for name in cc or () if name not in recipients and name != self.sender]
         copied = [] if "*" in recipients else list(dict.fromkeys([*self.copied_before(), *named]))
-        size = len(self.body.encode()) + sum(map(len, self.refs or ()))
-        limits.require_fan_out(len(recipients) + len(copied), size)
+        self._require_room(len(recipients) + len(copied))
         is_team = any(given.endswith(":*") for given in to)
         self.notices += notices.about_recipients(self.session, self.sender, recipients + named, is_team, self.now)
         return recipients, copied
@@ -157,29 +164,28 @@ def tell(act: Act, recipient: str, subject: str, body: str, about: str, quiet: b
         draft.post(recipient, role="interim", detail=messages.NOTICE, quiet=quiet)
 
 
-def _reads_mail(session: Session, agent: str, now: int) -> bool:
+def _unread(act: Act) -> int:
     """Broadcasts wait for everyone, but a script that only ever sends is not told of them."""
-    facts = agents.get(session.db, agent)
-    if facts.get("unread") or facts.get("joined_at") or facts.get("receives"):
-        return True
-    return session.watches(agent, now).state != "never"
-
-
-def _add_unread(session: Session, receipt: Receipt, agent: str, unread: int) -> None:
-    """A model may take the number for the recipient's. Where hooks or `run` bring its mail, it needs none."""
-    own = states.calling_conversation(session)
-    if own and own["activity"] and session.reader == agent:
-        return
-    receipt["unread"] = unread
-    if own:
-        receipt["unread_means"] = f"Mail that waits for you, {agent}."
+    counted, _ = agents.counts(act.db, act.agent)
+    if not counted:
+        return 0
+    facts = agents.get(act.db, act.agent)
+    reads_mail = facts.get("unread") or facts.get("joined_at") or facts.get("receives")
+    if not reads_mail and act.session.watches(act.agent, act.now).state == "never":
+        return 0
+    return Inbox(act.session, act.agent, act.now, with_knocks=False).unread()
 
 
 def _advise(act: Act, receipt: Receipt) -> Receipt:
     """Add what is true of the sender now, which a stored receipt must not repeat later."""
     session, agent = act.session, act.agent
-    if _reads_mail(session, agent, act.now) and (unread := Inbox(session, agent, act.now, with_knocks=False).unread()):
-        _add_unread(session, receipt, agent, unread)
+    own = states.calling_conversation(session)
+    # A model may take the number for the recipient's. Where hooks or `run` bring its mail, it needs none.
+    is_brought = own and own["activity"] and session.reader == agent
+    if not is_brought and (unread := _unread(act)):
+        receipt["unread"] = unread
+        if own:
+            receipt["unread_means"] = f"Mail that waits for you, {agent}."
     has_work_to_do = receipt.get("state") == "working"
     if not has_work_to_do and states.has_gone_deaf(session, agent, act.now):
         receipt["reachable"] = False

@@ -22,6 +22,19 @@ if TYPE_CHECKING:
 
 
 _QUESTION_FLAGS = {"default_action": "--default-action", "delegate": "--delegate", "choices": "--choice"}
+_LAST_SENT = """SELECT rowid, recipient, created FROM messages INDEXED BY idx_messages_sender
+    WHERE sender = ? ORDER BY rowid DESC LIMIT 40"""
+# Whether anyone has acted on a message, or may be printing it right now.
+_IS_TAKEN = f"""SELECT 1 FROM messages WHERE id = :id AND coalesce(read_at, acked_at) IS NOT NULL
+    UNION SELECT 1 FROM broadcast_acks WHERE message_id = :id
+    UNION SELECT 1 FROM leases WHERE item IN (:id, '{leases.KNOCK}' || :id)
+    UNION SELECT 1 FROM messages m WHERE lower(reply_to) = :id AND reply_to IS NOT NULL AND {messages.NO_COPY}
+    UNION SELECT 1 FROM send_keys WHERE message_id = :id AND repeated
+    UNION SELECT 1 FROM knocks WHERE id = :id
+    UNION SELECT 1 FROM escalations WHERE id = :id
+    UNION SELECT 1 FROM obligations WHERE id = :id AND resolved_at IS NOT NULL
+    UNION SELECT 1 FROM alerts WHERE about = :id
+    UNION SELECT 1 FROM parts WHERE id = :id"""
 
 
 def _check(terms: Terms) -> None:
@@ -47,15 +60,17 @@ def _require_parties(sender: str, to: list[str], delegate: str | None) -> None:
 def _turns_taken(draft: Draft, recipient: str) -> int:
     """How often the word has passed between the two lately, this mail included."""
     db = draft.session.db
-    theirs = messages.last_sent(db, recipient, draft.sender)
-    has_person = any(map(names.is_person, (draft.sender, recipient)))
-    if has_person or len(theirs) < LONG_EXCHANGE // 2:
+    if names.is_person(draft.sender) or names.is_person(recipient):
         return 0
-    turns, last_sender = 0, None
-    for _, sender, created, _ in sorted(map(tuple, theirs + messages.last_sent(db, draft.sender, recipient))):
+    theirs = [row for row in db.execute(_LAST_SENT, (recipient,)) if row["recipient"] == draft.sender]
+    if len(theirs) < LONG_EXCHANGE // 2:
+        return 0
+    ours = [row for row in db.execute(_LAST_SENT, (draft.sender,)) if row["recipient"] == recipient]
+    turns, last = 0, None
+    for _, addressee, created in sorted(map(tuple, theirs + ours)):
         is_recent = 0 <= draft.now - (times.parse(created) or 0) <= EXCHANGE_WINDOW
-        if is_recent and sender != last_sender:
-            turns, last_sender = turns + 1, sender
+        if is_recent and addressee != last:
+            turns, last = turns + 1, addressee
     return turns
 
 
@@ -192,7 +207,10 @@ def send(
 ) -> Receipt:
     _check(terms)
     to = list(to)
-    limits.require_audience(to)
+    if not to:
+        raise MailError("usage", "Missing --to. It is required.")
+    if "*" in to and len(set(to)) > 1:
+        raise MailError("conflict", "--to '*' already reaches everyone. Give it alone, or list the recipients.")
 
     def store() -> Receipt:
         if not replaces:
@@ -291,11 +309,15 @@ def withdraw(session: Session, *, agent: str, id: str) -> bool:
         if message is None or message["sender"] != agent:
             raise messages.not_found(id)
         copies = messages.copies(db, id)
-        if any(messages.is_taken(db, each) for each in copies):
+        if any(db.has(_IS_TAKEN, {"id": each}) for each in copies):
             return False
         for each in copies:
-            messages.withdraw(db, each)
+            for table in ("messages", "obligations", "extras"):
+                db.execute(f"DELETE FROM {table} WHERE id = ?", (each,))
+            db.execute("DELETE FROM send_keys WHERE message_id = ?", (each,))
         events.forget(db, id, times.parse(message["created"]) or 0)
-        if original := messages.header(db, message["reply_to"] or ""):
-            messages.undo_ack(db, agent, original, message["created"])
+        # A reply has acked its original, which was direct mail or a broadcast.
+        ack = message["reply_to"], agent, message["created"]
+        db.execute("UPDATE messages SET acked_at = NULL WHERE id = ? AND recipient = ? AND acked_at = ?", ack)
+        db.execute("UPDATE broadcast_acks SET acked_at = NULL WHERE message_id = ? AND agent = ? AND acked_at = ?", ack)
     return True

@@ -36,9 +36,9 @@ def sees_obligation(session: Session, climb: Climb) -> bool:
 def sees(session: Session, message: messages.Header | Message, now: int) -> bool:
     if session.is_party(message["sender"], message["recipient"]):
         return True
-    from agent_mail.work.today import Obligations
+    from agent_mail.work.open_work import OpenWork
 
-    climb = Obligations(session, now).get(message["id"])
+    climb = OpenWork(session, now).get(message["id"])
     return climb is not None and climb.obligation.id == message["id"] and sees_obligation(session, climb)
 
 

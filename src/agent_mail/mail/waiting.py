@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from agent_mail.base.records import Envelope
     from agent_mail.base.session import Session
     from agent_mail.work.focus import Desk, Focus
-    from agent_mail.work.today import Knock, Obligations
+    from agent_mail.work.open_work import Knock, OpenWork
 
     Kind = Literal["unread", "unacked", "all"]
 
@@ -27,9 +27,10 @@ EXCHANGE_WINDOW = 10 * times.MINUTE
 LONGEST_HOLD = 5 * times.MINUTE
 # An identity that the mailbox has never seen has no row, and every broadcast counts for it.
 _READER = """(SELECT :agent AS agent, coalesce(max(joined_seq), 0) AS joined_seq,
-    coalesce(max(old_before), 0) AS old_before, coalesce(max(read_up_to), 0) AS read_up_to,
-    coalesce(max(known_after), 1 << 62) AS known_after, coalesce(max(broadcasts_read), 0) AS broadcasts_read
+    coalesce(max(old_before), 0) AS old_before, coalesce(max(known_after), 1 << 62) AS known_after
     FROM agents WHERE agent = :agent) AS agents"""
+_BOOKMARK = """SELECT broadcasts - coalesce(broadcasts_read, 0), coalesce(read_up_to, 0)
+    FROM totals LEFT JOIN agents ON agent = ?"""
 _WANTED = "m.sender <> :agent AND (:sender IS NULL OR m.sender = :sender)"
 _FIELDS = "SELECT m.rowid, m.id FROM"
 _UNREAD_DIRECT = f"recipient = :agent AND read_at IS NULL AND recipient <> '*' AND m.sender <> recipient AND {_WANTED}"
@@ -43,6 +44,8 @@ _LOUD = """AND NOT EXISTS (SELECT 1 FROM extras x WHERE x.id = m.id
 _AUTHOR = "coalesce((SELECT via FROM extras x WHERE x.id = m.id), m.sender)"
 _MEANT_FOR_THE_READER = f"""AND b.seq > agents.known_after
     AND ({_AUTHOR} GLOB 'human:*' OR {_AUTHOR} GLOB substr(:agent, 1, instr(:agent, ':')) || '*')"""
+_ANY_TO = f"""{_FIELDS} messages m INDEXED BY idx_messages_recipient WHERE {_WANTED} AND NOT EXISTS (SELECT 1
+    FROM extras x WHERE x.id = m.id AND withheld AND (retracted_at IS NOT NULL OR quiet IS NULL)) AND recipient ="""
 # Each kind of mail has a query for direct mail and one for broadcasts.
 _QUERIES = {
     "unread": (
@@ -63,18 +66,11 @@ _QUERIES = {
         WHERE k.agent = :agent AND k.read_at IS NOT NULL AND k.acked_at IS NULL AND {agents.BROADCAST_COUNTS}
         AND {_WANTED}""",
     ),
+    "all": (f"{_ANY_TO} :agent", f"{_ANY_TO} '*'"),
 }
+_NEXT_RELEASE = "SELECT min(hold_until) FROM extras WHERE hold_until > ?"
 # Nothing rings when a harness dies with mail that it was handed.
 _LOOK_AGAIN = 2 * times.SECOND
-
-
-def _everything(recipient: str) -> str:
-    return f"""{_FIELDS} messages m INDEXED BY idx_messages_recipient WHERE recipient = {recipient} AND {_WANTED}
-    AND NOT EXISTS (SELECT 1 FROM extras x WHERE x.id = m.id AND withheld
-    AND (retracted_at IS NOT NULL OR quiet IS NULL))"""
-
-
-_QUERIES["all"] = (_everything(":agent"), _everything("'*'"))
 
 
 class Mail:
@@ -84,11 +80,9 @@ class Mail:
         self._db = db
         self._agent = agent
         self._hidden = hidden
-        self._parameters: dict[str, object] = {"agent": agent, "sender": sender}
-        self._unread_broadcasts: int
-        self._unread_broadcasts, self._parameters["read_up_to"] = db.execute(
-            f"SELECT broadcasts - broadcasts_read, read_up_to FROM totals, {_READER}", self._parameters
-        ).fetchone() or (EVERYTHING, 0)
+        unread_broadcasts, read_up_to = db.execute(_BOOKMARK, (agent,)).fetchone() or (EVERYTHING, 0)
+        self._unread_broadcasts: int = unread_broadcasts
+        self._parameters = {"agent": agent, "sender": sender, "read_up_to": read_up_to}
 
     def _rows(self, sql: str, limit: int, most: int = EVERYTHING, hide: bool = True, **more: object) -> list[int]:
         hidden = self._hidden if hide else ()
@@ -154,22 +148,13 @@ class Mail:
         """Unread replies, newest first."""
         return self._rows(f"{_QUERIES['unread'][0]} AND reply_to IS NOT NULL ORDER BY m.rowid DESC", limit)
 
-    def next_release(self, now: int) -> int | None:
-        """When a cool-off may next end."""
-        at: int | None = self._db.value("SELECT min(hold_until) FROM extras WHERE hold_until > ?", (now,))
-        return at
-
     def is_obligation(self, message_id: str) -> bool:
-        return bool(self._db.value("SELECT 1 FROM obligations WHERE id = ?", (message_id,)))
+        return self._db.has("SELECT 1 FROM obligations WHERE id = ?", (message_id,))
 
     def is_unread(self, message_id: str) -> bool:
-        return bool(
-            self._db.value(
-                f"""SELECT EXISTS (SELECT 1 FROM messages WHERE id = :id AND recipient = :agent AND read_at IS NULL)
-                OR EXISTS (SELECT 1 FROM broadcasts b, {_READER} WHERE b.id = :id AND {agents.UNREAD_BROADCASTS})""",
-                {"id": message_id, "agent": self._agent},
-            )
-        )
+        sql = f"""SELECT 1 FROM messages WHERE id = :id AND recipient = :agent AND read_at IS NULL
+            UNION ALL SELECT 1 FROM broadcasts b, {_READER} WHERE b.id = :id AND {agents.UNREAD_BROADCASTS}"""
+        return self._db.has(sql, {"id": message_id, "agent": self._agent})
 
 
 def knock_envelope(knock: Knock) -> Envelope:
@@ -208,7 +193,7 @@ class Inbox:
         self.agent = agent
         self.now = now
         self._sender = sender
-        self._obligations: Obligations | None = None
+        self._obligations: OpenWork | None = None
         self.changes_at: int | None = None
         self._hidden = self._being_handed_over().union(aside)
         turn = conversations.turn_in(session.db, session.caller["conversations"])
@@ -229,11 +214,11 @@ class Inbox:
             self.may_change(coming)
 
     @property
-    def obligations(self) -> Obligations:
+    def obligations(self) -> OpenWork:
         if self._obligations is None:
-            from agent_mail.work.today import Obligations
+            from agent_mail.work.open_work import OpenWork
 
-            self._obligations = Obligations(self.session, self.now)
+            self._obligations = OpenWork(self.session, self.now)
         return self._obligations
 
     def may_change(self, at: int | None) -> None:
@@ -271,7 +256,7 @@ class Inbox:
         hold = 0
         if braked:
             hold = LONGEST_HOLD
-            self.may_change(self.mail.next_release(self.now))
+            self.may_change(self.session.db.value(_NEXT_RELEASE, (self.now,)))
         return self.mail.ends(each, True, "people" if self.is_paused else "unread", now=self.now, hold=hold)
 
     def from_people(self, limit: int) -> list[int]:
