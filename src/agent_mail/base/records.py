@@ -641,7 +641,7 @@ class Content(TypedDict, total=False):
     cc: list[str] | None
 
 
-class Terms(Content, total=False):
+class MailOptions(Content, total=False):
     """What `send` and `reply` may both say."""
 
     blocks: Blocks | None
@@ -649,6 +649,9 @@ class Terms(Content, total=False):
     delegate: str | None
     choices: list[str] | None
     quiet: bool
+
+
+Terms = MailOptions
 
 
 class Handover(TypedDict):

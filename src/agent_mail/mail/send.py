@@ -18,7 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from agent_mail.base.records import Receipt, Terms
+    from agent_mail.base.records import MailOptions, Receipt
 
 
 _QUESTION_FLAGS = {"default_action": "--default-action", "delegate": "--delegate", "choices": "--choice"}
@@ -37,7 +37,7 @@ _IS_TAKEN = f"""SELECT 1 FROM messages WHERE id = :id AND coalesce(read_at, acke
     UNION SELECT 1 FROM parts WHERE id = :id"""
 
 
-def _check(terms: Terms) -> None:
+def _check(terms: MailOptions) -> None:
     if not terms.get("blocks"):
         for name, flag in _QUESTION_FLAGS.items():
             if terms.get(name):
@@ -84,7 +84,7 @@ def _brake(draft: Draft, recipient: str, always_wakes: bool) -> None:
         messages.set_extras(draft.session.db, draft.stored[0]["id"], hold_until=draft.now + LONGEST_HOLD)
 
 
-def _store(draft: Draft, to: list[str], terms: Terms, **more: Unpack[messages.Extras]) -> Receipt:
+def _store(draft: Draft, to: list[str], terms: MailOptions, **more: Unpack[messages.Extras]) -> Receipt:
     db, blocks = draft.session.db, terms.get("blocks")
     if blocks:
         _require_parties(draft.sender, to, terms.get("delegate"))
@@ -203,7 +203,7 @@ def send(
     subject: str,
     reply_to: str | None = None,
     replaces: str | None = None,
-    **terms: Unpack[Terms],
+    **terms: Unpack[MailOptions],
 ) -> Receipt:
     _check(terms)
     to = list(to)
@@ -269,7 +269,7 @@ def reply(
     interim: bool = False,
     choice: int | None = None,
     resolve: bool = False,
-    **terms: Unpack[Terms],
+    **terms: Unpack[MailOptions],
 ) -> Receipt:
     _check(terms)
     if states.caution(session, agent):
