@@ -126,7 +126,7 @@ def test_stored_control_characters_never_reach_the_terminal(box, terminal):
     screen = terminal((200, 50))
     screen.tmux("pipe-pane", f"cat >{box.folder}/raw")
     for keys, sign in [
-        ("Enter", "refs: x\\x1b"),
+        ("Enter", "See: x\\x1b"),
         ("a", "Answer x\\x1b"),
         ("Escape", "esc back"),
         ("Escape", "Recent mail"),

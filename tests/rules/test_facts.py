@@ -7,7 +7,7 @@ from support import column, rule
 from agent_mail import text
 from agent_mail.person import inbox as needs
 from agent_mail.person.sheet import Sheet
-from agent_mail.person.terminal.frame import Frame, Painter
+from agent_mail.person.terminal.frame import Frame
 from agent_mail.person.thread import thread
 from agent_mail.person.timeline import timeline
 
@@ -41,9 +41,10 @@ def as_text(form, result, clock):
 )
 def test_a_state_has_the_same_words_everywhere(mail, clock, event, state, label, is_needed):
     running(mail, "a:dev")(**event)
-    terminal = Frame(Painter(120, ascii_only=True, styled=False, colour=False), mail.snapshot(), None, None)
+    terminal = Sheet(120, colour=False)
+    Frame(mail, ME, None).draw(terminal, 24)
     assert column(mail.status(), "state") == [state]
-    assert label in as_text("status", mail.status(), clock) and terminal.lines(24)[-1].endswith(label)
+    assert label in as_text("status", mail.status(), clock) and terminal.lines[-1].endswith(label)
     assert column(inbox(mail)["needs"], "label") == ([label] if is_needed else [])
     assert column(digest(mail)["needs_you"], "id") == (["a:dev"] if is_needed else [])
 

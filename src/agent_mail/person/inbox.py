@@ -11,7 +11,7 @@ from agent_mail.base.session import Session
 from agent_mail.mail import channels, messages
 from agent_mail.person import alerts, answer, needs, queries
 from agent_mail.person.needs import Need
-from agent_mail.person.records import Inbox, NeedRow, Pulse
+from agent_mail.person.records import NeedRow, Overview, Pulse
 from agent_mail.team import agents
 from agent_mail.team.states import Look
 from agent_mail.work.ladder import Climb
@@ -127,7 +127,7 @@ def _worst_first(rows: list[NeedRow]) -> list[NeedRow]:
 
 
 @operation(arguments.AGENT, arguments.PROJECT, Arg("limit", limits.count), retry="safe", callers=("page",))
-def inbox(session: Session, *, agent: str, project: str | None = None, limit: int = 100) -> Inbox:
+def inbox(session: Session, *, agent: str, project: str | None = None, limit: int = 100) -> Overview:
     db = session.db
     with session.reading() as now:
         today = Obligations(session, now)

@@ -32,7 +32,7 @@ class NeedRow(TypedDict):
     unread: int
 
 
-class Inbox(TypedDict):
+class Overview(TypedDict):
     needs: list[NeedRow]
     needs_total: int
     troubles: list[NeedRow]  # What is wrong, but has not reached the person.

@@ -16,26 +16,36 @@ Colour = Literal["", "red", "green", "yellow", "cyan"]
 COLOURS: dict[Tone, Colour] = {"bad": "red", "warn": "yellow", "good": "green", "info": "cyan", "plain": ""}
 # Controls, formats (which hold the bidirectional ones), surrogates, and line separators.
 _UNPRINTABLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
-Style = Colour | Literal["bold", "dim"]
-_CODES: dict[Style, int] = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+Style = Colour | Literal["bold", "dim", "reverse", "alarm", "warning", "calm"]
+_CODES: dict[Style, str] = {
+    "bold": "1",
+    "dim": "2",
+    "reverse": "7",
+    "red": "31",
+    "green": "32",
+    "yellow": "33",
+    "cyan": "36",
+    "alarm": "1;97;41",
+    "warning": "30;43",
+    "calm": "30;42",
+}
+_GLYPHS_IN_ASCII = str.maketrans("…─→·└▸", "~->|`>")
 _FEWEST_COLUMNS = 30
 _BETWEEN = "  "
 # A table's last column is cut first, but only this far before the others are cut too.
 _LAST_COLUMN = 20
 
 
-def _shown(char: str, ascii_only: bool) -> str:
-    if unicodedata.category(char) in _UNPRINTABLE or (ascii_only and not char.isascii()):
-        return char.encode("unicode_escape").decode()
-    return char
+def _shown(char: str) -> str:
+    return char.encode("unicode_escape").decode() if unicodedata.category(char) in _UNPRINTABLE else char
 
 
-def safe(value: object, ascii_only: bool = False) -> str:
+def safe(value: object) -> str:
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     if text.isascii() and text.isprintable():
         return text
     # Terminals disagree on the width that the emoji selector gives, so it is dropped.
-    return "".join(_shown(char, ascii_only) for char in text.replace("\ufe0f", ""))
+    return "".join(map(_shown, text.replace("\ufe0f", "")))
 
 
 def _cells(char: str) -> int:
@@ -57,13 +67,6 @@ def head(text: str, cells: int) -> str:
         if cells < 0:
             return text[:place]
     return text
-
-
-def fit(text: str, cells: int, mark: str) -> str:
-    """Padded or cut to exactly that many cells."""
-    if width(text) > cells:
-        text = head(head(text, cells - len(mark)) + mark, cells)
-    return text + " " * (cells - width(text))
 
 
 def wrap(text: str, cells: int) -> list[str]:
@@ -88,10 +91,11 @@ def toned(text: str, look: Look) -> Cell:
 
 
 class Row(NamedTuple):
-    """A table's row. Its `remarks` come whole on lines below it."""
+    """A table's row. Its `remarks` come whole on lines below it, and its `style` overrides that of its cells."""
 
     cells: Sequence[str | Cell]
     remarks: Sequence[Cell] = ()
+    style: Style = ""
 
 
 def _has_colour(descriptor: int) -> bool:
@@ -101,9 +105,9 @@ def _has_colour(descriptor: int) -> bool:
     return sys.platform != "win32" or "WT_SESSION" in os.environ
 
 
-def for_stream(descriptor: int) -> Sheet:
+def for_stream(descriptor: int, ascii_only: bool = False) -> Sheet:
     # Python 3.10 passes on the 0 of a terminal that has no size, as some containers give.
-    return Sheet(shutil.get_terminal_size().columns or 80, _has_colour(descriptor))
+    return Sheet(shutil.get_terminal_size().columns or 80, _has_colour(descriptor), ascii_only)
 
 
 def _at_spaces(text: str, cells: int) -> list[str]:
@@ -126,51 +130,57 @@ def _narrowed(widths: list[int], room: int) -> list[int]:
     return widths
 
 
-def _safe_cell(cell: str | Cell) -> Cell:
-    return Cell(safe(cell.text), cell.style) if isinstance(cell, Cell) else Cell(safe(cell))
-
-
 class Sheet:
     """Only a command, a message or a single long word runs past the width, since a break would spoil a copy of it."""
 
-    def __init__(self, columns: int, colour: bool) -> None:
+    def __init__(self, columns: int, colour: bool, ascii_only: bool = False) -> None:
         self.columns = max(columns, _FEWEST_COLUMNS)
         self._colour = colour
-        self._lines: list[str] = []
+        self._ascii_only = ascii_only
+        self.lines: list[str] = []
 
     def text(self) -> str:
-        return "\n".join(self._lines).rstrip("\n") + "\n"
+        return "\n".join(self.lines).rstrip("\n") + "\n"
+
+    def safe(self, value: object) -> str:
+        if self._ascii_only:
+            return safe(value).translate(_GLYPHS_IN_ASCII).encode("ascii", "backslashreplace").decode()
+        return safe(value)
 
     def _paint(self, text: str, style: Style) -> str:
         return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and text and self._colour else text
 
     def gap(self) -> None:
         """An empty line, but never the first or two in a row."""
-        if self._lines and self._lines[-1]:
-            self._lines.append("")
+        if self.lines and self.lines[-1]:
+            self.lines.append("")
 
     def heading(self, title: str) -> None:
         self.gap()
         self.say(title, "bold")
 
+    def bar(self, text: str, style: Style) -> None:
+        """Exactly one line, as wide as the screen."""
+        self.lines.append(self._paint(self._fit(self.safe(text), self.columns), style).rstrip())
+
     def say(self, sentence: str, style: Style = "", label: str = "") -> None:
         """Our own words. With a label, it takes the style, and the lines hang from it."""
-        label = safe(label)
+        label = self.safe(label)
         lead = self._paint(label, style)
-        for line in _at_spaces(safe(sentence), self.columns - width(label)):
-            self._lines.append((lead + self._paint(line, "" if label else style)).rstrip())
+        for line in _at_spaces(self.safe(sentence), self.columns - width(label)):
+            self.lines.append((lead + self._paint(line, "" if label else style)).rstrip())
             lead = " " * width(label)
 
     def message(self, label: str, sentence: str, style: Style) -> None:
         """An error or a notice. It stays one line, since its fix is often a command."""
-        self._lines.append(self._paint(label, style) + safe(sentence))
+        self.lines.append(self._paint(label, style) + self.safe(sentence))
 
     def remark(self, written: str, style: Style = "", indent: int = 2) -> None:
         """One line that someone wrote, whole. It is indented, so that it cannot pass for a heading or a row."""
         if not written:
             return
-        for piece in wrap(safe(written), self.columns - indent):
-            self._lines.append((" " * indent + self._paint(piece.rstrip(), style)).rstrip())
+        for piece in wrap(self.safe(written), self.columns - indent):
+            self.lines.append((" " * indent + self._paint(piece.rstrip(), style)).rstrip())
 
     def quote(self, body: str | bytes) -> None:
         """A body, whole and with its own line ends."""
@@ -183,12 +193,12 @@ class Sheet:
 
     def commands(self, label: str, lines: Sequence[str]) -> None:
         for line in lines:
-            self._lines.append(label + self._paint(safe(line), "cyan"))
+            self.lines.append(label + self._paint(self.safe(line), "cyan"))
             label = " " * len(label)
 
     def table(self, heads: Sequence[str], rows: Sequence[Row], if_none: str = "") -> None:
         """Aligned columns, cut to fit, under `heads` if there are any. One that is empty in every row is left out."""
-        grid = [[_safe_cell(cell) for cell in row.cells] for row in rows]
+        grid = [[self._safe_cell(cell) for cell in row.cells] for row in rows]
         kept = [place for place, column in enumerate(zip(*grid, strict=True)) if any(cell.text for cell in column)]
         if not kept:
             if if_none:
@@ -200,11 +210,20 @@ class Sheet:
         wanted = [max(width(cells[place].text) for cells in grid) for place in kept]
         widths = _narrowed(wanted, self.columns - len(_BETWEEN) * (len(kept) - 1))
         for cells, row in zip(grid, rows, strict=True):
-            pieces = [self._padded(cells[place], room) for place, room in zip(kept, widths, strict=True)]
-            self._lines.append(_BETWEEN.join(pieces).rstrip())
+            pieces = [self._padded(cells[place], room, row) for place, room in zip(kept, widths, strict=True)]
+            self.lines.append(self._paint(_BETWEEN.join(pieces), row.style).rstrip())
             for remark in row.remarks:
                 self.remark(remark.text, remark.style)
 
-    def _padded(self, cell: Cell, room: int) -> str:
-        shown = fit(cell.text, room, "…").rstrip()
-        return self._paint(shown, cell.style) + " " * (room - width(shown))
+    def _safe_cell(self, cell: str | Cell) -> Cell:
+        return Cell(self.safe(cell.text), cell.style) if isinstance(cell, Cell) else Cell(self.safe(cell))
+
+    def _fit(self, text: str, cells: int) -> str:
+        """Padded or cut to exactly that many cells."""
+        if width(text) > cells:
+            text = head(text, cells - 1) + self.safe("…")
+        return text + " " * (cells - width(text))
+
+    def _padded(self, cell: Cell, room: int, row: Row) -> str:
+        shown = self._fit(cell.text, room).rstrip()
+        return self._paint(shown, "" if row.style else cell.style) + " " * (room - width(shown))

@@ -172,7 +172,7 @@ def _continues(message: records.Message, before: records.Message | None) -> bool
     return message["subject"] in (before["subject"], f"Re: {before['subject']}")
 
 
-def _message(sheet: Sheet, message: records.Message, before: records.Message | None, now: int) -> None:
+def one_message(sheet: Sheet, message: records.Message, before: records.Message | None, now: int) -> None:
     to = _addressee(message["recipient"])
     sheet.gap()
     sheet.say(f"{message['sender']} -> {to}  ({', '.join(_message_marks(message, before, now))})", "cyan")
@@ -193,7 +193,7 @@ def _message(sheet: Sheet, message: records.Message, before: records.Message | N
 def read(sheet: Sheet, result: list[records.Message] | records.ReadEnvelope, now: int) -> None:
     messages = result if isinstance(result, list) else result["messages"]
     for before, message in zip([None, *messages], messages, strict=False):
-        _message(sheet, message, before, now)
+        one_message(sheet, message, before, now)
     sheet.gap()
     if not messages:
         sheet.say("No mail.")

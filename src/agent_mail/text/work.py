@@ -39,17 +39,25 @@ def _needs(sheet: Sheet, needs: list[records.Need], total: int, now: int) -> Non
             sheet.commands("    ", [f"{command} --text" for command in need.get("next", [])])
 
 
+def _note(event: records.Event) -> Cell:
+    return Cell(" ".join(event.get("note", "").split()), "dim")
+
+
 def _told(event: records.Event) -> list[str | Cell]:
-    return [event.get("subject", ""), Cell(" ".join(event.get("note", "").split()), "dim")]
+    return [event.get("subject", ""), _note(event)]
+
+
+def with_result(subject: str, task: records.TaskFacts) -> str:
+    """A task's subject, with what came of it and what it has cost."""
+    facts = [result_in_words(task["result"])] if "result" in task else []
+    if used := usage_in_words(task):
+        facts.append(", ".join(used))
+    return f"{subject} ({'; '.join(facts)})" if facts else subject
 
 
 def _finished(event: records.Event) -> list[str | Cell]:
     state = Cell("accepted", "green") if event.get("state") == "resolved" else Cell("to review", "yellow")
-    subject, note = _told(event)
-    facts = [result_in_words(event["result"])] if "result" in event else []
-    if used := usage_in_words(event):
-        facts.append(", ".join(used))
-    return [state, f"{subject} ({'; '.join(facts)})" if facts else subject, note]
+    return [state, with_result(event.get("subject", ""), event), _note(event)]
 
 
 def _restarted(event: records.Event) -> list[str | Cell]:
@@ -163,7 +171,7 @@ def _question_remarks(entry: records.Entry) -> list[Cell]:
     return remarks
 
 
-def _questions(sheet: Sheet, entries: list[records.Entry], total: int, if_none: str) -> None:
+def question_table(sheet: Sheet, entries: list[records.Entry], total: int, if_none: str = "Nothing.") -> None:
     rows = []
     for entry in entries:
         blocks = toned(entry["blocks"], ASKER_LOOKS[entry["blocks"]])
@@ -175,12 +183,12 @@ def _questions(sheet: Sheet, entries: list[records.Entry], total: int, if_none: 
 
 def open_questions(sheet: Sheet, result: records.OpenQuestions, now: int) -> None:
     if "open" in result:
-        _questions(sheet, result["open"], result["total"], "No question is open.")
+        question_table(sheet, result["open"], result["total"], "No question is open.")
         return
     sheet.heading(f"{result['agent']} owes an answer to")
-    _questions(sheet, result["owes"], result["owes_total"], "Nothing.")
+    question_table(sheet, result["owes"], result["owes_total"])
     sheet.heading(f"{result['agent']} has asked")
-    _questions(sheet, result["awaits"], result["awaits_total"], "Nothing.")
+    question_table(sheet, result["awaits"], result["awaits_total"])
 
 
 def _task_remarks(task: records.Task, now: int) -> list[Cell]:
@@ -230,7 +238,7 @@ def _event_row(event: records.Event, now: int) -> Row:
     subject, facts = event.get("subject", ""), facts_in_words(event)
     if event["kind"] == "turn":
         subject, facts = _turn(event), []
-    remarks = [" ".join(event.get("note", "").split()), *facts]
+    remarks = [_note(event).text, *facts]
     remarks += [f"Denied: {tool}" for tool in event.get("denied", ())]
     if "log" in event:
         remarks.append(f"Its output: {event['log']}")

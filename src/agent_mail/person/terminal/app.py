@@ -8,18 +8,17 @@ from typing import NamedTuple
 
 from agent_mail.base import names
 from agent_mail.base.errors import MailError
-from agent_mail.base.records import AgentRow, Message, QuestionRow, Receipt, Task
+from agent_mail.base.records import Message, QuestionRow, Receipt, Task
 from agent_mail.base.text import counted, one_line, recipients_of
 from agent_mail.mailbox import Mailbox
-from agent_mail.person import needs, sheet
+from agent_mail.person import needs
 from agent_mail.person.answer import answer
-from agent_mail.person.inbox import inbox, mark_read
-from agent_mail.person.records import Inbox
-from agent_mail.person.terminal import frame
-from agent_mail.person.terminal.frame import Painter
+from agent_mail.person.inbox import mark_read
+from agent_mail.person.sheet import Sheet, head, width
+from agent_mail.person.terminal.frame import MOST_ROWS, NEEDS, QUESTIONS, TASKS, Frame, Place
+from agent_mail.text import mail, team, work
 
 _MOVES = {"up": -1, "k": -1, "down": 1, "j": 1, "page-up": -10, "page-down": 10, " ": 10}
-_MOST_NEEDS = 1000
 
 
 class Prompt(NamedTuple):
@@ -56,7 +55,7 @@ class _Selection(NamedTuple):
         return _said("Sent to", receipt) if receipt else "That is your answer already."
 
     def _other_side(self) -> str:
-        senders = [mail["sender"] for mail in self.box.thread(self.person, self.id) if mail["id"] == self.id]
+        senders = [each["sender"] for each in self.box.thread(self.person, self.id) if each["id"] == self.id]
         return "all who got it" if senders == [self.person] else ", ".join(senders)
 
     def answer(self) -> Prompt:
@@ -118,7 +117,7 @@ class _Selection(NamedTuple):
             return "Cancelled."
 
         subject = one_line(self._require_task()["subject"], 30)  # What goes with it must fit on the line.
-        others, effect = self.box.tasks(limit=_MOST_NEEDS)["tasks"], ""
+        others, effect = self.box.tasks(limit=MOST_ROWS)["tasks"], ""
         if parts := [each for each in others if each.get("job") == self.id]:
             effect += f" {counted(len(parts), 'part')} will be cancelled too."
         if after := [each for each in others if self.id in each.get("after", []) + each.get("after_resolved", [])]:
@@ -135,152 +134,111 @@ _ACTS = {
 }
 
 
-def inbox_of(box: Mailbox, person: str, project: str | None) -> Inbox | None:
-    """None through a limited key."""
-    try:
-        return box.call(inbox, agent=person, project=project, limit=_MOST_NEEDS)
-    except MailError as error:
-        if error.code == "not_allowed":
-            return None
-        raise
-
-
 class App:
     def __init__(self, box: Mailbox, person: str, project: str | None) -> None:
         self._box = box
         self._person = person
         self._project = project
-        self._snapshot = box.snapshot(project=project)
-        self._inbox = inbox_of(box, person, project)
+        self._frame = Frame(box, person, project)
         box.link.patience = 0.2  # A frame may be late, but a key must not be.
-        # The selection is a row's identity, not its place: a new question must not slip under a key press.
-        self._selected: tuple[int, str] | None = None
-        self._thread: list[Message] | None = None
+        self._selected = Place(NEEDS, "")
+        self._thread: list[Message] | None = None  # Of the row that is open. That of an agent is empty.
         self._scroll: int | None = None  # None until the thread has been drawn.
         self._is_watched = False  # A key has just been pressed, so someone sees the next frame.
-        self._prompt: Prompt | None = None
+        self.prompt: Prompt | None = None
         self._typed = ""
         self._notice = ""
         self._announced: set[str] = set()
         self.done = False
 
-    @property
-    def takes_text(self) -> bool:
-        return self._prompt is not None
+    def _read_thread(self) -> list[Message]:
+        key = self._selected.key
+        return self._box.thread(self._person, key) if names.is_id(key) else []
 
     def refresh(self) -> None:
         try:
-            self._snapshot = self._box.snapshot(project=self._project)
-            self._inbox = self._inbox and inbox_of(self._box, self._person, self._project)
-            if self._thread is not None and self._selected and names.is_id(self._selected[1]):
-                self._thread = self._box.thread(self._person, self._selected[1])
+            self._frame = Frame(self._box, self._person, self._project)
+            if self._thread is not None:
+                self._thread = self._read_thread()
         except MailError as error:
             if error.code not in ("mailbox_locked", "remote_unavailable", "not_found"):
                 raise
             self._notice = f"This frame may be old. {error.message}"
 
-    def _need_ids(self) -> list[str]:
-        return [need["id"] for need in self._inbox["needs"]] if self._inbox else []
-
     def has_news_for_a_person(self) -> bool:
-        reached = {question["id"] for question in self._snapshot["questions"] if question["at_person"]}
-        reached.update(self._need_ids())
+        reached = {*self._frame.needs, *(key for key, row in self._frame.questions.items() if row["at_person"])}
         news, self._announced = reached - self._announced, reached
         return bool(news)
 
-    def _rows(self) -> list[tuple[int, str]]:
-        shot = self._snapshot
-        keys = (
-            self._need_ids(),
-            [question["id"] for question in shot["questions"]],
-            [task["id"] for task in shot["tasks"]],
-            [agent["agent"] for agent in shot["agents"]],
-            [message["id"] for message in shot["mail"]],
-        )
-        return [(section, key) for section, rows in enumerate(keys) for key in rows]
-
-    def _selected_key(self) -> str:
-        """A message's id or an agent's name."""
-        return self._selected[1] if self._selected else ""
-
-    def _question(self) -> QuestionRow | None:
-        return next((row for row in self._snapshot["questions"] if row["id"] == self._selected_key()), None)
-
-    def _task(self) -> Task | None:
-        return next((row for row in self._snapshot["tasks"] if row["id"] == self._selected_key()), None)
-
-    def _agent(self) -> AgentRow | None:
-        return next((row for row in self._snapshot["agents"] if row["agent"] == self._selected_key()), None)
-
-    def _cursor(self) -> tuple[int, int] | None:
-        rows = self._rows()
-        if not rows:
-            self._selected = None
-            return None
-        if self._selected is None or self._selected not in rows:
-            # What has left "Needs you" may still be open.
-            still_open = [(section, self._selected_key()) for section in (frame.QUESTIONS, frame.TASKS)]
-            self._selected = next((row for row in still_open if row in rows), rows[0])
-        section = self._selected[0]
-        return section, [row for row in rows if row[0] == section].index(self._selected)
-
     def _help(self) -> str:
-        if self._task():
+        if self._selected.key in self._frame.tasks:
             way = "enter open" if self._thread is None else "esc back"
             return f"{way}  a write  r accept  b send back  g give  c cancel  q quit"
         way = "j/k move  tab section  enter open" if self._thread is None else "j/k scroll  esc back"
         return f"{way}  a answer  r resolve  q quit"
 
-    def _footer(self, paint: Painter) -> str:
-        if self._prompt:
-            label = sheet.head(paint.safe(self._notice or self._prompt.label), paint.columns * 2 // 3)
-            typed = sheet.head(paint.safe(self._typed)[::-1], paint.columns - sheet.width(label) - 2)[::-1]
-            return paint.line((label, sheet.width(label), "reverse"), (typed + "_", 0, ""))
-        if self._notice:
-            return paint.whole(self._notice, "bold")
-        return paint.whole(f"{self._help()}  {self._person}", "dim")
-
-    def frame(self, paint: Painter, rows: int) -> list[str]:
-        room = max(rows - 1, 0)
-        if self._thread is None:
-            lines = frame.Frame(paint, self._snapshot, self._inbox, self._cursor()).lines(room)
+    def _draw_footer(self, sheet: Sheet) -> None:
+        if self.prompt:
+            label = head(sheet.safe(self._notice or self.prompt.label), sheet.columns * 2 // 3)
+            end_of_typed = head(sheet.safe(self._typed)[::-1], sheet.columns - width(label) - 2)[::-1]
+            sheet.bar(f"{label} {end_of_typed}_", "reverse")
+        elif self._notice:
+            sheet.bar(self._notice, "bold")
         else:
-            lines = self._thread_lines(paint, self._thread, room)
-        self._is_watched = False
-        return [*lines, *[""] * (room - len(lines)), self._footer(paint)]
+            sheet.bar(f"{self._help()}  {self._person}", "dim")
 
-    def _thread_lines(self, paint: Painter, thread: list[Message], room: int) -> list[str]:
+    def draw(self, sheet: Sheet, height: int) -> None:
+        room, places = max(height - 1, 0), self._frame.places
+        if self._thread is None:
+            # What has left "Needs you" may still be open.
+            wanted = [self._selected, Place(QUESTIONS, self._selected.key), Place(TASKS, self._selected.key)]
+            self._selected = next((place for place in wanted + places if place in places), self._selected)
+            self._frame.draw(sheet, room, self._selected if places else None)
+        else:
+            self._scroll_thread(sheet, self._draw_thread(sheet, self._thread), room)
+        self._is_watched = False
+        sheet.lines += [""] * (room - len(sheet.lines))
+        self._draw_footer(sheet)
+
+    def _draw_thread(self, sheet: Sheet, thread: list[Message]) -> dict[str, range]:
+        """In the forms of `--text`. Returns the lines that each of the person's unread messages takes."""
+        frame, key = self._frame, self._selected.key
+        if key in frame.tasks:
+            work.task_table(sheet, [frame.tasks[key]], frame.now)
+        elif key in frame.questions:
+            work.question_table(sheet, [frame.questions[key]], 1)
+        elif key in frame.agents:
+            team.status(sheet, [frame.agents[key]], frame.now)
+        unread = {}
+        for before, message in zip([None, *thread], thread, strict=False):
+            start = len(sheet.lines) if before else 0
+            mail.one_message(sheet, message, before, frame.now)
+            if message["recipient"] in needs.own_names(self._person) and not message["read_at"]:
+                unread[message["id"]] = range(start, len(sheet.lines))
+        return unread
+
+    def _scroll_thread(self, sheet: Sheet, unread: dict[str, range], room: int) -> None:
         """It opens at the person's first unread message, and each is read once its end has been on the screen."""
-        lines, places = frame.thread_lines(paint, thread, self._question(), self._task(), self._snapshot["now"])
-        if agent := self._agent():
-            lines = frame.step_lines(paint, agent, self._snapshot["now"])
-        own = needs.own_names(self._person)
-        unread = {
-            mail["id"]: place
-            for mail, place in zip(thread, places, strict=True)
-            if mail["recipient"] in own and not mail["read_at"]
-        }
         if self._scroll is None:
-            first = next(iter(unread.values()), None)
-            self._scroll = first.start if first and first != places[0] else 0
-        top = self._scroll = max(min(self._scroll, len(lines) - room), 0)
-        seen = [message_id for message_id, place in unread.items() if top < place.stop <= top + room]
-        if seen and self._is_watched and self._inbox:
+            self._scroll = min((lines.start for lines in unread.values()), default=0)
+        top = self._scroll = max(min(self._scroll, len(sheet.lines) - room), 0)
+        sheet.lines = sheet.lines[top : top + room]
+        seen = [message_id for message_id, lines in unread.items() if top < lines.stop <= top + room]
+        if seen and self._is_watched and self._frame.overview:
             with contextlib.suppress(MailError):  # It stays in "Needs you".
                 self._box.call(mark_read, agent=self._person, ids=seen)
-        return lines[top : top + room]
 
     def press(self, key: str) -> None:
         self._notice, self._is_watched = "", True
         try:
-            if self._prompt:
-                self._edit(key, self._prompt)
+            if self.prompt:
+                self._edit(key, self.prompt)
             elif key == "q":
                 self.done = True
             elif self._thread is not None:
                 self._steer_thread(key)
-            elif self._selected and self._selected in self._rows():
-                self._steer_rows(key, self._selected)
+            elif self._selected in self._frame.places:
+                self._steer_rows(key)
         except MailError as error:
             self._notice = error.message
 
@@ -289,35 +247,32 @@ class App:
             self._thread = None
         elif key in _MOVES:
             self._scroll = (self._scroll or 0) + _MOVES[key]
-        elif key in _ACTS and names.is_id(self._selected_key()):
+        elif key in _ACTS:
             self._begin(key)
 
-    def _steer_rows(self, key: str, selected: tuple[int, str]) -> None:
-        rows, section = self._rows(), selected[0]
+    def _steer_rows(self, key: str) -> None:
+        places, section = self._frame.places, self._selected.section
         if key in _MOVES:
             if abs(_MOVES[key]) > 1:  # Paging stops at the section's end.
-                rows = [row for row in rows if row[0] == section]
-            self._selected = rows[min(max(rows.index(selected) + _MOVES[key], 0), len(rows) - 1)]
+                places = [place for place in places if place.section == section]
+            self._selected = places[min(max(places.index(self._selected) + _MOVES[key], 0), len(places) - 1)]
         elif key == "tab":
-            self._selected = next((row for row in rows if row[0] > section), rows[0])
-        elif key != "enter" and key not in _ACTS:
-            return
-        elif key == "enter" and self._agent():
-            self._thread, self._scroll = [], 0  # Its steps take the place of a thread.
-        elif not names.is_id(self._selected_key()):
-            self._notice = "Select a question, a task or a message first."
+            self._selected = next((place for place in places if place.section > section), places[0])
         elif key == "enter":
-            self._thread, self._scroll = self._box.thread(self._person, self._selected_key()), None
-        else:
+            self._thread, self._scroll = self._read_thread(), None
+        elif key in _ACTS:
             self._begin(key)
 
-    def _begin(self, key: str) -> None:
-        selection = _Selection(self._box, self._person, self._selected_key(), self._question(), self._task())
-        self._prompt, self._typed = _ACTS[key](selection), ""
+    def _begin(self, act: str) -> None:
+        frame, key = self._frame, self._selected.key
+        if not names.is_id(key):
+            raise _refuse("Select a question, a task or a message first.")
+        selection = _Selection(self._box, self._person, key, frame.questions.get(key), frame.tasks.get(key))
+        self.prompt, self._typed = _ACTS[act](selection), ""
 
     def _edit(self, key: str, prompt: Prompt) -> None:
         if key == "escape":
-            self._prompt = None
+            self.prompt = None
         elif key == "backspace":
             self._typed = self._typed[:-1]
         elif key == "clear":
@@ -327,5 +282,5 @@ class App:
         elif key == "enter" and (self._typed.strip() or not prompt.needs_text):
             # On a failure the prompt stays, so that the typed text is not lost.
             self._notice = prompt.run(self._typed)
-            self._prompt = None
+            self.prompt = None
             self.refresh()

@@ -1,100 +1,43 @@
-"""One frame, as lines of styled spans: who is stuck, on whom, and for how long."""
+"""One frame: who is stuck, on whom, and for how long."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from agent_mail.base import times
-from agent_mail.base.records import AgentRow, Message, QuestionRow, Snapshot, Task
-from agent_mail.person import sheet
-from agent_mail.person.records import Inbox, NeedRow
-from agent_mail.team.states import STATES, WATCH_LOOKS, Look
-from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS, facts_in_words, usage_in_words
+from agent_mail.base.errors import MailError
+from agent_mail.base.records import AgentRow, Message, QuestionRow, Task
+from agent_mail.mailbox import Mailbox
+from agent_mail.person.inbox import inbox
+from agent_mail.person.records import NeedRow, Overview
+from agent_mail.person.sheet import COLOURS, Cell, Row, Sheet, toned
+from agent_mail.team.states import STATES, WATCH_LOOKS
+from agent_mail.text import words, work
+from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS
 
-_STYLES = {
-    "bold": "1",
-    "dim": "2",
-    "reverse": "7",
-    "red": "1;31",
-    "green": "32",
-    "yellow": "33",
-    "cyan": "36",
-    "alarm": "1;97;41",
-    "warning": "30;43",
-    "calm": "30;42",
-}
-_WITHOUT_COLOUR = {"red": "bold", "alarm": "reverse", "warning": "reverse", "calm": "reverse"}
-_GLYPHS = {
-    "cut": ("…", "~"),
-    "rule": ("─", "-"),
-    "arrow": ("→", ">"),
-    "dot": ("·", "|"),
-    "branch": ("└", "`"),
-    "cursor": ("▸", ">"),
-}
-# Text, its width in cells (0: whatever is left; negative: aligned right), and a style.
-Span = tuple[object, int, str]
 NEEDS, QUESTIONS, TASKS, AGENTS, MAIL = range(5)
-_SECTION_HEAD = (1, 2, 1, 2, 1)  # The lines above the rows of each.
+MOST_ROWS = 1000
 _TURNS = (NEEDS, QUESTIONS, AGENTS, NEEDS, TASKS, MAIL, NEEDS, QUESTIONS, AGENTS, TASKS, QUESTIONS, AGENTS)
+_QUESTION_HEADS = ("", "id", "stuck", "blocks", "for", "on", "now with", "question")
+_AGENT_HEADS = ("agent", "watch", "unread", "oldest", "owes", "awaits", "seen", "")
+_WIDE = 120
+Cells = list[str | Cell]
 
 
-class Painter:
-    def __init__(self, columns: int, ascii_only: bool, styled: bool, colour: bool) -> None:
-        self.columns = columns
-        self._ascii_only = ascii_only
-        self._styled = styled
-        self._colour = colour
+class Place(NamedTuple):
+    """A row by its identity, and not by its number: a new question must not slip under a key press."""
 
-    def glyph(self, name: str) -> str:
-        fancy, plain = _GLYPHS[name]
-        return plain if self._ascii_only else fancy
-
-    def safe(self, value: object) -> str:
-        return sheet.safe(value, self._ascii_only)
-
-    def _style(self, piece: str, style: str) -> str:
-        if not self._colour:
-            style = _WITHOUT_COLOUR.get(style, style if style in ("bold", "dim", "reverse") else "")
-        return f"\x1b[{_STYLES[style]}m{piece}\x1b[0m" if style and self._styled else piece
-
-    def line(self, *cells: Span, style: str = "") -> str:
-        """Spans a space apart, never wider than the screen. `style` overrides theirs."""
-        pieces, left = [], self.columns
-        for value, wanted, own in cells:
-            room = min(abs(wanted) or left, left)
-            if room <= 0:
-                break
-            shown = self.safe(value)
-            shown = sheet.fit(shown.rjust(room) if wanted < 0 else shown, room, self.glyph("cut"))
-            pieces.append(shown if style else self._style(shown, own))
-            left -= room + 1
-        return self._style(" ".join(pieces), style) if self._styled else " ".join(pieces).rstrip()
-
-    def whole(self, value: object, style: str = "") -> str:
-        return self.line((value, 0, style))
-
-    def heading(self, title: str) -> str:
-        label = self.safe(f"{self.glyph('rule')} {title} ")
-        return self.whole(label + self.glyph("rule") * (self.columns - sheet.width(label)), "cyan")
+    section: int
+    key: str  # A message's id or an agent's name.
 
 
-def _colour(look: Look) -> str:
-    return sheet.COLOURS[look.tone]
-
-
-def _heads(*titles: str) -> list[tuple[str, str]]:
-    return [(title, "") for title in titles]
-
-
-def _in_columns(cells: Sequence[tuple[object, str]], widths: Sequence[int]) -> list[Span]:
-    return [(value, width, style) for (value, style), width in zip(cells, widths, strict=True)]
-
-
-def _choices(question: QuestionRow) -> str:
-    return " ".join(f"({number}) {choice}" for number, choice in enumerate(question["choices"], 1))
+class _Section(NamedTuple):
+    title: str
+    rows: Mapping[str, Any]
+    cells: Callable[[Any], Cells]
+    heads: Sequence[str] = ()
 
 
 def _share(wanted: list[int], rows: int) -> list[int]:
@@ -108,39 +51,67 @@ def _share(wanted: list[int], rows: int) -> list[int]:
     return given
 
 
-class Frame:
-    """`cursor` is (section, row), or None in a frame that nobody steers."""
+def _task(row: Task) -> Cells:
+    subject = Cell(work.with_result(row["subject"], row))
+    if "trouble" in row:
+        subject = Cell(f"[{row['trouble']}] {subject.text}", "red")
+    return [
+        Cell(words.short(row["id"]), "dim"),
+        row["assignee"],
+        toned(row["state"], TASK_LOOKS[row["state"]]),
+        subject,
+    ]
 
-    def __init__(self, paint: Painter, snapshot: Snapshot, inbox: Inbox | None, cursor: tuple[int, int] | None) -> None:
-        self._paint = paint
-        self._needs = inbox["needs"] if inbox else []
-        self._needs_total = inbox["needs_total"] if inbox else 0
-        self._troubles_total = inbox["troubles_total"] if inbox else 0
-        self._pauses = inbox["pauses"] if inbox else []
-        self._snapshot = snapshot
-        self._cursor = cursor
-        longest = max((len(str(row["agent"])) for row in snapshot["agents"]), default=0)
-        self._name = max(min(longest, paint.columns // 5), 8)
-        self._wide = paint.columns >= 120
+
+class Frame:
+    """What the mailbox held at one moment. Through a limited key it has no `overview`."""
+
+    def __init__(self, box: Mailbox, person: str, project: str | None) -> None:
+        self._snapshot = snapshot = box.snapshot(project=project)
+        self.overview: Overview | None = None
+        try:
+            self.overview = box.call(inbox, agent=person, project=project, limit=MOST_ROWS)
+        except MailError as error:
+            if error.code != "not_allowed":
+                raise
+        self.now = snapshot["now"]
+        self.needs = {row["id"]: row for row in self.overview["needs"]} if self.overview else {}
+        self.questions = {row["id"]: row for row in snapshot["questions"]}
+        self.tasks = {row["id"]: row for row in snapshot["tasks"]}
+        self.agents = {row["agent"]: row for row in snapshot["agents"]}
+        self.places = [Place(number, key) for number, each in enumerate(self._sections()) for key in each.rows]
+
+    def _sections(self, is_wide: bool = False) -> list[_Section]:
+        snapshot = self._snapshot
+        states = Counter(row["watch_state"] for row in snapshot["agents"])
+        tally = ", ".join(f"{states[state]} {state}" for state in WATCH_LOOKS if states[state])
+        with_tasks = ", and tasks for a person" if any(row["is_task"] for row in snapshot["questions"]) else ""
+        asked = f"Open questions{with_tasks}: {snapshot['questions_total']}"
+        return [
+            _Section(f"Needs you: {self.overview and self.overview['needs_total']}", self.needs, self._need),
+            _Section(asked, self.questions, lambda row: self._question(row, is_wide), _QUESTION_HEADS),
+            _Section(f"Tasks: {snapshot['tasks_total']}", self.tasks, _task),
+            _Section(f"Agents: {tally}", self.agents, lambda row: self._agent(row, is_wide), _AGENT_HEADS),
+            _Section("Recent mail", {row["id"]: row for row in snapshot["mail"]}, self._mail),
+        ]
 
     def _age(self, instant: int | None) -> str:
-        return "" if instant is None else times.span(self._snapshot["now"] - instant)
+        return "" if instant is None else times.span(self.now - instant)
 
-    def _banner_without_questions(self) -> str:
-        killed = [str(row["agent"]) for row in self._snapshot["agents"] if row["watch_state"] == "stale"]
+    def _banner_without_questions(self) -> Cell:
         news = []
-        if self._needs_total:
-            news.append(f"{self._needs_total} for you.")
-        if self._troubles_total:
-            news.append(f"{self._troubles_total} in trouble.")
-        if self._pauses:
+        if self.overview and self.overview["needs_total"]:
+            news.append(f"{self.overview['needs_total']} for you.")
+        if self.overview and self.overview["troubles_total"]:
+            news.append(f"{self.overview['troubles_total']} in trouble.")
+        if self.overview and self.overview["pauses"]:
             news.append("A pause holds.")
-        if killed:
+        if killed := [str(name) for name, row in self.agents.items() if row["watch_state"] == "stale"]:
             news.append(f"Watch killed: {', '.join(killed)}")
-        return self._paint.whole(" ".join([" No open questions.", *news]), "warning" if news else "calm")
+        return Cell(" ".join([" No open questions.", *news]), "warning" if news else "calm")
 
-    def _banner(self) -> str:
-        if not self._snapshot["questions"]:
+    def _banner(self) -> Cell:
+        if not self.questions:
             return self._banner_without_questions()
         worst = self._snapshot["questions"][0]
         how = ASKER_LOOKS[worst["blocks"]].label.upper()
@@ -151,198 +122,96 @@ class Frame:
             line += " (watch killed)"
         if "deadlock" in worst:
             line += " (deadlock)"
-        if for_people := sum(question["at_person"] for question in self._snapshot["questions"]):
-            line += f" {self._paint.glyph('dot')} {for_people} for a person"
-        return self._paint.whole(line, "alarm" if worst["blocks"] == "halted" else "warning")
+        if for_people := sum(question["at_person"] for question in self.questions.values()):
+            line += f" · {for_people} for a person"
+        return Cell(line, "alarm" if worst["blocks"] == "halted" else "warning")
 
-    def _subject(self, row: QuestionRow) -> str:
+    def _need(self, row: NeedRow) -> Cells:
+        label = Cell(row["label"], COLOURS[row["tone"]])
+        return [Cell(self._age(row["since"]), "dim"), Cell(row["agent"], "bold"), label, row["subject"]]
+
+    def _question(self, row: QuestionRow, is_wide: bool) -> Cells:
         marks = {
             "replied": row["replied"],
             "deadlock": "deadlock" in row,
             "asked back": "turn" in row,
             "task": row["is_task"],
         }
-        subject = "".join(f"[{mark}] " for mark, applies in marks.items() if applies) + str(row["subject"])
-        if "choices" in row:
-            subject += f" {_choices(row)}"
-        return subject + (f" (else: {row['default_action']})" if self._wide and row["default_action"] else "")
-
-    def _need(self, row: NeedRow) -> list[Span]:
-        longest = max(len(need["label"]) for need in self._needs)
+        subject = [*(f"[{mark}]" for mark, applies in marks.items() if applies), str(row["subject"])]
+        subject += [f"({number}) {choice}" for number, choice in enumerate(row.get("choices", []), 1)]
+        if is_wide and row["default_action"]:
+            subject.append(f"(else: {row['default_action']})")
+        holder = row["holders"][-1] if is_wide and len(row["holders"]) > 1 else ""
         return [
-            (self._age(row["since"]), -8, "dim"),
-            (row["agent"], self._name, "bold"),
-            (row["label"], min(longest, self._paint.columns // 4), sheet.COLOURS[row["tone"]]),
-            (row["subject"], 0, ""),
+            Cell("!" if row["at_person"] else "", "red"),
+            Cell(words.short(row["id"]), "dim"),
+            Cell(row["sender"], "bold"),
+            toned(row["blocks"], ASKER_LOOKS[row["blocks"]]),
+            Cell(self._age(row["asked"]), "bold"),
+            Cell(row["recipient"], "red" if row["recipient_state"] == "stale" else ""),
+            Cell(holder, "red" if row["at_person"] else ""),
+            " ".join(subject),
         ]
 
-    def _question_columns(self, cells: Sequence[tuple[object, str]]) -> list[Span]:
-        laid_out = _in_columns(cells, (1, 8, self._name, 8, -6, self._name, self._name, 0))
-        if not self._wide:
-            return laid_out[:6] + laid_out[7:]
-        return [*laid_out[:5], ("", 1, ""), *laid_out[5:]]  # The gap keeps the age apart from the next name.
-
-    def _question(self, row: QuestionRow | None) -> list[Span]:
-        if row is None:
-            return self._question_columns(_heads("", "ID", "STUCK", "BLOCKS", "FOR", "ON", "NOW WITH", "QUESTION"))
-        holder = row["holders"][-1] if len(row["holders"]) > 1 else ""
-        mark, alarm = ("!", "red") if row["at_person"] else ("", "")
-        cells = [
-            (mark, "red"),
-            (str(row["id"])[:8], "dim"),
-            (row["sender"], "bold"),
-            (row["blocks"], _colour(ASKER_LOOKS[row["blocks"]])),
-            (self._age(row["asked"]), "bold"),
-            (row["recipient"], "red" if row["recipient_state"] == "stale" else ""),
-            (holder, alarm),
-            (self._subject(row), ""),
-        ]
-        return self._question_columns(cells)
-
-    def _task(self, row: Task) -> list[Span]:
-        trouble = f"[{row['trouble']}] " if "trouble" in row else ""
-        used = f" ({', '.join(usage_in_words(row))})" if "turns" in row else ""
-        return [
-            ("", 1, ""),
-            (str(row["id"])[:8], 8, "dim"),
-            (row["assignee"], self._name, ""),
-            (row["state"], 8, _colour(TASK_LOOKS[row["state"]])),
-            (trouble + str(row["subject"]) + used, 0, "red" if trouble else ""),
-        ]
-
-    def _remark(self, row: AgentRow) -> tuple[str, str]:
+    def _remark(self, row: AgentRow, is_wide: bool) -> Cell:
         if row["stuck"]:
-            return " halted", "red"
+            return Cell("halted", "red")
         if "paused" in row:
-            return " paused", "yellow"
+            return Cell("paused", "yellow")
         if "trouble" in row:
-            return f" {row['trouble']}", "red"
+            return Cell(row["trouble"], "red")
         if doing := row.get("doing"):
-            return f" {self._age(times.parse(doing['since']))} {doing.get('step', doing['cause'])}", "cyan"
+            return Cell(f"{self._age(times.parse(doing['since']))} {doing.get('step', doing['cause'])}", "cyan")
         state = STATES[row["state"]]
-        remark = f" {state.label}" if state.has_hooks else ""  # Of the others, the column of the watch says all.
-        if self._wide and row["coordinator"] and not row["depth"]:
+        remark = state.label if state.has_hooks else ""  # Of the others, the column of the watch says all.
+        if is_wide and row["coordinator"] and not row["depth"]:
             remark += f" under {row['coordinator']}"
-        return remark, _colour(state) or "dim"
+        return Cell(remark.strip(), COLOURS[state.tone] or "dim")
 
-    def _agent(self, row: AgentRow | None) -> list[Span]:
-        widths = (1, min(self._name + 6, max(self._paint.columns - 58, 12)), 8, -6, -7, -5, -7, -7, 0)
-        if row is None:
-            return _in_columns(_heads("", "AGENT", "WATCH", "UNREAD", "OLDEST", "OWES", "AWAITS", "SEEN", ""), widths)
-        depth = min(row["depth"], 3)
-        indent = "  " * (depth - 1) + f"{self._paint.glyph('branch')} " if depth else ""
-        state = row["watch_state"]
-        cells = [
-            ("", ""),
-            (indent + str(row["agent"]), "red" if row["stuck"] else ""),
-            (state, _colour(WATCH_LOOKS[state])),
-            (row["unread"] or "", ""),
-            (self._age(row["oldest"]), ""),
-            (row["owes"] or "", "yellow"),
-            (row["awaits"] or "", ""),
-            ("" if state == "armed" else self._age(times.parse(row["last_seen"])), "dim"),
-            self._remark(row),
-        ]
-        return _in_columns(cells, widths)
-
-    def _mail(self, row: Message) -> list[Span]:
+    def _agent(self, row: AgentRow, is_wide: bool) -> Cells:
+        depth, state = min(row["depth"], 3), row["watch_state"]
+        indent = "  " * (depth - 1) + "└ " if depth else ""
         return [
-            (self._age(times.parse(row["created"])), -8, "dim"),
-            (row["sender"], self._name, ""),
-            (self._paint.glyph("arrow"), 1, "dim"),
-            (row["recipient"], self._name, ""),
-            (row["subject"], 0, ""),
+            Cell(f"{indent}{row['agent']}", "red" if row["stuck"] else ""),
+            toned(state, WATCH_LOOKS[state]),
+            str(row["unread"] or ""),
+            self._age(row["oldest"]),
+            Cell(str(row["owes"] or ""), "yellow"),
+            str(row["awaits"] or ""),
+            Cell("" if state == "armed" else self._age(times.parse(row["last_seen"])), "dim"),
+            self._remark(row, is_wide),
         ]
 
-    def _section(
-        self, section: int, title: str, items: Sequence[Any], room: int, cells: Callable[[Any], list[Span]]
-    ) -> list[str]:
-        paint = self._paint
-        chosen = self._cursor[1] if self._cursor and self._cursor[0] == section else -1
-        first = min(max(chosen, 0) // room * room, len(items) - room)
-        shown = items[first : first + room]
-        if len(shown) < len(items) and section != MAIL:
-            title += f" {paint.glyph('dot')} showing {first + 1}-{first + len(shown)}"
-        lines = [paint.heading(title)]
-        if _SECTION_HEAD[section] == 2:
-            lines.append(paint.line(("", 1, ""), *cells(None), style="dim"))
-        for place, item in enumerate(shown, first):
-            pointer, style = (paint.glyph("cursor"), "reverse") if place == chosen else ("", "")
-            lines.append(paint.line((pointer, 1, ""), *cells(item), style=style))
-        return lines
+    def _mail(self, row: Message) -> Cells:
+        age = Cell(self._age(times.parse(row["created"])), "dim")
+        return [age, words.author(row["sender"], row.get("via")), Cell("→", "dim"), row["recipient"], row["subject"]]
 
-    def lines(self, rows: int) -> list[str]:
-        snapshot = self._snapshot
-        states: Counter[str] = Counter(row["watch_state"] for row in snapshot["agents"])
-        tally = ", ".join(f"{states[state]} {state}" for state in WATCH_LOOKS if states[state])
-        with_tasks = ", and tasks for a person" if any(row["is_task"] for row in snapshot["questions"]) else ""
-        sections: list[tuple[str, Sequence[Any], Callable[[Any], list[Span]]]] = [
-            (f"Needs you: {self._needs_total}", self._needs, self._need),
-            (f"Open questions{with_tasks}: {snapshot['questions_total']}", snapshot["questions"], self._question),
-            (f"Tasks: {snapshot['tasks_total']}", snapshot["tasks"], self._task),
-            (f"Agents: {tally}", snapshot["agents"], self._agent),
-            ("Recent mail", snapshot["mail"], self._mail),
-        ]
-        sizes = [len(items) for _, items, _ in sections]
-        lines = [self._banner(), *(self._paint.whole(f" {warning}", "red") for warning in snapshot["warnings"][:3])]
-        if self._pauses:
-            paused = "everyone" if "*" in self._pauses else ", ".join(self._pauses)
-            lines.append(self._paint.whole(f" Paused: {paused}", "yellow"))
-        heads = sum(head for head, size in zip(_SECTION_HEAD, sizes, strict=True) if size)
-        rooms = _share(sizes, rows - len(lines) - heads)
-        for section, (title, items, cells) in enumerate(sections):
-            if rooms[section]:
-                lines += self._section(section, title, items, rooms[section], cells)
-        return lines[:rows]
+    def draw(self, sheet: Sheet, height: int, selected: Place | None = None) -> None:
+        sheet.bar(*self._banner())
+        for warning in self._snapshot["warnings"][:3]:
+            sheet.bar(f" {warning}", "red")
+        if pauses := self.overview and self.overview["pauses"]:
+            sheet.bar(f" Paused: {'everyone' if '*' in pauses else ', '.join(pauses)}", "yellow")
+        sections = self._sections(is_wide=sheet.columns >= _WIDE)
+        above_rows = sum(2 if section.heads else 1 for section in sections if section.rows)
+        rooms = _share([len(section.rows) for section in sections], height - len(sheet.lines) - above_rows)
+        for number, (section, room) in enumerate(zip(sections, rooms, strict=True)):
+            chosen = selected.key if selected and selected.section == number else None
+            if room:
+                _draw_section(sheet, section, room, chosen, says_if_cut=number != MAIL)
+        del sheet.lines[height:]
 
 
-def _facts(question: QuestionRow | None, task: Task | None) -> list[str]:
-    """What stands above a thread."""
-    if task:
-        due = f", due {task['due'][:16].replace('T', ' ')}" if "due" in task else ""
-        trouble = f" It {task['trouble']}." if "trouble" in task else ""
-        return [f"Task of {task['assignee']}: {task['state']}{due}.{trouble}", *facts_in_words(task)]
-    if not question:
-        return []
-    facts = [f"Open ({question['blocks']}), with {', '.join(question['holders'])}"]
-    if "choices" in question:
-        facts.append(f"Choices: {_choices(question)}")
-    if question["default_action"]:
-        facts.append(f"Without an answer: {question['default_action']}")
-    return facts
-
-
-def step_lines(paint: Painter, agent: AgentRow, now: int) -> list[str]:
-    doing = agent.get("doing")
-    if doing is None:
-        return [paint.heading(f"{agent['agent']} is in no turn of `run`")]
-    age = times.span(now - (times.parse(doing["since"]) or now))
-    head = [paint.heading(f"{agent['agent']}, in a turn for {age}"), paint.whole(doing["cause"], "yellow")]
-    return head + [paint.whole(f"  {step}", "") for step in doing.get("steps", [])]
-
-
-def thread_lines(
-    paint: Painter, mail: list[Message], question: QuestionRow | None, task: Task | None, now: int
-) -> tuple[list[str], list[range]]:
-    """With the lines that each message takes."""
-
-    def wrapped(value: object, style: str = "", indent: str = "") -> list[str]:
-        parts = sheet.wrap(paint.safe(value), max(paint.columns - len(indent), 2))
-        return [paint.whole(indent + part, style) for part in parts]
-
-    lines = [line for fact in _facts(question, task) for line in wrapped(fact, "yellow")]
-    places = []
-    for message in mail:
-        start = len(lines)
-        age = times.span(now - (times.parse(message["created"]) or now))
-        lines.append(paint.heading(f"{message['sender']} {paint.glyph('arrow')} {message['recipient']}, {age} ago"))
-        if "via" in message:
-            lines += wrapped(f"Sent by {message['via']} under this name", "yellow")
-        mark = "[retracted] " if "retracted" in message else ""
-        lines += wrapped(f"{mark}{message['subject']}", "bold")
-        for line in str(message["body"]).split("\n") if message["body"] else ():
-            lines += wrapped(line.expandtabs(4), indent="  ")
-        if message["refs"]:
-            lines += wrapped(f"refs: {message['refs']}", "dim", "  ")
-        places.append(range(start, len(lines)))
-    return lines, places
+def _draw_section(sheet: Sheet, section: _Section, room: int, chosen: str | None, says_if_cut: bool) -> None:
+    """The page of its rows that has the chosen one."""
+    keys, title = list(section.rows), section.title
+    page = 0 if chosen is None else keys.index(chosen) // room
+    first = min(page * room, len(keys) - room)
+    if says_if_cut and room < len(keys):
+        title += f" · showing {first + 1}-{first + room}"
+    sheet.bar(f"─ {title} ".ljust(sheet.columns, "─"), "cyan")
+    rows = []
+    for key in keys[first : first + room]:
+        cells = section.cells(section.rows[key])
+        rows.append(Row(["▸", *cells], style="reverse") if key == chosen else Row([" ", *cells]))
+    sheet.table(("", *section.heads) if section.heads else (), rows)

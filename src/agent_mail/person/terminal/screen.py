@@ -12,8 +12,9 @@ import time
 from agent_mail.base.errors import MailError
 from agent_mail.base.output import write
 from agent_mail.mailbox import Mailbox
-from agent_mail.person.terminal.app import App, inbox_of
-from agent_mail.person.terminal.frame import Frame, Painter
+from agent_mail.person.sheet import Sheet, for_stream
+from agent_mail.person.terminal.app import App
+from agent_mail.person.terminal.frame import Frame
 from agent_mail.system import terminal
 
 _TOKEN = re.compile(r"\x1b\[[0-9;]*[@-~]|\x1bO.|.", re.DOTALL)
@@ -63,16 +64,6 @@ class Keys:
         return keys
 
 
-def _is_styled() -> bool:
-    return os.isatty(1) and os.environ.get("TERM") != "dumb"
-
-
-def _painter(columns: int, ascii_only: bool, *, once: bool) -> Painter:
-    colour = not os.environ.get("NO_COLOR")
-    # A frame that stays in the scrollback has no cursor to show, so NO_COLOR means plain text.
-    return Painter(max(columns, 20), ascii_only, _is_styled() and (colour or not once), colour)
-
-
 def _live(box: Mailbox, app: App, ascii_only: bool) -> None:
     keys, shown, refreshed = Keys(), "", time.monotonic()
     with terminal.raw_keys():
@@ -84,13 +75,14 @@ def _live(box: Mailbox, app: App, ascii_only: bool) -> None:
                     app.refresh()
                     refreshed = time.monotonic()
                 columns, rows = os.get_terminal_size(1)
-                lines = app.frame(_painter(columns or 80, ascii_only, once=False), rows or 24)
-                screen = "".join(f"\x1b[{row};1H\x1b[2K{line}" for row, line in enumerate(lines, 1))
+                sheet = Sheet(columns or 80, colour=not os.environ.get("NO_COLOR"), ascii_only=ascii_only)
+                app.draw(sheet, rows or 24)
+                screen = "".join(f"\x1b[{row};1H\x1b[2K{line}" for row, line in enumerate(sheet.lines, 1))
                 if screen != shown:
                     bell = "\a" if app.has_news_for_a_person() else ""
                     write(screen + bell)
                     shown = screen
-                for key in keys.feed(terminal.read_keys(0.25), app.takes_text):
+                for key in keys.feed(terminal.read_keys(0.25), takes_text=app.prompt is not None):
                     app.press(key)
         except EOFError:
             pass
@@ -100,10 +92,9 @@ def _live(box: Mailbox, app: App, ascii_only: bool) -> None:
 
 
 def show(box: Mailbox, person: str, project: str | None, once: bool, ascii_only: bool) -> None:
-    if not once and os.isatty(0) and _is_styled():
+    if not once and os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb":
         _live(box, App(box, person, project), ascii_only)
         return
-    size = shutil.get_terminal_size()
-    paint, rows = _painter(size.columns or 80, ascii_only, once=True), size.lines or 24
-    frame = Frame(paint, box.snapshot(project=project), inbox_of(box, person, project), None)
-    write("\n".join(frame.lines(max(rows - 1, 1))) + "\n")
+    sheet, rows = for_stream(1, ascii_only), shutil.get_terminal_size().lines or 24
+    Frame(box, person, project).draw(sheet, max(rows - 1, 1))
+    write(sheet.text())
