@@ -8,7 +8,7 @@ from agent_mail.base.session import Session
 from agent_mail.person import log, queries, status, thread
 from agent_mail.person.records import AgentView
 from agent_mail.team import events, states
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 _START_RUN = "Its run has stopped. Start agent-mail run again with the same line, and it goes on."
 
@@ -18,7 +18,7 @@ def agent_view(session: Session, *, agent: str, name: str) -> AgentView | None:
     """What the person `agent` sees of `name`. None if the mailbox has never seen that."""
     db = session.db
     with session.reading() as now:
-        today = Obligations(session, now)
+        today = OpenWork(session, now)
         rows = status.rows(session, today, today.open("both", name), name, None)
         if not rows:
             return None

@@ -24,11 +24,10 @@ from agent_mail.mail.channels import NOTIFY
 from agent_mail.person import needs
 from agent_mail.person.needs import Need
 from agent_mail.system import commands, process
-from agent_mail.team import events
 from agent_mail.work import questions
 from agent_mail.work.ladder import Climb
 from agent_mail.work.obligations import Task
-from agent_mail.work.today import LOOK_AGAIN, Obligations
+from agent_mail.work.open_work import LOOK_AGAIN, OpenWork
 
 # Outlasts the notify command's time limit and two full waits for the write lock.
 _CLAIM = 90 * times.SECOND
@@ -44,7 +43,7 @@ class Reached:
     def __init__(self, session: Session, now: int) -> None:
         self._session = session
         self.now = now
-        self.obligations = Obligations(session, now)
+        self.obligations = OpenWork(session, now)
         work = self.obligations.open("both")
         self.has_work = any(not (climb.is_paused or needs.awaits_review(climb)) for climb in work)
         self.all: list[Climb] = []
@@ -94,7 +93,7 @@ class Reached:
     def claim(self, channel: str, due: list[Need], length: int = _CLAIM) -> None:
         for need in due:
             if need.climb:
-                events.record_stall(self.obligations, need.climb)
+                self.obligations.record_stall(need.climb)
             channels.update_alert(self._session.db, channel, need.id, not_before=self.now + length)
 
     def without_relay(self) -> list[str]:
@@ -175,7 +174,7 @@ def raise_due(session: Session) -> int | None:
 def alert_entry(session: Session, *, id: str) -> Alert | None:
     """What the command is told, or None if it has been closed meanwhile."""
     with session.reading() as now:
-        obligations = Obligations(session, now)
+        obligations = OpenWork(session, now)
         climb = obligations.get(visibility.find(session, id, now)["id"])
         if climb is None or not climb.obligation.is_open or not visibility.sees_obligation(session, climb):
             return None
@@ -194,7 +193,7 @@ def alert_entry(session: Session, *, id: str) -> Alert | None:
 def alert_done(session: Session, *, id: str, failure: str | None = None) -> str | None:
     """Record how the command did. After a success, claims the next one that waits."""
     with session.writing() as now:
-        climb = Obligations(session, now).get(visibility.find(session, id, now)["id"])
+        climb = OpenWork(session, now).get(visibility.find(session, id, now)["id"])
         if climb:
             settle(session, NOTIFY, [climb.obligation.id], now, failure, climb.obligation.interval)
         return None if failure else claim_for_notify(session, Reached(session, now))

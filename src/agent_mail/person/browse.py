@@ -23,7 +23,7 @@ from agent_mail.person.thread import as_sent
 from agent_mail.team import agents, states
 from agent_mail.team.events import Act
 from agent_mail.work import jobs, store, tasks
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 _PAGE = 50
 # Keyboards that curl quotation marks do so unasked.
@@ -129,7 +129,7 @@ def board(
         heads = [task for task in wanted.values() if task.job is None or (agent and task.job not in wanted)]
         if not state:
             heads.sort(key=lambda task: task.created)
-        today = Obligations(session, now)
+        today = OpenWork(session, now)
         listed = [each for head in heads[:limit] for each in (head, *jobs.parts(db, head.id, now))]
         return {"tasks": [tasks.row(today, task) for task in listed], "left": max(len(heads) - limit, 0)}
 

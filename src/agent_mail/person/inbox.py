@@ -16,7 +16,7 @@ from agent_mail.team import agents
 from agent_mail.team.states import Look
 from agent_mail.work.ladder import Climb
 from agent_mail.work.obligations import Task
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 _WORST_FIRST = get_args(Tone)
 _LONG_UNREAD = times.HOUR
@@ -36,7 +36,7 @@ def _row(need: Need) -> NeedRow:
     }
 
 
-def _answered(today: Obligations, climb: Climb, person: str) -> Need | None:
+def _answered(today: OpenWork, climb: Climb, person: str) -> Need | None:
     """Of work that is not in "Needs you"."""
     work = climb.obligation
     if isinstance(work, Task):
@@ -48,14 +48,14 @@ def _answered(today: Obligations, climb: Climb, person: str) -> Need | None:
     return needs.work_row(today, climb, climb.asker, Look(label, "plain"))
 
 
-def _troubled_work(today: Obligations, climb: Climb) -> Need | None:
+def _troubled_work(today: OpenWork, climb: Climb) -> Need | None:
     work = climb.obligation
     if today.deadlock(climb):
         return needs.work_row(today, climb, climb.asker, Look("deadlock", "bad"))
     return needs.trouble_row(today, climb, work.assignee if isinstance(work, Task) else work.recipient)
 
 
-def _missed(today: Obligations, team: list[str], work: list[Climb]) -> list[Need]:
+def _missed(today: OpenWork, team: list[str], work: list[Climb]) -> list[Need]:
     """Those who have gone. One that ended in order, with nothing left for it to do, is no trouble."""
     involved = {name for climb in work if not needs.awaits_review(climb) for name in needs.parties(climb)}
     found = []
@@ -66,7 +66,7 @@ def _missed(today: Obligations, team: list[str], work: list[Climb]) -> list[Need
     return found
 
 
-def _not_reading(today: Obligations, project: str | None, listed: set[str]) -> list[Need]:
+def _not_reading(today: OpenWork, project: str | None, listed: set[str]) -> list[Need]:
     """Those who have long left mail unread. A name that has never been started is among them."""
     found = []
     for agent in agents.listed(today.db):
@@ -80,11 +80,11 @@ def _not_reading(today: Obligations, project: str | None, listed: set[str]) -> l
     return found
 
 
-def _pauses(today: Obligations, project: str | None) -> list[str]:
+def _pauses(today: OpenWork, project: str | None) -> list[str]:
     return [target for target in today.pauses.targets() if target == "*" or needs.is_in(project, target)]
 
 
-def _thread_of(today: Obligations, message_id: str, known: dict[str, str]) -> str:
+def _thread_of(today: OpenWork, message_id: str, known: dict[str, str]) -> str:
     """The nearest question or task at or above a message, or else the first message of its thread."""
     current, walked = queries.first_copy(today.db, message_id), set()
     while current not in known:
@@ -100,7 +100,7 @@ def _thread_of(today: Obligations, message_id: str, known: dict[str, str]) -> st
     return known[current]
 
 
-def _by_thread(today: Obligations, found: list[Need], answered: set[str]) -> list[NeedRow]:
+def _by_thread(today: OpenWork, found: list[Need], answered: set[str]) -> list[NeedRow]:
     """A thread's mail shares one row: that of its question or task, or else one that names its newest mail."""
     rows = {need.id: _row(need) for need in needs.without_repeats(found) if need.kind != "mail"}
     threads: dict[str, str] = {}
@@ -130,7 +130,7 @@ def _worst_first(rows: list[NeedRow]) -> list[NeedRow]:
 def inbox(session: Session, *, agent: str, project: str | None = None, limit: int = 100) -> Overview:
     db = session.db
     with session.reading() as now:
-        today = Obligations(session, now)
+        today = OpenWork(session, now)
         work = [climb for climb in today.open("both") if needs.is_in(project, *needs.parties(climb))]
         team = [name for name in agents.active(db) if needs.is_in(project, name) and not names.is_person(name)]
         found = needs.find(session, today, work, agent, project)

@@ -15,7 +15,7 @@ from agent_mail.team import agents, events
 from agent_mail.work import questions
 from agent_mail.work.ladder import Climb
 from agent_mail.work.obligations import Task
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 _USUAL_LIMIT = 50
 _DIGEST_ROWS = 5
@@ -48,11 +48,11 @@ def _parties(session: Session, agent: str | None, project: str | None) -> list[s
     return [name for name in dict.fromkeys(found) if project in (None, names.project_of(name))]
 
 
-def _unrecorded_stalls(today: Obligations) -> list[events.EventRow]:
+def _unrecorded_stalls(today: OpenWork) -> list[events.EventRow]:
     """Each has the time that it would be stored under, since paging goes by time."""
     found: dict[int, events.EventRow] = {}
     for climb in today.open("both"):
-        if event := events.stall_event(today, climb):
+        if event := today.stall_event(climb):
             at = events.free_time(today.db, event["at"], found)
             found[at] = {**event, "at": at}
     return list(found.values())
@@ -65,7 +65,7 @@ class _Query:
         self, session: Session, now: int, agent: str | None, project: str | None, about: str | None, before: int
     ) -> None:
         self._session = session
-        self.today = Obligations(session, now)
+        self.today = OpenWork(session, now)
         self.parties = _parties(session, agent, project)
         self.about = about and self.today.require(visibility.find(session, about, now)["id"]).obligation.id
         self._before = before
@@ -93,7 +93,7 @@ def _visible(session: Session, found: list[events.EventRow]) -> list[events.Even
     return [event for event in found if session.is_party(event["agent"], event["other"])]
 
 
-def _steps_for_task(today: Obligations, task: Task, person: str, short_id: str) -> list[Step]:
+def _steps_for_task(today: OpenWork, task: Task, person: str, short_id: str) -> list[Step]:
     if task.assignee == person and task.state in ("offered", "working", "blocked"):
         return list(knocks.ways_for_assignee(task, person, short_id).values())
     if task.state == "done":
@@ -102,7 +102,7 @@ def _steps_for_task(today: Obligations, task: Task, person: str, short_id: str) 
     return [Step("reply", person, short_id, body="TEXT"), *steps] if task.state == "blocked" else steps
 
 
-def _steps(today: Obligations, need: Need) -> list[Step]:
+def _steps(today: OpenWork, need: Need) -> list[Step]:
     """An agent that is held up gets no command, since it is freed in its own terminal."""
     if need.climb is None:
         return [Step("receive", need.person)] if need.kind == "mail" else []
@@ -118,7 +118,7 @@ def _steps(today: Obligations, need: Need) -> list[Step]:
     return [Step("reply", need.person, short_id, body="TEXT")]
 
 
-def _need_row(session: Session, today: Obligations, need: Need) -> records.Need:
+def _need_row(session: Session, today: OpenWork, need: Need) -> records.Need:
     row: records.Need = {
         "kind": need.kind,
         "id": need.id,
@@ -144,7 +144,7 @@ def _last_of_each(found: list[events.EventRow]) -> list[events.EventRow]:
     return list(last.values())
 
 
-def _finished(today: Obligations, found: list[events.EventRow]) -> list[events.EventRow]:
+def _finished(today: OpenWork, found: list[events.EventRow]) -> list[events.EventRow]:
     """The report on each task that is still done, with `state` saying whether it has been accepted."""
     reports = [event for event in found if event["kind"] == "reported" and event["details"].get("state") == "done"]
     finished: list[events.EventRow] = []
@@ -165,7 +165,7 @@ def _decided(found: list[events.EventRow]) -> list[events.EventRow]:
     return _last_of_each(list(filter(is_decision, found)))
 
 
-def _still_stalled(today: Obligations, climb: Climb) -> bool:
+def _still_stalled(today: OpenWork, climb: Climb) -> bool:
     """A pause silences a stall, but does not end it."""
     stall = today.stalls.of(climb.obligation)
     if climb.is_paused:
@@ -174,7 +174,7 @@ def _still_stalled(today: Obligations, climb: Climb) -> bool:
     return trouble is not None and trouble.is_stall
 
 
-def _stalled(today: Obligations, found: list[events.EventRow]) -> list[events.EventRow]:
+def _stalled(today: OpenWork, found: list[events.EventRow]) -> list[events.EventRow]:
     """A stall that has ended says so, or it would pass for today's trouble."""
     stalled: list[events.EventRow] = []
     for event in _last_of_each([event for event in found if event["kind"] == "stalled"]):

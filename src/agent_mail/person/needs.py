@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from agent_mail.base.session import Session
     from agent_mail.team.states import Verdict
     from agent_mail.work.ladder import Climb
-    from agent_mail.work.today import Obligations
+    from agent_mail.work.open_work import OpenWork
 
 _LONGEST_SUBJECT = 200
 
@@ -65,7 +65,7 @@ def awaits_review(climb: Climb) -> bool:
     return isinstance(work, Task) and work.state == "done" and names.is_person(work.sender)
 
 
-def work_row(today: Obligations, climb: Climb, agent: str, look: Look, since: int | None = None) -> Need:
+def work_row(today: OpenWork, climb: Climb, agent: str, look: Look, since: int | None = None) -> Need:
     work = climb.obligation
     kind: NeedKind = "task" if isinstance(work, Task) else "question"
     need = Need(kind, work.id, agent, work.subject, look, since or work.asked, questions.headline(today, climb))
@@ -77,7 +77,7 @@ def agent_row(verdict: Verdict) -> Need:
     return Need("agent", verdict.agent, verdict.agent, "", verdict.state, verdict.since, verdict.why)
 
 
-def trouble_row(today: Obligations, climb: Climb, agent: str) -> Need | None:
+def trouble_row(today: OpenWork, climb: Climb, agent: str) -> Need | None:
     """Work that is not moving. Where the state of `agent` is the cause, and needs a person, it goes by that."""
     trouble = today.trouble(climb)
     if trouble is None:
@@ -88,7 +88,7 @@ def trouble_row(today: Obligations, climb: Climb, agent: str) -> Need | None:
     return work_row(today, climb, agent, look, trouble.since)
 
 
-def _of_question(today: Obligations, climb: Climb, person: str | None, has_reached: bool) -> Need | None:
+def _of_question(today: OpenWork, climb: Climb, person: str | None, has_reached: bool) -> Need | None:
     question, last_word = climb.obligation, today.last_word(climb)
     is_own = climb.asker == person if person else names.is_person(climb.asker)
     if is_own and last_word.answered_at is not None:
@@ -103,7 +103,7 @@ def _of_question(today: Obligations, climb: Climb, person: str | None, has_reach
     return work_row(today, climb, climb.asker, look)
 
 
-def answered_at(today: Obligations, task: Task) -> int | None:
+def answered_at(today: OpenWork, task: Task) -> int | None:
     """When a person answered a blocked task. One that stays blocked all the same comes back to them."""
     if task.state != "blocked":
         return None
@@ -115,7 +115,7 @@ def answered_at(today: Obligations, task: Task) -> int | None:
     return None
 
 
-def _of_task(today: Obligations, climb: Climb, task: Task, person: str | None, has_reached: bool) -> Need | None:
+def _of_task(today: OpenWork, climb: Climb, task: Task, person: str | None, has_reached: bool) -> Need | None:
     is_own = task.assignee in own_names(person) if person else names.is_person(task.assignee)
     if is_own and task.state in ("offered", "working", "blocked"):
         need = work_row(today, climb, task.sender, Look("task for you", "warn"))
@@ -129,7 +129,7 @@ def _of_task(today: Obligations, climb: Climb, task: Task, person: str | None, h
     return in_trouble or work_row(today, climb, task.assignee, Look(task.state, "bad"))
 
 
-def of_work(today: Obligations, work: list[Climb], person: str | None) -> list[Need]:
+def of_work(today: OpenWork, work: list[Climb], person: str | None) -> list[Need]:
     """What has climbed to the person, answers to their own questions, and the tasks that they were given."""
     found = []
     for climb in work:
@@ -148,7 +148,7 @@ def of_work(today: Obligations, work: list[Climb], person: str | None) -> list[N
     return found
 
 
-def gone_from(today: Obligations, climb: Climb) -> list[str]:
+def gone_from(today: OpenWork, climb: Climb) -> list[str]:
     """The agents of a question or task, if it is the turn of one of them and all have gone."""
     work = climb.obligation
     is_waiting = isinstance(work, Task) and work.state == "waiting"
@@ -160,7 +160,7 @@ def gone_from(today: Obligations, climb: Climb) -> list[str]:
     return [agent for agent in concerned if today.stalls.verdict(agent).name != "left"]
 
 
-def of_deserted_work(session: Session, today: Obligations, work: list[Climb], project: str | None) -> list[Need]:
+def of_deserted_work(session: Session, today: OpenWork, work: list[Climb], project: str | None) -> list[Need]:
     """One need for all the work and people's mail that no agent is left to move or read, as when `run` has died."""
     found = {agent for climb in work for agent in gone_from(today, climb)}
     for agent in queries.with_unread_from_people(today.db):
@@ -177,7 +177,7 @@ def of_deserted_work(session: Session, today: Obligations, work: list[Climb], pr
     return [need]
 
 
-def _of_agents(session: Session, today: Obligations, listed: list[Need], project: str | None) -> list[Need]:
+def _of_agents(session: Session, today: OpenWork, listed: list[Need], project: str | None) -> list[Need]:
     """Those whose state needs a person, with or without open work."""
     stalled = {today.stalled_agent(need.climb): need.id for need in listed if need.climb}
     found = []
@@ -209,7 +209,7 @@ def _of_mail(session: Session, person: str | None, project: str | None, only_unt
 
 def find(
     session: Session,
-    today: Obligations,
+    today: OpenWork,
     work: list[Climb],
     person: str | None,
     project: str | None = None,

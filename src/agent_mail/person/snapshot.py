@@ -15,7 +15,7 @@ from agent_mail.team.states import STATES
 from agent_mail.work import questions, tasks
 from agent_mail.work.ladder import Climb
 from agent_mail.work.obligations import Question, Task
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 _RECENT = 50
 _CROWD = 20
@@ -58,7 +58,7 @@ def _arranged(rows: list[AgentRow]) -> list[AgentRow]:
     return _as_tree([row for row in rows if row["agent"] in first]) + _as_tree(idle)
 
 
-def _agents(session: Session, today: Obligations, work: list[Climb], project: str | None) -> list[AgentRow]:
+def _agents(session: Session, today: OpenWork, work: list[Climb], project: str | None) -> list[AgentRow]:
     asked = [climb.obligation for climb in work if isinstance(climb.obligation, Question)]
     halted = {question.sender for question in asked if question.blocks == "halted"}
     found: list[AgentRow] = []
@@ -70,7 +70,7 @@ def _agents(session: Session, today: Obligations, work: list[Climb], project: st
     return _arranged(found)
 
 
-def _question(session: Session, today: Obligations, climb: Climb) -> QuestionRow:
+def _question(session: Session, today: OpenWork, climb: Climb) -> QuestionRow:
     question = climb.obligation
     return {
         **questions.entry(session, today, climb),
@@ -100,7 +100,7 @@ def _warnings(session: Session, project: str | None, now: int) -> list[str]:
 @operation(arguments.PROJECT, retry="safe", callers=("key", "page"))
 def snapshot(session: Session, *, project: str | None = None) -> Snapshot:
     with session.reading() as now:
-        today = Obligations(session, now)
+        today = OpenWork(session, now)
         work = [climb for climb in today.open("both") if visibility.sees_obligation(session, climb)]
         here = [climb for climb in work if needs.is_in(project, *needs.parties(climb))]
         # A task counts among the questions once it needs a person.

@@ -9,7 +9,7 @@ from agent_mail.base.names import is_person
 from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.team import agents, conversations, states
 from agent_mail.work.obligations import Question
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _STATUS = "agent unread unacked watching last_seen watch_state released_at coordinator owes awaits activity state"
 
 
-def _troubles(today: Obligations, work: list[Climb]) -> dict[str, str]:
+def _troubles(today: OpenWork, work: list[Climb]) -> dict[str, str]:
     """For each agent whose own work has stalled, the cause of the first, and how many more there are."""
     found: dict[str, list[str]] = {}
     for climb in work:
@@ -53,7 +53,7 @@ def _doing(session: Session, agent: str, now: int) -> Doing | None:
     return found
 
 
-def _row(session: Session, today: Obligations, agent: str, owes: int, awaits: int) -> Status:
+def _row(session: Session, today: OpenWork, agent: str, owes: int, awaits: int) -> Status:
     unread, unacked = agents.counts(session.db, agent)
     facts, watches = agents.get(session.db, agent), session.watches(agent, today.now)
     verdict = states.verdict(session, agent, today.now, watches)
@@ -81,9 +81,7 @@ def _row(session: Session, today: Obligations, agent: str, owes: int, awaits: in
     return row
 
 
-def rows(
-    session: Session, today: Obligations, work: list[Climb], only: str | None, project: str | None
-) -> list[Status]:
+def rows(session: Session, today: OpenWork, work: list[Climb], only: str | None, project: str | None) -> list[Status]:
     """`work` is the open questions and tasks that the rows count."""
     asked = [climb for climb in work if isinstance(climb.obligation, Question)]
     owes = Counter(agent for climb in asked for agent in climb.holders)
@@ -134,7 +132,7 @@ def rows(
 )
 def status(session: Session, *, agent: str | None = None, project: str | None = None) -> list[Status]:
     with session.reading() as now:
-        today = Obligations(session, now)
+        today = OpenWork(session, now)
         found = rows(session, today, today.open("both", agent), agent, project)
     for row in found:
         if "doing" in row and not agent:

@@ -14,11 +14,11 @@ from agent_mail.person import answer, log, needs, queries
 from agent_mail.person.records import Closing, Link, Patch, QuestionInThread, Right, SentMessage, TaskInThread, Thread
 from agent_mail.system.commands import shell_line
 from agent_mail.team import events
-from agent_mail.team.events import Act, stall_event
+from agent_mail.team.events import Act
 from agent_mail.work import asking, jobs, questions, retract, store, tasks
 from agent_mail.work.ladder import Climb
 from agent_mail.work.obligations import Obligation, Question, Task
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 
 def as_sent(session: Session, first_id: str, now: int, reader: Collection[str] = ()) -> SentMessage:
@@ -80,7 +80,7 @@ def _merge_command(task: Task) -> str | None:
     return shell_line(["git", "merge", result["branch"]])
 
 
-def _task(today: Obligations, task: Task, person: str) -> TaskInThread:
+def _task(today: OpenWork, task: Task, person: str) -> TaskInThread:
     obstacles = [task.blocked_on] if task.blocked_on and task.state == "blocked" else []
     is_begun = task.state not in ("waiting", "offered")  # A report from before a move or a reopening no longer holds.
     return {
@@ -98,7 +98,7 @@ def _task(today: Obligations, task: Task, person: str) -> TaskInThread:
     }
 
 
-def question(session: Session, today: Obligations, climb: Climb, person: str) -> QuestionInThread:
+def question(session: Session, today: OpenWork, climb: Climb, person: str) -> QuestionInThread:
     return {
         **questions.entry(session, today, climb),
         "may": _rights(climb, person),
@@ -107,15 +107,15 @@ def question(session: Session, today: Obligations, climb: Climb, person: str) ->
     }
 
 
-def _history(today: Obligations, climb: Climb) -> list[Event]:
+def _history(today: OpenWork, climb: Climb) -> list[Event]:
     """Oldest first, with a stall that nobody has recorded yet."""
     found = events.latest(today.db, 0, events.LATEST, events.LATEST, climb.obligation.id)
-    if stall := stall_event(today, climb):
+    if stall := today.stall_event(climb):
         found.append(stall)
     return [log.shown(event) for event in sorted(found, key=lambda event: event["at"])]
 
 
-def _message(session: Session, today: Obligations, message_id: str, person: str) -> SentMessage:
+def _message(session: Session, today: OpenWork, message_id: str, person: str) -> SentMessage:
     shown, work = as_sent(session, message_id, today.now, needs.own_names(person)), today.stalls.stored(message_id)
     if isinstance(work, Question):
         shown["question"] = question(session, today, today.of(work), person)
@@ -125,7 +125,7 @@ def _message(session: Session, today: Obligations, message_id: str, person: str)
 
 
 def _messages(
-    session: Session, today: Obligations, person: str, root: str, kept: set[str | None], limit: int
+    session: Session, today: OpenWork, person: str, root: str, kept: set[str | None], limit: int
 ) -> list[SentMessage]:
     """The last `limit`, the `kept` ones, open questions, and all that the person has not read."""
     own = needs.own_names(person)
@@ -147,7 +147,7 @@ def _messages(
 def thread(session: Session, *, agent: str, id: str, limit: int = 50) -> Thread:
     db = session.db
     with session.reading() as now:
-        today = Obligations(session, now)
+        today = OpenWork(session, now)
         given = messages.find(db, id)
         path = _path_up(session, queries.first_copy(db, given["id"]))
         opened, root = path[0], path[-1]

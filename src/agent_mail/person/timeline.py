@@ -15,7 +15,7 @@ from agent_mail.person import queries
 from agent_mail.person.records import Period, Timeline
 from agent_mail.team import events
 from agent_mail.work.obligations import ASKER_LOOKS
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 # Each kind of period, with its name for a person.
 KINDS = {
@@ -68,7 +68,7 @@ def _stall(agent: str, about: str, subject: str, start: int, end: int | None) ->
     return {"agent": agent, "kind": "stall", "subject": str(subject), "start": start, "end": end, "id": about}
 
 
-def _stalls(today: Obligations, since: int) -> list[Period]:
+def _stalls(today: OpenWork, since: int) -> list[Period]:
     """Nothing records when a stall ends, so a past one runs to the next event, and may have been shorter."""
     present: dict[str, Period] = {}
     for climb in today.open("both"):
@@ -97,7 +97,7 @@ def _turns(db: Database, since: int) -> Iterator[Period]:
         yield period
 
 
-def _failures(today: Obligations, since: int, turns: list[Period]) -> Iterator[Period]:
+def _failures(today: OpenWork, since: int, turns: list[Period]) -> Iterator[Period]:
     """A limit of the account lasts until the agent's next event. Under `run`, another failure has its turn."""
     has_turns = {turn["agent"] for turn in turns}
     ends: dict[str, int] = {}
@@ -132,7 +132,7 @@ def timeline(
         ]
 
     with session.reading() as now:
-        today = Obligations(session, now)
+        today = OpenWork(session, now)
         start = times.since(since, now) if since else None
         if start is None:
             start = min([now - times.HOUR, *(each["start"] for each in going_on_after(now - times.DAY))])

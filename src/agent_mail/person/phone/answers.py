@@ -23,8 +23,8 @@ from agent_mail.team import agents
 from agent_mail.team.agents import Pauses
 from agent_mail.work import assign, jobs, pause, report, resolve, retract, store
 from agent_mail.work.obligations import Obligation, Task
+from agent_mail.work.open_work import OpenWork
 from agent_mail.work.questions import choices
-from agent_mail.work.today import Obligations
 
 _ROWS = 4
 _SUBJECT = 40
@@ -104,7 +104,7 @@ class _Message:
     def _find(self, given: str) -> tuple[str, Obligation | None]:
         with self._session.reading() as now:
             message_id = messages.find(self._session.db, given)["id"]
-            climb = Obligations(self._session, now).get(message_id)
+            climb = OpenWork(self._session, now).get(message_id)
         return message_id, climb.obligation if climb else None
 
     def _reply(self, message_id: str, obligation: Obligation | None, words: str) -> str | None:
@@ -177,7 +177,7 @@ class _Message:
         db = self._session.db
         with self._session.reading() as now:
             message_id = messages.find(db, given)["id"]
-            offered = wording.buttons(Obligations(self._session, now).get(message_id))
+            offered = wording.buttons(OpenWork(self._session, now).get(message_id))
             expected = channels.alert(db, self._person, message_id)["secret"]
         if word not in offered or not hmac.compare_digest(secret, expected or ""):
             raise _refusal("That button is out of date: things have moved on since its push.")

@@ -13,7 +13,7 @@ from agent_mail.person.phone.line import Line, Push
 from agent_mail.work import questions
 from agent_mail.work.ladder import Climb
 from agent_mail.work.obligations import Task, facts_in_words
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 _MOST_BUTTONS = 3
 _LABEL = 30
@@ -86,7 +86,7 @@ def _signed(sender: str, via: str | None) -> str:
 class _Paragraph:
     """What there is to say of one need."""
 
-    def __init__(self, today: Obligations, need: Need) -> None:
+    def __init__(self, today: OpenWork, need: Need) -> None:
         self.short_id = "" if need.kind == "agent" else messages.short_id(today.db, need.id)
         self.headline, self.subject, self.body = need.why, "", ""
         self.remarks: list[str] = []
@@ -97,7 +97,7 @@ class _Paragraph:
             self.headline = f"Mail from {_signed(mail['sender'], mail.get('via'))}"
             self.subject, self.body = mail["subject"], str(mail["body"])
 
-    def _of_work(self, today: Obligations, climb: Climb) -> None:
+    def _of_work(self, today: OpenWork, climb: Climb) -> None:
         obligation = climb.obligation
         self.subject = obligation.subject
         self.choices = questions.choices(obligation)
@@ -163,7 +163,7 @@ def _how_to_answer(line: Line, paragraphs: list[_Paragraph]) -> list[str]:
     return [f"To answer, send: {paragraphs[0].short_id if len(paragraphs) == 1 else 'ID'} YOUR ANSWER"]
 
 
-def compose(today: Obligations, line: Line, needs: list[Need], secret: str | None) -> Push:
+def compose(today: OpenWork, line: Line, needs: list[Need], secret: str | None) -> Push:
     """A `secret` gives it buttons. Only a push of one need may have them, so that a tap answers what is shown."""
     paragraphs = [_Paragraph(today, need) for need in needs[:_MOST_SHOWN]]
     title = cut(paragraphs[0].headline if len(needs) == 1 else _title_of_many(needs), _TITLE)
