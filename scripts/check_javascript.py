@@ -8,6 +8,7 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
+import page_types
 from environments import ROOT, run
 
 SETTINGS = ROOT / "scripts" / "javascript"
@@ -40,6 +41,7 @@ def main() -> None:
     # ESLint looks for the packages that its configuration imports beside that file.
     configuration = shutil.copy(SETTINGS / "eslint.config.js", folder)
     run("node", folder / "node_modules/eslint/bin/eslint.js", "--config", configuration, "--max-warnings=0", ".")
+    page_types.write()
     run("node", folder / "node_modules/typescript/bin/tsc", "--project", SETTINGS)
     run("node", "--no-warnings", "--test-reporter=dot", "tests/markdown/compare.mjs", folder)
 

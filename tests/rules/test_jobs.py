@@ -8,6 +8,7 @@ from support import column, rule
 from agent_mail import text
 from agent_mail.person.alerts import Reached
 from agent_mail.person.sheet import Sheet
+from agent_mail.person.terminal.frame import Frame
 from agent_mail.run import jobs
 from agent_mail.work.jobs import patch
 
@@ -270,3 +271,15 @@ def test_another_key_can_neither_judge_a_claim_nor_read_a_job(mail, run):
     mail.report("web:guest", own, state="done")
     guest.judge("web:guest", result=LANDED)
     assert "may not be on the job's branch" in row(mail, own)["result"]["note"]
+
+
+@rule("dashboards 15")
+def test_the_terminal_view_shows_a_jobs_result_and_does_not_sign_a_refusal_as_the_person(mail, run):
+    job = assign(mail, LEAD, "job", ME)
+    claim(mail, run, LEAD, job)
+    run.judge(LEAD, why="It is red.", counts=True)
+    land(mail, run, LEAD, job)
+    sheet = Sheet(120, colour=False)
+    Frame(mail, ME, None).draw(sheet, 40)
+    assert "job (1 file, +3 -1; check passed; ccccccc on job" in sheet.text()
+    assert f"{LEAD} as {ME}" in sheet.text()

@@ -4,6 +4,7 @@ import pytest
 from support import column, rule
 
 from agent_mail import Mailbox, MailError
+from agent_mail.person.browse import event_page
 from agent_mail.person.browse import mail as browse_mail
 from agent_mail.person.inbox import inbox as persons_inbox
 from agent_mail.person.thread import thread as thread_view
@@ -76,3 +77,13 @@ def test_a_thread_names_whom_a_reply_will_really_reach(box):
     promised = box.call(thread_view, agent=ME, id=task)["reply"]
     receipt = box.reply(ME, promised["id"], body="Use gzip")
     assert promised["to"] + promised["copied"] == column(receipt["copies"], "recipient") == ["a:db", "a:lead", "a:qa"]
+
+
+@rule("dashboards 10")
+@pytest.mark.parametrize("wanted", [{}, {"project": "a"}, {"agent": "a:dev"}])
+def test_a_page_counts_all_the_mail_and_events_that_are_older(mail, wanted):
+    for number in range(600):
+        mail.assign(sender="a:lead", to="a:dev", cc=["a:qa"], subject=f"task {number}")
+    assert mail.call(browse_mail, **wanted)["left"] == mail.call(browse_mail, words="task", **wanted)["left"] == 550
+    page = mail.call(event_page, **wanted)
+    assert (page["events"], page["left"]) == (mail.log(**wanted)["events"], 550)

@@ -13,7 +13,7 @@ from agent_mail.harness.hook.answer import hook_event
 from agent_mail.mail import channels
 from agent_mail.person.alerts import Reached
 from agent_mail.person.phone import answers, line, ntfy, relay, wording
-from agent_mail.person.phone.line import Line
+from agent_mail.person.phone.line import PhoneLine
 from agent_mail.person.phone.pushes import Alarm, Pusher, waiting_replies
 from agent_mail.system import commands, process
 
@@ -50,7 +50,7 @@ class Phone:
     def __init__(self, mail, clock):
         mail.phone(ME, URL, typed=True)
         self.session, self.clock = mail.link, clock
-        self.line = Line(URL, None, opted_in=True)
+        self.line = PhoneLine(URL, None, opted_in=True)
         self.topic, self.pusher = self.line.topic, Pusher(self.session, ME, self.line)
         self.alarm = Alarm(self.session, self.line)
         self.ids = itertools.count()

@@ -10,7 +10,7 @@ from support import ROOT
 
 from agent_mail.base.environment import HARNESSES
 
-# The dashboards are programs that use the library and the text, so they stand above those, and the rest of `person` below.
+# The dashboards use the library and the text, so they stand above those, and the rest of `person` below.
 LAYERS = """__main__ cli calls person.view person.page person.terminal text describe run harness mailbox
     remote care person inbox work mail team base system"""
 PACKAGE = ROOT / "src" / "agent_mail"

@@ -69,7 +69,7 @@ _OPERATIONS = {
     "person.thread": "thread patch",
     "person.answer": "answer",
     "person.agent": "agent_view",
-    "person.browse": "mail board audience",
+    "person.browse": "mail event_page board audience",
     "person.timeline": "timeline",
     "person.alerts": "alert_entry alert_done",
     "person.phone.topics": "phone",

@@ -1,13 +1,10 @@
-"""Paging through all mail and all tasks, searching, and trying out whom a message would reach."""
+"""Paging through all mail, events and tasks, searching, and trying out whom a message would reach."""
 
 from __future__ import annotations
 
-import heapq
 import re
-from collections.abc import Generator
-from contextlib import closing
 
-from agent_mail.base import arguments, limits, names
+from agent_mail.base import arguments, limits
 from agent_mail.base.db import Database
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, operation
@@ -15,12 +12,11 @@ from agent_mail.base.records import TaskState
 from agent_mail.base.session import Session
 from agent_mail.mail import messages, notices, search
 from agent_mail.mail.outgoing import Draft
-from agent_mail.mail.search import excerpt
 from agent_mail.mail.waiting import EVERYTHING
-from agent_mail.person import queries
-from agent_mail.person.records import MOST_COUNTED, Audience, Board, MailPage
+from agent_mail.person import log, queries
+from agent_mail.person.records import Audience, Board, EventPage, MailPage
 from agent_mail.person.thread import as_sent
-from agent_mail.team import agents, states
+from agent_mail.team import agents, events, states
 from agent_mail.team.events import Act
 from agent_mail.work import jobs, store, tasks
 from agent_mail.work.open_work import OpenWork
@@ -28,8 +24,6 @@ from agent_mail.work.open_work import OpenWork
 _PAGE = 50
 # Keyboards that curl quotation marks do so unasked.
 _TERM = re.compile(r'["“”„]([^"“”„]*)["“”„]?|([^\s"“”„]+)')
-# Newest first: a message's rowid and id, and the note on it if that is what matched.
-_Candidates = Generator[tuple[int, str, str | None], None, None]
 
 
 def terms_of(words: str) -> list[str]:
@@ -38,33 +32,14 @@ def terms_of(words: str) -> list[str]:
     return [term for term in found if term]
 
 
-def _matches(session: Session, terms: list[str], party: str | None, before: int) -> _Candidates:
-    db, noted = session.db, []
-    for rowid, message_id, note in queries.notes(db):
-        if rowid < before and (not_in_note := [term for term in terms if not search.holds(note, [term])]) != terms:
-            message = messages.load(db, "", rowid)
-            if search.holds(f"{message['subject']}\n{message['body']}", not_in_note):
-                noted.append((rowid, message_id, note))
-    with (
-        closing(search.matching(db, terms, before=before, party=party)) as rows,
-        closing(search.matching(db, terms, before=before, recipient="*")) as broadcasts,
-    ):
-        written = (((row["rowid"], row["id"], None) for row in each) for each in (rows, broadcasts))
-        yield from heapq.merge(noted, *written, key=lambda match: match[0], reverse=True)
-
-
-def _all_mail(session: Session, party: str | None, before: int) -> _Candidates:
-    parties = [*agents.matching(session.db, party), "*"] if party else None
-    with closing(queries.newest_first(session.db, parties, before)) as rows:
-        for rowid, message_id in rows:
-            yield rowid, message_id, None
-
-
-def _concerns(db: Database, first_id: str, party: str) -> bool:
-    parties = [messages.find(db, first_id)["sender"], *(copy["recipient"] for copy in queries.copies(db, first_id))]
-    if any(names.matches(str(name), [party]) for name in parties):
-        return True
-    return "*" in parties and queries.got_broadcast(db, party, first_id)
+def _matches(db: Database, terms: list[str], before: int) -> dict[int | None, str | None]:
+    """The rowid of each message that holds the terms, with the notes on it if they hold some."""
+    found: dict[int | None, str | None] = {row["rowid"]: None for row in search.matching(db, terms, before=before)}
+    for message_id, subject, body, note in queries.notes(db):
+        not_in_note = [term for term in terms if not search.holds(note, [term])]
+        if not_in_note != terms and search.holds(f"{subject}\n{body}", not_in_note):
+            found[messages.rowid_of(db, queries.first_copy(db, message_id))] = note
+    return found
 
 
 @operation(
@@ -81,28 +56,33 @@ def mail(
 ) -> MailPage:
     db, terms = session.db, terms_of(words)
     parties = [each for each in (agent, project and f"{project}:*") if each]
-    party = parties[0] if parties else None
-    candidates = _matches(session, terms, party, before) if terms else _all_mail(session, party, before)
-    with session.reading() as now, closing(candidates):
+    with session.reading() as now:
+        found, notes = queries.sent(db, parties, before), {}
+        if terms:
+            notes = _matches(db, terms, before)
+            found = [rowid for rowid in found if rowid in notes]
         page: MailPage = {"mail": []}
-        counted: set[str] = set()
-        for rowid, message_id, note in candidates:
-            first = queries.first_copy(db, message_id)
-            if first in counted or not all(_concerns(db, first, each) for each in parties):
-                continue
-            counted.add(first)
-            if len(counted) > _PAGE:
-                page.setdefault("before", rowid + 1)
-                page["left"] = len(counted) - _PAGE
-                if page["left"] == MOST_COUNTED:
-                    break
-                continue
-            message = as_sent(session, first, now)
-            message["body"] = excerpt(str(message["body"]), terms)
-            if note:
+        for rowid in found[:_PAGE]:
+            message = as_sent(session, rowid, now)
+            message["body"] = search.excerpt(str(message["body"]), terms)
+            if note := notes.get(rowid):
                 message["note"] = note
             page["mail"].append(message)
-        return page
+    if len(found) > _PAGE:
+        page["before"], page["left"] = found[_PAGE - 1], len(found) - _PAGE
+    return page
+
+
+@operation(arguments.AGENT, arguments.PROJECT, Arg("before", limits.instant), retry="safe", callers=("page",))
+def event_page(
+    session: Session, *, agent: str | None = None, project: str | None = None, before: int = events.LATEST
+) -> EventPage:
+    with session.reading() as now:
+        query = log.Query(session, now, agent, project, None, before)
+        found = query.events(0, _PAGE)
+        party = agent or (f"{project}:*" if project else "*")
+        total = queries.count_events(session.db, party, before) + len(query.unrecorded_stalls(0))
+    return {"events": [log.shown(event) for event in found], "left": total - len(found) if found else 0}
 
 
 @operation(

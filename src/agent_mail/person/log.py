@@ -48,17 +48,7 @@ def _parties(session: Session, agent: str | None, project: str | None) -> list[s
     return [name for name in dict.fromkeys(found) if project in (None, names.project_of(name))]
 
 
-def _unrecorded_stalls(today: OpenWork) -> list[events.EventRow]:
-    """Each has the time that it would be stored under, since paging goes by time."""
-    found: dict[int, events.EventRow] = {}
-    for climb in today.open("both"):
-        if event := today.stall_event(climb):
-            at = events.free_time(today.db, event["at"], found)
-            found[at] = {**event, "at": at}
-    return list(found.values())
-
-
-class _Query:
+class Query:
     """The filters of one call."""
 
     def __init__(
@@ -74,12 +64,19 @@ class _Query:
         is_theirs = self.parties is None or any(party in self.parties for party in parties)
         return is_theirs and self.about in (None, about)
 
+    def unrecorded_stalls(self, since: int) -> list[events.EventRow]:
+        """Each has the time that it would be stored under, since paging goes by time."""
+        found: dict[int, events.EventRow] = {}
+        for climb in self.today.open("both"):
+            if event := self.today.stall_event(climb):
+                at = events.free_time(self.today.db, event["at"], found)
+                found[at] = {**event, "at": at}
+        in_time = [event for at, event in found.items() if since <= at < self._before]
+        return [event for event in in_time if self.concerns(event["about"], event["agent"], event["other"])]
+
     def events(self, since: int, limit: int) -> list[events.EventRow]:
         """The newest, with the stalls that nobody has recorded yet."""
-        found = {}
-        for event in _unrecorded_stalls(self.today):
-            if since <= event["at"] < self._before and self.concerns(event["about"], event["agent"], event["other"]):
-                found[event["at"]] = event
+        found = {event["at"]: event for event in self.unrecorded_stalls(since)}
         for party in [None] if self.parties is None else self.parties:
             for event in events.latest(self._session.db, since, self._before, limit, self.about, party):
                 found[event["at"]] = event
@@ -216,7 +213,7 @@ def _spent(found: list[events.EventRow], limit: int) -> Spent | None:
     return spent
 
 
-def _needs_listed(session: Session, query: _Query, person: str | None, project: str | None) -> list[Need]:
+def _needs_listed(session: Session, query: Query, person: str | None, project: str | None) -> list[Need]:
     """Quiet mail is for the dashboards alone."""
     work = [climb for climb in query.today.open("both") if visibility.sees_obligation(session, climb)]
     found = needs.without_repeats(needs.find(session, query.today, work, person, project))
@@ -235,7 +232,7 @@ def digest_of(
     """A person as `agent` asks what needs them, of the whole team's doings. An agent narrows all of it."""
     person = agent if names.is_person(agent or "") else None
     only_agent = None if person else agent
-    query = _Query(session, now, only_agent, project, about, events.LATEST)
+    query = Query(session, now, only_agent, project, about, events.LATEST)
     today, listed = query.today, _needs_listed(session, query, person, project)
     if about or only_agent:
         listed = [need for need in listed if query.concerns(need.id, need.agent, *need.agents)]
@@ -334,7 +331,7 @@ def log(
             start = now - times.DAY if start is None else start
             summary = digest_of(session, now, start, agent, project, about, limit or _DIGEST_ROWS)
             return {"events": [], "digest": summary}
-        query = _Query(session, now, agent, project, about, before or events.LATEST)
+        query = Query(session, now, agent, project, about, before or events.LATEST)
         found = query.events(start or 0, most + 1)
     page = found[:most]
     result: Log = {"events": [shown(event) for event in _visible(session, page)]}

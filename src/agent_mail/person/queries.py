@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import heapq
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from sqlite3 import Row
 
 from agent_mail.base import times
 from agent_mail.base.db import Database
+from agent_mail.base.records import EventKind
 from agent_mail.team import agents
 
+# Each copy `c` of a message that is still stored.
+_COPIES = """FROM extras x CROSS JOIN messages c ON c.id = x.id CROSS JOIN messages f ON f.id = x.first
+    WHERE x.first IS NOT NULL"""
 _IS_FIRST_COPY = "NOT EXISTS (SELECT 1 FROM extras x CROSS JOIN messages f ON f.id = x.first WHERE x.id = m.id)"
 
 
@@ -87,13 +90,6 @@ def oldest_unread(db: Database, agent: str) -> Row | None:
     return row
 
 
-def got_broadcast(db: Database, party: str, message_id: str) -> bool:
-    """Whether it was delivered to the agent, or waits for it. `party` may be `project:*`."""
-    sql = f"""SELECT 1 FROM broadcasts b, agents WHERE b.id = :id AND agent GLOB :party AND {agents.BROADCAST_COUNTS}
-        UNION ALL SELECT 1 FROM broadcast_acks WHERE message_id = :id AND agent GLOB :party"""
-    return bool(db.value(sql, {"id": message_id, "party": party}))
-
-
 def unread(db: Database, recipients: Sequence[str], untold_to: str | None = None) -> list[Row]:
     """Direct mail that has been neither opened nor answered, oldest first. `is_linked` if it may share a thread.
 
@@ -132,32 +128,30 @@ def thread(db: Database, root_id: str) -> list[str]:
     )
 
 
-def newest_first(db: Database, parties: Sequence[str] | None, before: int) -> Generator[Row, None, None]:
-    """The rowid and id of each message from or to one of the parties. One may come twice."""
-    select = "SELECT rowid, id FROM messages WHERE rowid < ? {} ORDER BY rowid DESC"
-    # One walk of an index for each, so that a quiet project costs no scan of the others' mail.
-    walks = [
-        db.execute(select.format(f"AND {side} = ?"), (before, name))
-        for name in parties or ()
-        for side in ("sender", "recipient")
-    ]
-    if parties is None:
-        walks.append(db.execute(select.format(""), (before,)))
-    try:
-        yield from heapq.merge(*walks, key=lambda row: row[0], reverse=True)
-    finally:
-        for walk in walks:
-            walk.close()
+def sent(db: Database, parties: Sequence[str], before: int) -> list[int]:
+    """The rowid of each message that concerns all the parties, newest first, without its copies.
+
+    A party is a name or `project:*`. A broadcast concerns those to whom it was delivered, or for whom it waits.
+    """
+    concerns = f"""AND (sender GLOB :party OR recipient GLOB :party
+        OR id IN (SELECT first {_COPIES} AND c.recipient GLOB :party)
+        OR recipient = '*' AND (
+            EXISTS (SELECT 1 FROM broadcast_acks WHERE message_id = m.id AND agent GLOB :party)
+            OR EXISTS (SELECT 1 FROM broadcasts b, agents
+                WHERE b.id = m.id AND agent GLOB :party AND {agents.BROADCAST_COUNTS})))"""
+    conditions = " ".join(concerns.replace(":party", f"?{number}") for number, _ in enumerate(parties, 2))
+    sql = f"SELECT rowid FROM messages m WHERE rowid < ?1 AND rowid NOT IN (SELECT c.rowid {_COPIES}) {conditions}"
+    return db.column(f"{sql} ORDER BY rowid DESC", (before, *parties))
 
 
 def notes(db: Database) -> list[Row]:
-    """The rowid and id of a message, and the notes that were made on it."""
+    """The id, subject and body of a message, and the notes that were made on it."""
     return db.execute(
-        """SELECT m.rowid, m.id, group_concat(noted.note, ' ') FROM (
+        """SELECT m.id, m.subject, m.body, group_concat(noted.note, ' ') FROM (
             SELECT id, note FROM obligations WHERE note IS NOT NULL
             UNION SELECT about, note FROM events WHERE kind = 'escalated' AND note IS NOT NULL
             UNION SELECT id, note FROM extras WHERE note IS NOT NULL) noted
-        CROSS JOIN messages m ON m.id = noted.id GROUP BY m.rowid ORDER BY 1 DESC"""
+        CROSS JOIN messages m ON m.id = noted.id GROUP BY m.rowid"""
     ).fetchall()
 
 
@@ -171,13 +165,15 @@ def questions_open_after(db: Database, since: int) -> list[Row]:
     ).fetchall()
 
 
-def stall_periods(db: Database) -> list[Row]:
-    """When each began, whose it was, and the id and subject of the work."""
-    return db.execute("SELECT at, agent, about, subject FROM events WHERE kind = 'stalled'").fetchall()
+def events_of(db: Database, kind: EventKind, since: int) -> list[Row]:
+    return db.execute("SELECT * FROM events WHERE at >= ? AND kind = ?", (since, kind)).fetchall()
 
 
-def turn_periods(db: Database, since: int) -> list[Row]:
-    return db.execute("SELECT at, agent, details FROM events WHERE at >= ? AND kind = 'turn'", (since,)).fetchall()
+def count_events(db: Database, party: str, before: int) -> int:
+    """Those by or to a name, `project:*` or `*`."""
+    return int(
+        db.value("SELECT count(*) FROM events WHERE at < ?1 AND (agent GLOB ?2 OR other GLOB ?2)", (before, party))
+    )
 
 
 def last_turn(db: Database, agent: str) -> int | None:
@@ -185,11 +181,6 @@ def last_turn(db: Database, agent: str) -> int | None:
     sql = "SELECT at FROM events WHERE agent = ? AND kind = 'turn' ORDER BY at DESC LIMIT 1"
     at: int | None = db.value(sql, (agent,))
     return at
-
-
-def failure_periods(db: Database, since: int) -> list[Row]:
-    """When an agent's request failed, and a note if the cause was its account."""
-    return db.execute("SELECT at, agent, note FROM events WHERE at >= ? AND kind = 'failed'", (since,)).fetchall()
 
 
 def was_last_under_run(db: Database, agent: str) -> bool:

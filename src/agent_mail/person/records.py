@@ -1,6 +1,6 @@
 """The results of the operations that serve the dashboards. Instants are microseconds since the epoch.
 
-`person/page/files/types.d.ts` says the same for the page.
+The page's JavaScript is checked against them: `scripts/page_types.py` writes the `types.js` that it names.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ from typing import Literal, TypedDict
 from agent_mail.base.records import Blocks, Entry, Event, Message, NeedKind, Notice, Status, Task, TaskState, Tone
 
 Right = Literal["resolve", "retract", "hand_on"]
-MOST_COUNTED = 500
 
 
 class Pulse(TypedDict):
@@ -52,18 +51,18 @@ class Closing(TypedDict):
     retracted: bool
 
 
-class Link(TypedDict):
+class Related(TypedDict):
     id: str
     subject: str
     state: TaskState | None
 
 
-class _Closable(TypedDict):
+class _InThread(TypedDict):
+    may: list[Right]
     closed: Closing | None
 
 
-class QuestionInThread(Entry, _Closable):
-    may: list[Right]
+class QuestionInThread(Entry, _InThread):
     chosen: int | None  # The number of the person's latest choice.
 
 
@@ -83,13 +82,12 @@ class SentMessage(_SentMessage, total=False):
     note: str  # The note that a search found.
 
 
-class TaskInThread(Task, _Closable):
-    may: list[Right]
-    needs: list[Link]
-    obstacles: list[Link]
-    followers: list[Link]
+class TaskInThread(Task, _InThread):
+    needs: list[Related]
+    obstacles: list[Related]
+    followers: list[Related]
     report: str | None  # The id of the latest.
-    whole: list[Link]  # Its job, if it is a part.
+    whole: list[Related]  # Its job, if it is a part.
     parts: list[Task]
     has_landed: bool
     merge: str | None  # The command, for a job that has a branch with changes.
@@ -132,7 +130,12 @@ class _MailPage(TypedDict):
 
 class MailPage(_MailPage, total=False):
     before: int  # Asks for the next page.
-    left: int  # How many are older. The count stops at `MOST_COUNTED`.
+    left: int  # How many are older.
+
+
+class EventPage(TypedDict):
+    events: list[Event]
+    left: int  # How many are older.
 
 
 class Audience(TypedDict):
@@ -140,15 +143,12 @@ class Audience(TypedDict):
     notices: list[Notice]
 
 
-class _AgentView(TypedDict):
+class AgentView(TypedDict):
     status: Status
     advice: str
     has_turn: bool  # Under `run`, so it can be stopped.
-
-
-class AgentView(_AgentView, total=False):
-    failure: Event  # Its last turn, if that failed, with the reason as `subject`.
-    limit: QuestionInThread  # Its first choice grants more.
+    failure: Event | None  # Its last turn, if that failed, with the reason as `subject`.
+    limit: QuestionInThread | None  # Its first choice grants more.
 
 
 class _Period(TypedDict):

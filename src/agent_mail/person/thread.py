@@ -11,7 +11,16 @@ from agent_mail.base.records import Event
 from agent_mail.base.session import Session
 from agent_mail.mail import messages, visibility
 from agent_mail.person import answer, log, needs, queries
-from agent_mail.person.records import Closing, Link, Patch, QuestionInThread, Right, SentMessage, TaskInThread, Thread
+from agent_mail.person.records import (
+    Closing,
+    Patch,
+    QuestionInThread,
+    Related,
+    Right,
+    SentMessage,
+    TaskInThread,
+    Thread,
+)
 from agent_mail.system.commands import shell_line
 from agent_mail.team import events
 from agent_mail.team.events import Act
@@ -21,14 +30,11 @@ from agent_mail.work.obligations import Obligation, Question, Task
 from agent_mail.work.open_work import OpenWork
 
 
-def as_sent(session: Session, first_id: str, now: int, reader: Collection[str] = ()) -> SentMessage:
+def as_sent(session: Session, rowid: int, now: int, reader: Collection[str] = ()) -> SentMessage:
     """A message as the dashboards show it: once, with all its recipients."""
     db = session.db
-    rowid = messages.rowid_of(db, first_id)
-    if rowid is None:
-        raise messages.not_found(first_id)
     shown = cast(SentMessage, visibility.load(session, "", rowid, now))
-    copies, more = queries.copies(db, first_id), messages.extras(db, first_id)
+    copies, more = queries.copies(db, shown["id"]), messages.extras(db, shown["id"])
     shown["recipients"] = [copy["recipient"] for copy in copies]
     if more.get("role") == "report":
         shown["reported"] = str(more["detail"])
@@ -65,7 +71,7 @@ def _closing(work: Obligation) -> Closing | None:
     }
 
 
-def _links(others: Iterable[Obligation | None]) -> list[Link]:
+def _links(others: Iterable[Obligation | None]) -> list[Related]:
     return [
         {"id": work.id, "subject": work.subject, "state": work.shown_state if isinstance(work, Task) else None}
         for work in others
@@ -116,7 +122,10 @@ def _history(today: OpenWork, climb: Climb) -> list[Event]:
 
 
 def _message(session: Session, today: OpenWork, message_id: str, person: str) -> SentMessage:
-    shown, work = as_sent(session, message_id, today.now, needs.own_names(person)), today.stalls.stored(message_id)
+    rowid = messages.rowid_of(session.db, message_id)
+    if rowid is None:
+        raise messages.not_found(message_id)
+    shown, work = as_sent(session, rowid, today.now, needs.own_names(person)), today.stalls.stored(message_id)
     if isinstance(work, Question):
         shown["question"] = question(session, today, today.of(work), person)
     elif work is None and shown["sender"] == person and "retracted" not in shown:

@@ -76,20 +76,21 @@ def _stalls(today: OpenWork, since: int) -> list[Period]:
         if trouble and today.stalled_agent(climb):
             present[work.id] = _stall(work.whose_turn, work.id, work.subject, trouble.since, None)
     past: list[Period] = []
-    for at, agent, about, subject in queries.stall_periods(today.db):
+    for event in queries.events_of(today.db, "stalled", 0):
+        at, agent, about = event["at"], event["agent"], event["about"]
         if about in present and at >= present[about]["start"]:
             continue
         latest = present[about]["start"] if about in present else today.now
         end = min(queries.next_change(today.db, about, agent, at) or latest, latest)
         if end >= since:
-            past.append({**_stall(agent, about, subject, at, end), "is_rough": True})
+            past.append({**_stall(agent, about, event["subject"], at, end), "is_rough": True})
     return [*past, *present.values()]
 
 
 def _turns(db: Database, since: int) -> Iterator[Period]:
     """The event of a turn is dated at its end."""
-    for at, agent, stored in queries.turn_periods(db, since):
-        details = json.loads(stored or "{}")
+    for event in queries.events_of(db, "turn", since):
+        at, agent, details = event["at"], event["agent"], json.loads(event["details"] or "{}")
         start = at - round(details.get("seconds", 0) * times.SECOND)
         period: Period = {"agent": agent, "kind": "turn", "subject": "", "start": start, "end": at}
         if events.is_failed_turn(details):
@@ -101,7 +102,8 @@ def _failures(today: OpenWork, since: int, turns: list[Period]) -> Iterator[Peri
     """A limit of the account lasts until the agent's next event. Under `run`, another failure has its turn."""
     has_turns = {turn["agent"] for turn in turns}
     ends: dict[str, int] = {}
-    for at, agent, note in queries.failure_periods(today.db, since - _LONGEST_LIMIT):
+    for event in queries.events_of(today.db, "failed", since - _LONGEST_LIMIT):
+        at, agent, note = event["at"], event["agent"], event["note"]  # Only a failure of the account has a note.
         period: Period = {"agent": agent, "kind": "failed", "subject": note or "", "start": at, "end": at}
         if not note and at >= since and agent not in has_turns:
             yield period

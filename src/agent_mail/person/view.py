@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from agent_mail.base import arguments, limits, names, output
+from agent_mail.base import arguments, limits, names
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, Manual, command
-from agent_mail.base.text import render
 from agent_mail.mailbox import Mailbox
 from agent_mail.system import signals
 
@@ -85,14 +84,7 @@ def view(
             from agent_mail.person.page import server
 
             server.serve(
-                box,
-                person,
-                project,
-                lambda started: output.write(render(started) + "\n"),
-                port=port,
-                keep_secret=keep_secret,
-                new_secret=new_secret,
-                allowed_hosts=allow_host,
+                box, person, project, port=port, keep_secret=keep_secret, new_secret=new_secret, proxies=allow_host
             )
         else:
             from agent_mail.person.terminal import screen

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from http.server import BaseHTTPRequestHandler
 from typing import get_args
 
-from agent_mail.base import operation
+from agent_mail.base import operation, output
 from agent_mail.base.arguments import TASK_FACTS
 from agent_mail.base.errors import MailError
 from agent_mail.base.records import Json, Notice, OpenState
@@ -221,14 +221,13 @@ def serve(
     box: Mailbox,
     person: str,
     project: str | None,
-    announce: Callable[[Json], None],
     *,
     port: int | None,
     keep_secret: bool,
     new_secret: bool,
-    allowed_hosts: Sequence[str],
+    proxies: Sequence[str],
 ) -> None:
-    proxies = [address.proxy_name(name) for name in allowed_hosts]
+    proxies = [address.proxy_name(name) for name in proxies]
     box.snapshot(project=project)  # A mailbox that cannot be used is an error here, not an empty page.
     routes = Routes(box, person, project, start="" if keep_secret else secrets.token_hex(16))
     file = address.file_for(box, person, project)
@@ -238,6 +237,6 @@ def serve(
         started: Json = {"url": url}
         if notices:
             started["notices"] = notices
-        announce(started)
+        output.write(render(started) + "\n")
         threading.Thread(target=_raise_alerts, args=(routes,), daemon=True).start()
         server.serve_forever()

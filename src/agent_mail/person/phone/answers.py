@@ -18,7 +18,7 @@ from agent_mail.mail import channels, messages, notices, send
 from agent_mail.person.answer import answer
 from agent_mail.person.log import digest_of
 from agent_mail.person.phone import pushes, wording
-from agent_mail.person.phone.line import TAG, Line, is_guessable
+from agent_mail.person.phone.line import TAG, PhoneLine, is_guessable
 from agent_mail.team import agents
 from agent_mail.team.agents import Pauses
 from agent_mail.work import assign, jobs, pause, report, resolve, retract, store
@@ -93,7 +93,7 @@ def _sent(receipt: Receipt, words: str) -> str:
     return "\n".join([f"Sent to {notices.some(recipients_of(receipt))}: {one_line(words, 100)}", *facts])
 
 
-class _Message:
+class _Incoming:
     """One message from the topic. Its methods return what the person is told, and raise why it was not sent."""
 
     def __init__(self, session: Session, person: str, event: Json) -> None:
@@ -233,10 +233,10 @@ class _Message:
         raise self._unplaced(first)
 
 
-def _act(session: Session, person: str, line: Line, event: Json) -> str | None:
+def _act(session: Session, person: str, line: PhoneLine, event: Json) -> str | None:
     if line.is_exposed:
         return "Not sent."  # Whoever wrote it could also read the buttons of older pushes.
-    said, message = str(event.get("message", "")).strip(), _Message(session, person, event)
+    said, message = str(event.get("message", "")).strip(), _Incoming(session, person, event)
     tap = _TAP.fullmatch(said)
     if not tap and event.get("topic") != line.topic.name:
         return None  # Anyone may write to the buttons' topic, and the person types nothing there.
@@ -257,7 +257,7 @@ def _act(session: Session, person: str, line: Line, event: Json) -> str | None:
         return f"{what}Not sent: {one_line(error.message, 300)}{quoted}"
 
 
-def take(session: Session, person: str, line: Line, event: Json) -> None:
+def take(session: Session, person: str, line: PhoneLine, event: Json) -> None:
     """Act on one event of the topic, unless it is our own push or was heard before."""
     if event.get("event") != "message" or TAG in (event.get("tags") or ()):
         return

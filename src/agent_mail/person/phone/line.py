@@ -98,7 +98,7 @@ class Push(NamedTuple):
         return firebase_size(self.title, self.message, self.actions) <= FIREBASE_BYTES
 
 
-class Line:
+class PhoneLine:
     def __init__(self, url: str, token: str | None, opted_in: bool) -> None:
         self.topic = ntfy.Topic(url, token)
         is_closed = bool(token) and not self.topic.anyone_may_write()

@@ -11,7 +11,7 @@ from agent_mail.mail import channels
 from agent_mail.person.alerts import RELAY_CLAIM, Reached, settle
 from agent_mail.person.needs import Need
 from agent_mail.person.phone import line, ntfy, wording
-from agent_mail.person.phone.line import Line, Push
+from agent_mail.person.phone.line import PhoneLine, Push
 
 _REMINDER = times.HOUR
 # So many of a burst get a push with buttons each. Every answer brings the next.
@@ -48,7 +48,7 @@ class _Next:
 
 
 class Pusher:
-    def __init__(self, session: Session, person: str, line: Line) -> None:
+    def __init__(self, session: Session, person: str, line: PhoneLine) -> None:
         self._session = session
         self._person = person
         self._line = line
@@ -181,7 +181,7 @@ class Pusher:
 class Alarm:
     """A message that the server holds back, and that we keep moving on."""
 
-    def __init__(self, session: Session, line: Line) -> None:
+    def __init__(self, session: Session, line: PhoneLine) -> None:
         self._session = session
         self._line = line
         self._is_possible: bool | None = None

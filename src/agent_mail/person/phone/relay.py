@@ -20,7 +20,7 @@ from agent_mail.inbox.watch import file_state
 from agent_mail.mail import channels
 from agent_mail.person.alerts import RELAY_CLAIM, Reached
 from agent_mail.person.phone import answers, ntfy
-from agent_mail.person.phone.line import Line, adopt_token, token_for
+from agent_mail.person.phone.line import PhoneLine, adopt_token, token_for
 from agent_mail.person.phone.pushes import Alarm, Pusher
 from agent_mail.system import process
 from agent_mail.team import agents, conversations, states
@@ -44,13 +44,13 @@ def shows_life(session: Session, agent: str, now: int) -> bool:
     return bool(conversation and conversation["activity"] and states.is_live(session, conversation, now))
 
 
-class _Connection:
+class _Subscription:
     """All that is known of the server. It is made anew whenever the listening has ended."""
 
     def __init__(self, session: Session, phone: channels.PhoneRow) -> None:
         person, since = phone["person"], phone["cursor"] or "all"
         adopt_token(session)
-        self.line = line = Line(phone["url"], token_for(session, phone["url"]), bool(phone["typed"]))
+        self.line = line = PhoneLine(phone["url"], token_for(session, phone["url"]), bool(phone["typed"]))
         self.pusher = Pusher(session, person, line)
         self.alarm = Alarm(session, line)
         self.heard: queue.SimpleQueue[Json | ntfy.NtfyError] = queue.SimpleQueue()
@@ -79,7 +79,7 @@ class Relay:
         self._session = session
         self._person = person
         self._name = process.name(os.getpid())
-        self._connection: _Connection | None = None
+        self._connection: _Subscription | None = None
         self._next_request = time.monotonic() + _TICK  # What comes in a burst goes in one push.
         self._pause = _GAP
         self._failure: str | None = "nothing was tried yet"
@@ -102,13 +102,13 @@ class Relay:
         self._next_request = time.monotonic() + self._pause
         self._pause = min(self._pause * 2, _LONGEST_RETRY)
 
-    def _connect(self, phone: channels.PhoneRow) -> _Connection:
+    def _connect(self, phone: channels.PhoneRow) -> _Subscription:
         if self._connection is None or self._connection.has_ended:
-            self._connection = _Connection(self._session, phone)
+            self._connection = _Subscription(self._session, phone)
             self._next_request = time.monotonic() + _GAP
         return self._connection
 
-    def _talk(self, connection: _Connection, is_last: bool) -> bool:
+    def _talk(self, connection: _Subscription, is_last: bool) -> bool:
         """Send what is due. True if nothing was, so that the relay may end."""
         session, pusher = self._session, connection.pusher
         session.rest()

@@ -12,7 +12,7 @@ from agent_mail.base.records import Notice, Phone
 from agent_mail.base.session import Session, Step
 from agent_mail.mail import channels, notices
 from agent_mail.person.phone import line, ntfy, wording
-from agent_mail.person.phone.line import ANSWERS, Line, Push
+from agent_mail.person.phone.line import ANSWERS, PhoneLine, Push
 
 _LEAVES_MACHINE = (
     "The text of questions, tasks and your mail now leaves this machine. "
@@ -33,7 +33,7 @@ def _store(session: Session, person: str, url: str | None, typed: bool, now: int
 
 def _leave(session: Session, old: channels.PhoneRow, now: int) -> list[Notice]:
     try:
-        opened = Line(old["url"], line.token_for(session, old["url"]), opted_in=False)
+        opened = PhoneLine(old["url"], line.token_for(session, old["url"]), opted_in=False)
         if old["alarm"] and channels.has_alarm(old, now):
             opened.topic.cancel(old["alarm"])
         gone = f"Questions for {old['person']} no longer come here. If you did not change that, check the mailbox."
@@ -53,7 +53,7 @@ def _token_elsewhere(session: Session, url: str) -> list[str]:
 def _try_line(session: Session, stored: channels.PhoneRow, result: Phone, test: bool) -> None:
     failure = None
     try:
-        opened = Line(stored["url"], line.token_for(session, stored["url"]), bool(stored["typed"]))
+        opened = PhoneLine(stored["url"], line.token_for(session, stored["url"]), bool(stored["typed"]))
         result["typed_answers"] = opened.takes_typed
         if opened.is_exposed:
             result["notices"].append(notices.notice("weak_topic", wording.exposed(session, stored["person"], opened)))

@@ -9,7 +9,7 @@ from agent_mail.base.session import Session, Step
 from agent_mail.base.text import cut, numbered, one_line
 from agent_mail.mail import messages
 from agent_mail.person.needs import Need
-from agent_mail.person.phone.line import Line, Push
+from agent_mail.person.phone.line import PhoneLine, Push
 from agent_mail.work import questions
 from agent_mail.work.ladder import Climb
 from agent_mail.work.obligations import Task, facts_in_words
@@ -74,7 +74,7 @@ def is_urgent(need: Need) -> bool:
     return need.climb is not None and need.climb.obligation.blocks == "halted"
 
 
-def exposed(session: Session, person: str, line: Line) -> str:
+def exposed(session: Session, person: str, line: PhoneLine) -> str:
     fix = session.word(Step("phone", person, line.topic.server))
     return f"This topic's name is easy to guess, so it gets no text and takes no answers. For a safe one: {fix}"
 
@@ -157,13 +157,13 @@ def _title_of_many(needs: list[Need]) -> str:
     return f"{len(needs)} things need you"
 
 
-def _how_to_answer(line: Line, paragraphs: list[_Paragraph]) -> list[str]:
+def _how_to_answer(line: PhoneLine, paragraphs: list[_Paragraph]) -> list[str]:
     if not line.takes_typed or not any(paragraph.short_id for paragraph in paragraphs):
         return []
     return [f"To answer, send: {paragraphs[0].short_id if len(paragraphs) == 1 else 'ID'} YOUR ANSWER"]
 
 
-def compose(today: OpenWork, line: Line, needs: list[Need], secret: str | None) -> Push:
+def compose(today: OpenWork, line: PhoneLine, needs: list[Need], secret: str | None) -> Push:
     """A `secret` gives it buttons. Only a push of one need may have them, so that a tap answers what is shown."""
     paragraphs = [_Paragraph(today, need) for need in needs[:_MOST_SHOWN]]
     title = cut(paragraphs[0].headline if len(needs) == 1 else _title_of_many(needs), _TITLE)

@@ -209,6 +209,8 @@ class App:
             work.question_table(sheet, [frame.questions[key]], 1)
         elif key in frame.agents:
             team.status(sheet, [frame.agents[key]], frame.now)
+            if "doing" not in frame.agents[key]:
+                sheet.say(f"{key} is in no turn of `run`.")
         unread = {}
         for before, message in zip([None, *thread], thread, strict=False):
             start = len(sheet.lines) if before else 0

@@ -83,7 +83,7 @@ class Frame:
 
     def _sections(self, is_wide: bool = False) -> list[_Section]:
         snapshot = self._snapshot
-        states = Counter(row["watch_state"] for row in snapshot["agents"])
+        states: Counter[str] = Counter(row["watch_state"] for row in snapshot["agents"])
         tally = ", ".join(f"{states[state]} {state}" for state in WATCH_LOOKS if states[state])
         with_tasks = ", and tasks for a person" if any(row["is_task"] for row in snapshot["questions"]) else ""
         asked = f"Open questions{with_tasks}: {snapshot['questions_total']}"

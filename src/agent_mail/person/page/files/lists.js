@@ -4,10 +4,7 @@ import { changed, go, here } from "./router.js";
 import { connection, redraw, use } from "./server.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Agent } from "./types.js" */
-
-/** The count of what is left beyond a page stops here. */
-export const MOST_COUNTED = 500;
+/** @import { AgentRow } from "./types.js" */
 
 /** The list that the pointer is in, with the rows that it last drew. */
 let held = "";
@@ -58,10 +55,12 @@ export function steady({ name, scope, rows, key, counts = () => true, draw }) {
 /** The project that the address or `--project` asks for. */
 export const project = () => here().query.project ?? connection.pulse?.project ?? undefined;
 
-/** @returns {Agent[]} */
+/** What needs the person, and what else is wrong. */
+export const overview = () => use("inbox", { project: connection.pulse?.project, limit: limit(100, "needs") });
+
 export const team = () => use("snapshot", { project: connection.pulse?.project }).result?.agents ?? [];
 
-/** @param {Agent[]} agents */
+/** @param {AgentRow[]} agents */
 export function projectsOf(agents) {
   return [...new Set(agents.map((each) => each.agent.split(":")[0]))].filter((name) => name !== "human").sort();
 }
@@ -111,5 +110,5 @@ export function more(shown, total, name = "limit") {
 export function pager(before, left, end) {
   return h("p.pager", { key: "pager" },
     here().query.before && h("a", { href: changed({}) }, "Newest"),
-    before ? h("a", { href: changed({ before }) }, `Older (${left}${left < MOST_COUNTED ? "" : " or more"} left)`) : h("span.dim", {}, end));
+    before ? h("a", { href: changed({ before }) }, `Older (${left.toLocaleString()} left)`) : h("span.dim", {}, end));
 }

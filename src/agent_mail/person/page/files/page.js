@@ -1,10 +1,10 @@
 // The frame around the views: where things stand, and the way to each view.
 import { h, show } from "./dom.js";
 import { forgetOutcomes } from "./forms.js";
-import { limit } from "./lists.js";
+import { overview } from "./lists.js";
 import { calm, counted, sheet } from "./parts.js";
 import { address, here, keepingPlace, noteArrival } from "./router.js";
-import { connection, follow, me, redraw, use } from "./server.js";
+import { connection, follow, me, redraw } from "./server.js";
 import { history, noteLook } from "./views/history.js";
 import { announce, inbox, notifySwitch } from "./views/inbox.js";
 import { mail } from "./views/mail.js";
@@ -15,11 +15,11 @@ import { timeline } from "./views/timeline.js";
 import { write } from "./views/write.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Inbox } from "./types.js" */
-/** @typedef {{ result?: Inbox, error?: string }} Answer */
+/** @import { Overview } from "./types.js" */
+/** @typedef {{ result?: Overview, error?: string }} Answer */
 
 const MENU = { inbox: "Needs you", tasks: "Tasks", team: "Team", mail: "Mail", history: "History", timeline: "Timeline" };
-/** @type {Map<string, (item: string, answer: Answer) => Child>} */
+/** @type {Map<string, (item: string) => Child>} */
 const VIEWS = new Map(Object.entries({ inbox, thread, task: thread, tasks, team, agent, mail, history, timeline, write }));
 /** @type {Record<string, string>} */
 const BELONGS_TO = { task: "tasks", thread: "mail", agent: "team" };
@@ -62,17 +62,16 @@ function menu(waiting) {
   return h("nav", { "aria-label": "Views" }, links);
 }
 
-/** @param {Answer} answer */
-function content(answer) {
+function content() {
   const { view, item } = here();
   if (!connection.pulse) return calm(connection.lost ? "" : "Loading…");
-  return VIEWS.get(view)?.(item, answer) ?? sheet("Not found", null, calm("The page has no such address."));
+  return VIEWS.get(view)?.(item) ?? sheet("Not found", null, calm("The page has no such address."));
 }
 
 function draw() {
   const { pulse, lost } = connection;
   /** @type {Answer} */
-  const answer = pulse ? use("inbox", { project: pulse.project, limit: limit(100, "needs") }) : {};
+  const answer = pulse ? overview() : {};
   const waiting = answer.result?.needs_total ?? 0;
   const failure = lost || answer.error;
   document.title = [failure && "(offline)", waiting > 0 && `(${waiting})`, "agent-mail"].filter(Boolean).join(" ");
@@ -80,7 +79,7 @@ function draw() {
   show(/** @type {HTMLElement} */ (document.getElementById("page")), [
     header(answer),
     menu(waiting),
-    h("main", {}, content(answer)),
+    h("main", {}, content()),
     h("footer", {}, pulse && notifySwitch()),
     failure && h("p.lost", { key: "lost", role: "alert" }, `This page is out of date. ${failure} Your drafts are kept.`),
   ]);

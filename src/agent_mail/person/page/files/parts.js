@@ -4,10 +4,11 @@ import { address, changed, here } from "./router.js";
 import { connection, now } from "./server.js";
 
 /** @import { Child, Children } from "./dom.js" */
-/** @import { Look, Pulse, Result, Spending } from "./types.js" */
+/** @import { Greeting, Look } from "./server.js" */
+/** @import { Result } from "./types.js" */
 
 /** The server's tables of states. Nothing that uses them is drawn before the first pulse. */
-export const words = () => /** @type {Pulse} */ (connection.pulse).words;
+export const words = () => /** @type {Greeting} */ (connection.pulse).words;
 
 /** @param {string} text */
 export const tag = (text, tone = "plain") => h(`span.tag.${tone}`, {}, text);
@@ -51,7 +52,7 @@ export function resultTags({ check, files, files_total, added, removed }) {
   return [lookTag(words().checks[check]), files && h("span.dim", {}, ` ${size}`)];
 }
 
-/** @param {Spending} spending */
+/** @param {{ cost?: number, tokens?: number, turns?: number }} spending */
 export function spent({ cost, tokens, turns }) {
   return [cost && `$${cost.toFixed(2)}`, tokens && `${tokens.toLocaleString()} tokens`, turns && counted(turns, "turn")].filter(Boolean).join(" · ");
 }

@@ -1,6 +1,9 @@
 // Calls to the server, and the answers that the views are drawn from.
 
 /** @import { Routes, Pulse } from "./types.js" */
+/** @typedef {{ label: string, tone: string, is_open?: boolean }} Look */
+/** @typedef {Record<"agents" | "tasks" | "checks" | "askers", Record<string, Look>> & Record<"periods" | "facts", Record<string, string>>} Words */
+/** @typedef {Pulse & { person: string, project: string | null, start: string, words: Words }} Greeting What the server adds to a pulse. */
 /** @typedef {{ route: keyof Routes, given: object, result?: any, error?: string, isLoading: boolean, isStale: boolean, loadedAt: number, cost: number }} Entry */
 
 const PULSE_EVERY = 1500;
@@ -17,7 +20,7 @@ const REPLACED = "Its server has stopped, and another program has its port. Clos
 export class Refusal extends Error {}
 
 export const connection = {
-  /** @type {Pulse | undefined} */
+  /** @type {Greeting | undefined} */
   pulse: undefined,
   /** Why the server is lost, if it is. */
   lost: "",
@@ -141,7 +144,7 @@ export async function follow(drawPage) {
   render = drawPage;
   for (;;) {
     try {
-      const pulse = await call("pulse", {}, LOST_AFTER);
+      const pulse = /** @type {Greeting} */ (await call("pulse", {}, LOST_AFTER));
       if (connection.pulse && pulse.start !== connection.pulse.start) throw new Refusal(REPLACED);
       const hasNews = connection.lost !== "" || pulse.version !== connection.pulse?.version;
       Object.assign(connection, { pulse, lost: "", skew: pulse.now - Date.now() * 1000 });

@@ -7,8 +7,8 @@ import { redraw, use } from "../server.js";
 
 /** @import { Spec } from "../dom.js" */
 /** @import { TaskInThread } from "../types.js" */
-/** @typedef {{ text: string, number: number, place: number, spec?: Spec }} Line `number` is the old one for a removed line, and 0 for no line of the file. */
-/** @typedef {{ path: string, notes: string[], lines: Line[], added: number, removed: number, isOpen: boolean }} File */
+/** @typedef {{ text: string, number: number, place: number, spec?: Spec }} DiffLine `number` is the old one for a removed line, and 0 for no line of the file. */
+/** @typedef {{ path: string, notes: string[], lines: DiffLine[], added: number, removed: number, isOpen: boolean }} File */
 /** @typedef {Record<string, { where: string, code: string }>} Places By a line's place in the patch. */
 
 // Files are open at first while they have no more lines than this together.
@@ -91,7 +91,7 @@ export function remarksOn(task) {
  * Open a field below the line, or close one that is empty.
  * @param {TaskInThread} task
  * @param {File} file
- * @param {Line} line
+ * @param {DiffLine} line
  */
 function toggleRemark(task, file, { text, number, place }) {
   const places = placesOf(task);

@@ -1,15 +1,13 @@
 // What has happened: the digest of a stretch of time, and every event in words.
 import { h } from "../dom.js";
 import { recall, remember } from "../forms.js";
-import { filters, limit, more, MOST_COUNTED, pager, project, steady } from "../lists.js";
+import { filters, limit, more, pager, project, steady } from "../lists.js";
 import { inline } from "../markdown.js";
 import { agentLink, calm, dated, HOUR, instant, loaded, resultTags, section, sheet, span, spent, stateTag, tabs, tag, taskFacts, when } from "../parts.js";
 import { address, here } from "../router.js";
 import { connection, now, use } from "../server.js";
 
 /** @import { Digest, Event } from "../types.js" */
-
-const PAGE = 50;
 
 /** The words before and after what an event is about. Any other kind goes by its name. @type {Record<string, string[]>} */
 const WORDS = {
@@ -60,11 +58,11 @@ export function eventLine(event) {
 /** @param {{ agent?: string, project?: string }} wanted */
 export function eventList(wanted) {
   const before = Number(here().query.before) || undefined;
-  return loaded(use("log", { ...wanted, before, limit: PAGE + MOST_COUNTED }), (found) => {
-    if (!found.events.length) return calm("Nothing has happened.");
-    const list = steady({ name: "events", scope: [wanted, before], rows: found.events.slice(0, PAGE), key: (event) => event.at, draw: eventLine });
-    const left = found.events.length - PAGE;
-    return [list, pager(left > 0 ? instant(found.events[PAGE - 1].at) : undefined, left, "This is the first event.")];
+  return loaded(use("event_page", { ...wanted, before }), ({ events, left }) => {
+    const last = events.at(-1);
+    if (!last) return calm("Nothing has happened.");
+    const list = steady({ name: "events", scope: [wanted, before], rows: events, key: (event) => event.at, draw: eventLine });
+    return [list, pager(left > 0 ? instant(last.at) : undefined, left, "This is the first event.")];
   });
 }
 

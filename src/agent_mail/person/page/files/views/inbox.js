@@ -1,7 +1,7 @@
 // "Needs you": the list, worst first, beside what is open, and its desktop notifications. A row only opens; every act is in the pane.
 import { h, visible } from "../dom.js";
 import { recall, remember } from "../forms.js";
-import { limit, more, steady } from "../lists.js";
+import { limit, more, overview, steady } from "../lists.js";
 import { age, calm, loaded, lookTag, tag } from "../parts.js";
 import { address, go, here } from "../router.js";
 import { redraw } from "../server.js";
@@ -9,11 +9,11 @@ import { sinceLastLook } from "./history.js";
 import { agent } from "./team.js";
 import { noteOpening, thread } from "./thread.js";
 
-/** @import { Inbox, Need } from "../types.js" */
-/** @typedef {{ key: string, need?: Need, heading?: string, note?: import("../dom.js").Child }} Line */
+/** @import { Overview, NeedRow } from "../types.js" */
+/** @typedef {{ key: string, need?: NeedRow, heading?: string, note?: import("../dom.js").Child }} ListItem */
 
 /**
- * @param {Need} need
+ * @param {NeedRow} need
  * @param {boolean} isGone
  */
 function row(need, isGone) {
@@ -28,22 +28,22 @@ function row(need, isGone) {
 /**
  * @param {string} name
  * @param {string} heading
- * @param {Need[]} needs
+ * @param {NeedRow[]} needs
  * @param {number} total
- * @returns {Line[]}
+ * @returns {ListItem[]}
  */
 function group(name, heading, needs, total) {
   if (!total) return [];
-  /** @type {Line[]} */
+  /** @type {ListItem[]} */
   const lines = needs.map((need) => ({ key: `${name} ${need.key}`, need }));
   if (heading) lines.unshift({ key: name, heading });
   if (total > needs.length) lines.push({ key: `${name} more`, note: more(needs.length, total, "needs") });
   return lines;
 }
 
-/** @param {Inbox} found */
+/** @param {Overview} found */
 function list(found) {
-  /** @type {Line[]} */
+  /** @type {ListItem[]} */
   const lines = [
     ...group("needs", "", found.needs, found.needs_total),
     ...group("troubles", "In trouble, but not yet yours", found.troubles, found.troubles_total),
@@ -71,23 +71,18 @@ function welcome() {
     h("p", {}, "Or try it by hand: ", h("code", {}, "agent-mail send --from web:api --to human:operator --subject 'Ship it?' --blocks halted")));
 }
 
-/**
- * @param {string} item
- * @param {Inbox | undefined} found
- */
-function pane(item, found) {
+/** @param {string} item */
+function pane(item) {
+  const found = overview().result;
   if (item) return item.includes(":") ? agent(item) : thread(item);
   return h("div.scroll", { key: "home" }, found?.is_empty ? welcome() : found && sinceLastLook());
 }
 
-/**
- * @param {string} item
- * @param {{ result?: Inbox, error?: string }} answer
- */
-export function inbox(item, answer) {
+/** @param {string} item */
+export function inbox(item) {
   return h(`div.split.${item ? "opened" : ""}`, { key: "inbox" },
-    h("section.list", { "aria-label": "Needs you" }, h("div.bar", {}, h("h2", {}, "Needs you")), h("div.scroll", {}, loaded(answer, list))),
-    h("div.pane", {}, pane(item, answer.result)));
+    h("section.list", { "aria-label": "Needs you" }, h("div.bar", {}, h("h2", {}, "Needs you")), h("div.scroll", {}, loaded(overview(), list))),
+    h("div.pane", {}, pane(item)));
 }
 
 /**
@@ -99,10 +94,10 @@ let known;
 const isPossible = () => "Notification" in window && isSecureContext;
 const isOn = () => isPossible() && Notification.permission === "granted" && recall("notify") === "on";
 
-/** @param {Need} need */
+/** @param {NeedRow} need */
 const identity = (need) => `${need.kind} ${need.key}`;
 
-/** @param {Need[]} needs */
+/** @param {NeedRow[]} needs */
 export function announce(needs) {
   const news = needs.filter((need) => known && need.unread > (known.get(identity(need)) ?? -1));
   known = new Map(needs.map((need) => [identity(need), need.unread]));

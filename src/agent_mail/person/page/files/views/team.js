@@ -1,7 +1,7 @@
 // The team under its coordinators, who waits on whom, and one agent with its state and its work.
 import { h } from "../dom.js";
 import { button, forgetOutcomes, named, outcome, submit } from "../forms.js";
-import { limit, more, project, projectFilter, steady } from "../lists.js";
+import { limit, more, overview, project, projectFilter, steady } from "../lists.js";
 import { inline } from "../markdown.js";
 import { age, agentLink, calm, dated, facts, loaded, lookTag, section, sheet, tag, when, words } from "../parts.js";
 import { address } from "../router.js";
@@ -10,7 +10,7 @@ import { choices } from "./acts.js";
 import { eventList } from "./history.js";
 import { taskList } from "./tasks.js";
 
-/** @import { Agent, AgentView, Doing, Inbox, Paused, Question, Status } from "../types.js" */
+/** @import { AgentRow, AgentView, Doing, Paused, Entry, Status } from "../types.js" */
 
 /** @param {Status & { stuck?: boolean }} agent */
 function stateTags(agent) {
@@ -46,7 +46,7 @@ function toast() {
   return h("div.toast", { key: "toast", onanimationend }, outcome("team"));
 }
 
-/** @param {Agent} agent */
+/** @param {AgentRow} agent */
 function member(agent) {
   return h("a.row.wide.member", { href: address("agent", agent.agent) },
     h("span.line", { style: { paddingLeft: `${Math.min(agent.depth, 6)}rem` } }, h(`span.dot.${words().agents[agent.state].tone}`, {}), h("strong.who", {}, agent.agent)),
@@ -54,7 +54,7 @@ function member(agent) {
     h("span.line.end", {}, agent.unread > 0 && h("span.dim", {}, `${agent.unread} unread`), stateTags(agent)));
 }
 
-/** @param {Question} question */
+/** @param {Entry} question */
 function wait(question) {
   const { label, tone } = words().askers[question.blocks];
   const holder = question.holders.length > 1 && `now with ${question.holders.at(-1)}`;
@@ -66,7 +66,7 @@ function wait(question) {
       tag(`${label} ${age(question.created)}`, tone)));
 }
 
-/** @param {Question[]} rows */
+/** @param {Entry[]} rows */
 const waits = (rows) => steady({ name: "waits", scope: rows.length > 100 && limit(100, "questions"), rows, key: (each) => each.id, draw: wait });
 
 /** @param {string | undefined} within */
@@ -85,15 +85,11 @@ function pauseInForce(target) {
   return h("p.notice.warn.offer", { key: `pause ${target}` }, `A pause holds for ${whom}.${newcomers}`, pauseButton(`Resume ${whom}`, target, { off: true }));
 }
 
-/**
- * @param {string} _item
- * @param {{ result?: Inbox }} answer
- */
-export function team(_item, answer) {
+export function team() {
   const within = project();
   const everyone = within ? `${within}:*` : "*";
   return sheet("Team", [projectFilter(), h("a.button", { href: address("write", "", { to: everyone }) }, "Write to all"), pauseButtons(everyone)],
-    answer.result?.pauses.map(pauseInForce),
+    overview().result?.pauses.map(pauseInForce),
     loaded(use("snapshot", { project: within }), ({ agents, warnings }) => [
       agents.length ? steady({ name: "team", scope: within, rows: agents, key: (agent) => agent.agent, draw: member }) : calm("No agents yet."),
       warnings.map((warning) => h("p.notice.warn", {}, warning)),

@@ -11,7 +11,7 @@ import { diff } from "./diff.js";
 import { eventLine } from "./history.js";
 import { taskRow } from "./tasks.js";
 
-/** @import { Closing, SentMessage, Link, QuestionInThread, TaskInThread, Thread } from "../types.js" */
+/** @import { Closing, SentMessage, Related, QuestionInThread, TaskInThread, Thread } from "../types.js" */
 
 const USUAL_MESSAGES = 50;
 const SHORT_GOAL = 400;
@@ -202,7 +202,7 @@ function questionHead(question, found) {
   ];
 }
 
-/** @param {Link[]} others */
+/** @param {Related[]} others */
 function links(others) {
   return others.map((other) =>
     h("p", {}, h("a", { href: address(other.state ? "task" : "thread", other.id) }, other.subject), " ", other.state ? stateTag(other.state) : tag("question")));
