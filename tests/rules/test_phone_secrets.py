@@ -48,7 +48,7 @@ def stored(mail, person, url):
 def connect(mail, person=ME):
     with mail.link.reading():
         phone = channels.phones(mail.link.db)[person]
-    connection = relay._Connection(mail.link, phone)
+    connection = relay._Subscription(mail.link, phone)
     connection._listener.join()
     return connection
 

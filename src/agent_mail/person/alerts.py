@@ -82,7 +82,8 @@ class Reached:
         found = []
         for need in self._worth_telling(channel):
             alert = channels.alert(self._session.db, channel, need.id)
-            if need.reached is None or (alert["sent_at"] is not None and alert["sent_at"] >= need.reached):
+            is_news = need.reached is not None and (alert["sent_at"] is None or alert["sent_at"] < need.reached)
+            if not is_news:
                 continue
             if self.now < alert["not_before"] <= self.now + LONGEST_RETRY:
                 self._may_change(alert["not_before"])

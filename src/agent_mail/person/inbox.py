@@ -111,8 +111,7 @@ def _by_thread(today: OpenWork, found: list[Need], answered: set[str]) -> list[N
         row = rows.setdefault(key, {**_row(need), "key": key})
         row["unread"] += 1
         if row["kind"] == "mail" and row["unread"] > 1:
-            row["id"], row["agent"], row["subject"], row["since"] = need.id, need.agent, need.subject, need.since
-            row["label"] = f"{row['unread']} messages"
+            rows[key] = {**_row(need), "key": key, "unread": row["unread"], "label": f"{row['unread']} messages"}
     return list(rows.values())
 
 

@@ -171,9 +171,8 @@ def events_of(db: Database, kind: EventKind, since: int) -> list[Row]:
 
 def count_events(db: Database, party: str, before: int) -> int:
     """Those by or to a name, `project:*` or `*`."""
-    return int(
-        db.value("SELECT count(*) FROM events WHERE at < ?1 AND (agent GLOB ?2 OR other GLOB ?2)", (before, party))
-    )
+    sql = "SELECT count(*) FROM events WHERE at < :before AND (agent GLOB :party OR other GLOB :party)"
+    return int(db.value(sql, {"before": before, "party": party}))
 
 
 def last_turn(db: Database, agent: str) -> int | None:

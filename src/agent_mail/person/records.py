@@ -75,7 +75,7 @@ class SentMessage(_SentMessage, total=False):
 
     own_unread: bool  # The person has a copy that they have not read.
     is_news: bool  # That is in "Needs you", as a report that work has begun is not.
-    reported: str  # The state, if it is a report.
+    reported: TaskState  # The state, if it is a report.
     question: QuestionInThread
     may_retract: bool  # The person can take it back, and nothing goes with it.
     skipped: int  # How many messages were left out just before it.

@@ -7,7 +7,7 @@ from typing import cast
 
 from agent_mail.base import arguments, limits
 from agent_mail.base.operation import Arg, operation
-from agent_mail.base.records import Event
+from agent_mail.base.records import Event, TaskState
 from agent_mail.base.session import Session
 from agent_mail.mail import messages, visibility
 from agent_mail.person import answer, log, needs, queries
@@ -37,7 +37,7 @@ def as_sent(session: Session, rowid: int, now: int, reader: Collection[str] = ()
     copies, more = queries.copies(db, shown["id"]), messages.extras(db, shown["id"])
     shown["recipients"] = [copy["recipient"] for copy in copies]
     if more.get("role") == "report":
-        shown["reported"] = str(more["detail"])
+        shown["reported"] = cast(TaskState, more["detail"])
     if any(copy["recipient"] in reader and not copy["read_at"] for copy in copies):
         shown["own_unread"] = True
     return shown

@@ -56,7 +56,8 @@ def result(sheet: Sheet, form: str, document: Any, now: int) -> str:
         sheet.gap()
         for notice in document.get("notices", []):
             sheet.message("Note: ", notice["message"], "yellow")
-        sheet.commands("Next: ", document.get("next", []))
+        whose = f" for {document['agent']}" if form in ("join", "brief") else ""  # A person may have typed these.
+        sheet.commands(f"Next{whose}: ", document.get("next", []))
     return sheet.text()
 
 

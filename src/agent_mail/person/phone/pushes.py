@@ -107,7 +107,8 @@ class Pusher:
     def _allowed(self, reached: Reached, phone: channels.PhoneRow) -> _Next | None:
         for wanted in self._wanted(reached, phone):
             gap = self._gap(reached.now, wanted.is_pressing)
-            if gap is not None and not 0 <= reached.now - phone["last_sent"] < gap:
+            is_too_soon = gap is None or 0 <= reached.now - phone["last_sent"] < gap
+            if not is_too_soon:
                 return wanted
         return None
 
@@ -215,7 +216,8 @@ class Alarm:
         rings_in = (phone["alarm_at"] or 0) - now
         if has_work:
             self._last_work = now
-            if not _RINGS_AFTER - line.MOVE_EVERY < rings_in <= _RINGS_AFTER:
+            was_just_moved = _RINGS_AFTER - line.MOVE_EVERY < rings_in <= _RINGS_AFTER
+            if not was_just_moved:
                 self._move(phone, now)
         elif phone["alarm"] and channels.has_alarm(phone, now) and (is_last or now - self._last_work >= _LULL):
             self._line.topic.cancel(phone["alarm"])

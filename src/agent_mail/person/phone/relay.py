@@ -189,7 +189,8 @@ class Relay:
                     phone = self._own_phone()
                 if phone is None:
                     return
-                if not RELAY_CLAIM // 2 < phone["claimed_until"] - now <= RELAY_CLAIM:
+                is_claim_fresh = RELAY_CLAIM // 2 < phone["claimed_until"] - now <= RELAY_CLAIM
+                if not is_claim_fresh:
                     self._claim()
                 if time.monotonic() >= self._next_request:
                     seen, looked = state, time.monotonic()

@@ -93,13 +93,14 @@ function replying(found, tab) {
     setDraft(found.id, toName, `${names.join(", ")} `);
     redraw();
   };
+  const othersHadIt = everyone.length > to.length || everyone[0] !== to[0];
   const notes = [copied.length > 0 && `A copy goes to ${named(copied)}.`, other.warning, found.question?.closed && "The question is closed."];
   return {
     tab, verb: "Send", hint: `Your reply to ${excerpt(found, found.opened)}`, needsText: true, isReply: true, refusal: other.error || undefined,
     effect: ["To ", h("strong.to", {}, other.to.length ? other.names : named(to)), ". ", notes.filter(Boolean).join(" ")],
     fields: [
       typed ? [field("input", found.id, toName, { list: "others", "aria-label": "To" }), nameList("others")] : button("Change", address(to), { style: "quiet" }),
-      everyone.length > to.length || everyone[0] !== to[0] ? button("Reply to all", address(everyone), { style: "quiet" }) : null,
+      othersHadIt && button("Reply to all", address(everyone), { style: "quiet" }),
     ],
     run: (body) => send(found, "answer", { id, body, to: other.to.length ? other.to : undefined }, sentTo),
   };
@@ -283,12 +284,13 @@ function actsOf(found) {
  */
 function firstTab({ id, opened, task, question }, all) {
   const { act } = here().query;
-  /** @type {(string | false | undefined)[]} */
-  const fitting = [act === "retract" && "Take back"];
-  if (!act && [id, task?.report].includes(opened)) {
-    fitting.push(task && remarksOn(task).count > 0 && "Send back", "Accept", "Start anyway", question?.sender === me() && question.replied && "Close");
-  }
-  return fitting.find((tab) => all.some((each) => each.tab === tab && !each.refusal)) || "";
+  /** @param {string} tab */
+  const isOffered = (tab) => all.some((each) => each.tab === tab && !each.refusal);
+  if (act === "retract" && isOffered("Take back")) return "Take back";
+  if (act || ![id, task?.report].includes(opened)) return "";
+  if (task && remarksOn(task).count > 0 && isOffered("Send back")) return "Send back";
+  if (question?.sender === me() && question.replied && isOffered("Close")) return "Close";
+  return ["Accept", "Start anyway"].find(isOffered) ?? "";
 }
 
 /**

@@ -114,6 +114,14 @@ function moveByArrow(event) {
   buttons[buttons.indexOf(event.target) + step]?.focus();
 }
 
+/** @type {(file: File, at: number) => Spec} */
+function lineNumber({ lines }, at) {
+  const { text, number } = lines[at];
+  const startsHunk = !lines[at - 1].number;
+  const label = `Remark on ${text[0] === "-" ? "old " : ""}line ${number}`;
+  return h("button", { "data-at": String(at), tabindex: startsHunk ? "0" : "-1", "aria-label": label }, String(number));
+}
+
 /**
  * @param {TaskInThread} task
  * @param {File} file
@@ -130,9 +138,7 @@ function lineList(task, file, onRemark) {
   };
   return h("div.lines", { onclick, onkeydown: moveByArrow }, file.lines.map((line, at) => {
     const { text, number, place } = line;
-    line.spec ??= h(`div.code.${diffTone(text)}`, { key: place },
-      number > 0 ? h("button", { "data-at": String(at), tabindex: file.lines[at - 1].number ? "-1" : "0", "aria-label": `Remark on ${text[0] === "-" ? "old " : ""}line ${number}` }, String(number)) : h("span", {}),
-      h("span", {}, text));
+    line.spec ??= h(`div.code.${diffTone(text)}`, { key: place }, number > 0 ? lineNumber(file, at) : h("span", {}), h("span", {}, text));
     const name = `remark ${task.report} ${place}`;
     return [line.spec, places[place] && field("textarea", task.id, name, { id: `remark-${place}`, rows: 2, "aria-label": `Remark on ${places[place].where}` })];
   }));

@@ -104,7 +104,7 @@ export function team() {
  */
 function runningTurn(name, doing) {
   return section("Its turn",
-    h("p.offer", {}, doing ? `It began ${age(doing.since)} ago, with ${doing.cause}` : "A turn is running.", pauseButton("Stop", name, { now: true })),
+    h("p.offer", {}, doing?.since ? `It began ${age(doing.since)} ago, with ${doing.cause}` : "A turn is running.", pauseButton("Stop", name, { now: true })),
     doing?.steps && h("ol.steps", {}, doing.steps.map((step) => h("li", {}, step))));
 }
 

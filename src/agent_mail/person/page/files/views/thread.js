@@ -49,13 +49,18 @@ export function markSeen() {
   redraw();
 }
 
+/** @param {Element} card Whether it is the first message, and begins in the upper half of the pane. */
+function followsTheHead(card) {
+  const pane = document.querySelector(".thread > .scroll")?.getBoundingClientRect();
+  if (!pane || card !== document.querySelector(".message")) return false;
+  return Math.abs(card.getBoundingClientRect().top - pane.top) < Math.min(pane.height, innerHeight) / 2;
+}
+
 /** Go to the first unread message, or else to the one that was asked for. The head stays in view if it can. */
 function goToNews() {
   const cards = newsCards();
   if (!cards.length) cards.push(...document.querySelectorAll(".message.target"));
-  const pane = document.querySelector(".thread > .scroll")?.getBoundingClientRect();
-  const isNearTop = pane && cards.length && Math.abs(cards[0].getBoundingClientRect().top - pane.top) < Math.min(pane.height, innerHeight) / 2;
-  if (!cards.every(endsInView) && !(isNearTop && cards[0] === document.querySelector(".message"))) cards[0].scrollIntoView({ block: "start" });
+  if (!cards.every(endsInView) && !followsTheHead(cards[0])) cards[0].scrollIntoView({ block: "start" });
   stage = "open";
   markSeen();
   redraw();
@@ -150,7 +155,8 @@ function story(found) {
     while (events.length && instant(events[0].at) < instant(message.created)) parts.push(events.splice(0, 1).map(aside));
     // A claim that was checked comes again as the report.
     const next = reports[reports.indexOf(message) + 1];
-    const isElsewhere = message.reported && (message.id === found.task?.report || (next?.body === message.body && !message.is_news));
+    const comesAgain = next?.body === message.body && !message.is_news;
+    const isElsewhere = message.reported && (message.id === found.task?.report || comesAgain);
     parts.push(isElsewhere ? aside({ at: message.created, kind: "reported", agent: message.sender, state: message.reported }) : messageCard(message, found));
   }
   return [parts, events.map(aside)];
