@@ -3,7 +3,7 @@
 import pytest
 from support import rule
 
-from agent_mail.work.ladder import Climb, Start, Taken, default_delegate, rungs
+from agent_mail.work.ladder import Climb, Start, default_delegate, rungs
 from agent_mail.work.obligations import Escalation, Question
 
 T = 300_000_000
@@ -12,9 +12,8 @@ TEAM = {"a:lead": "a:boss"}
 
 
 def question(recipient="a:lead", delegate=None, *steps):
-    made = Question("id", "a:dev", recipient, "s", "halted", None, delegate, "", START, T)
-    made.escalations += steps
-    return made
+    parties = {"sender": "a:dev", "recipient": recipient, "delegate": delegate}
+    return Question(id="id", asked=START, interval=T, escalations=steps, **parties)
 
 
 def climb(asked, coordinators, now):
@@ -23,15 +22,14 @@ def climb(asked, coordinators, now):
 
 def timeline(asked, agent, until=10, replied=None, coordinators=TEAM):
     """The knocks, in intervals, of an agent that sleeps until told to and takes each at once."""
-    taken, seen = Taken(), []
+    taken, was_rung, seen = 0, False, []
     now = begin = max([START, *(step.at for step in asked.escalations)])
     while now is not None and now <= START + until * T:
-        assert now == begin or climb(asked, coordinators, now - 1).turn(agent, taken, replied).kind is None
-        turn = climb(asked, coordinators, now).turn(agent, taken, replied)
-        now = turn.coming
-        if turn.kind:
-            taken = Taken(turn.due, taken.as_rung or turn.kind != "confirm")
-            seen.append((turn.kind, (turn.due - START) / T))
+        assert now == begin or climb(asked, coordinators, now - 1).knock(agent, taken, was_rung, replied)[0] is None
+        knock, now = climb(asked, coordinators, now).knock(agent, taken, was_rung, replied)
+        if knock:
+            taken, was_rung = knock.due, was_rung or knock.kind != "confirm"
+            seen.append((knock.kind, (knock.due - START) / T))
     return seen
 
 
@@ -52,8 +50,8 @@ def test_holders_change_at_the_very_microsecond(elapsed, holders):
 
 @rule("questions 3")
 def test_missed_intervals_give_one_knock_and_keep_the_beat():
-    turn = climb(question(), TEAM, START + 100 * T + 5).turn("a:lead", Taken(), None)
-    assert (turn.kind, turn.due, turn.coming) == ("return", START + 100 * T, START + 101 * T)
+    knock, coming = climb(question(), TEAM, START + 100 * T + 5).knock("a:lead", 0, False, None)
+    assert (knock.kind, knock.due, coming) == ("return", START + 100 * T, START + 101 * T)
 
 
 @rule("questions 5")

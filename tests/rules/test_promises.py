@@ -112,8 +112,8 @@ def test_nobody_is_left_acting_on_anothers_task_or_waiting_for_an_answer_that_wa
     [
         (forgotten, stalls, "of_task"),
         (forgotten, Stalls, "_by_state"),
-        (misled, changes.News, "_to_those_who_had_it"),
-        (misled, changes.News, "of_question"),
+        (misled, changes.ChangeNotices, "_to_those_who_had_it"),
+        (misled, changes.ChangeNotices, "of_closed_question"),
     ],
 )
 def test_each_check_fails_without_its_mechanism(mail, clock, tmp_path, monkeypatch, check, owner, mechanism):

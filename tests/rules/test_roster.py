@@ -35,6 +35,14 @@ def test_a_successor_gets_the_mail_tasks_questions_and_reports(mail, clock):
 
 
 @rule("team 5")
+def test_leave_names_the_one_who_was_told_in_place_of_an_asker_that_has_left(mail):
+    ask(mail, "a:qa", "a:dev")
+    mail.leave("a:qa", successor="a:next")
+    assert mail.leave("a:dev")["told"] == ["a:next"]
+    assert [item["type"] for item in items(mail, "a:next")] == ["notice"]
+
+
+@rule("team 5")
 def test_with_no_successor_those_who_wait_are_told_and_the_rung_is_skipped(mail, clock):
     mail.join("a:dev", coordinator="a:boss")
     question, task = ask(mail, "a:qa", "a:dev"), assign(mail)

@@ -6,7 +6,6 @@ from agent_mail.base import arguments, limits, times
 from agent_mail.base.errors import MailError, Problems
 from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.mail import leases, messages, visibility
-from agent_mail.mail.leases import acted_on, arrived, give_back, mark_read
 from agent_mail.mail.waiting import EVERYTHING, Mail
 from agent_mail.team import conversations, states
 from agent_mail.team.events import Act
@@ -14,7 +13,7 @@ from agent_mail.team.events import Act
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agent_mail.base.connection import Connection
-    from agent_mail.base.records import Acked, Notice
+    from agent_mail.base.records import Acked
     from agent_mail.base.session import Session
 
 
@@ -22,19 +21,19 @@ if TYPE_CHECKING:
 def confirm(session: Session, *, agent: str, holder: str) -> None:
     """What a turn of `run` takes is read once the turn has ended well, like the mail that began it."""
     with session.writing() as now:
-        held, turn = leases.of(session.db, agent, holder), states.calling_turn(session)
-        is_in_turn = turn is not None and turn["agent"] == agent and conversations.has_turn(session.db, agent)
-        if turn and is_in_turn and not any(lease["ack"] for lease in held):
-            leases.carry(session.db, held, turn["id"], "tool", now)
+        held = leases.of(session.db, agent, holder)
+        turn = conversations.turn_in(session.db, session.caller["conversations"])
+        if turn and turn["agent"] == agent and not any(lease["ack"] for lease in held):
+            leases.carry(session.db, held, turn["conversation"], "tool", now)
         else:
-            arrived(session, agent, held, now)
+            leases.arrived(session, agent, held, now)
         Act(session, now, agent).show_life()
 
 
 @operation(arguments.AGENT, Arg("holder", limits.message_id), retry="safe", callers=("key",))
 def release(session: Session, *, agent: str, holder: str) -> None:
     with session.writing(patience=2):
-        give_back(session, agent, leases.of(session.db, agent, holder))
+        leases.give_back(session, agent, leases.of(session.db, agent, holder))
 
 
 class Handed:
@@ -85,9 +84,9 @@ def _ack(session: Session, agent: str, message: messages.Header, now: int) -> st
     """Returns the time of the first ack. A knock is acked apart from the recipient's own marks."""
     db = session.db
     if message["recipient"] == agent or (message["recipient"] == "*" and message["sender"] != agent):
-        acted_on(session, agent, message["id"], now)
+        leases.acted_on(session, agent, message["id"], now)
         if message["id"] in leases.parts_begun(db, agent):
-            mark_read(session, agent, message, now)  # It has seen all that it wants of a long body.
+            leases.mark_read(session, agent, message, now)  # It has seen all that it wants of a long body.
         messages.mark(db, agent, message, "acked_at", times.iso(now))
         if acked_at := messages.marked_at(db, agent, message, "acked_at"):
             return acked_at
@@ -116,8 +115,7 @@ def _ack(session: Session, agent: str, message: messages.Header, now: int) -> st
 def ack(session: Session, agent: str, *ids: str, all: bool = False) -> Acked:
     if not (ids or all):
         raise MailError("usage", "Missing MESSAGE_ID. Give one or more ids, or --all for all that you have read.")
-    if caution := states.caution(session, agent):
-        notice: Notice = {"code": "not_your_mail", "message": caution}
+    if notice := states.caution(session, agent):
         return {"agent": agent, "acked_at": times.iso(times.now()), "count": 0, "message_ids": [], "notices": [notice]}
     acked: dict[str, str] = {}
     problems = Problems()

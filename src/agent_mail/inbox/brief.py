@@ -5,7 +5,7 @@ from __future__ import annotations
 from agent_mail.base import arguments, limits, names, text, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, Manual, operation
-from agent_mail.base.session import Step
+from agent_mail.base.session import Session, Step
 from agent_mail.mail import messages, notices
 from agent_mail.mail.waiting import Inbox
 from agent_mail.team import agents, conversations, states
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
     from agent_mail.base.connection import Connection
     from agent_mail.base.records import Brief, BriefQuestion, DirectReport, Json, Notice
-    from agent_mail.base.session import Session
     from agent_mail.work.ladder import Climb
 
 
@@ -198,9 +197,9 @@ def refuse_cycle(session: Session, agent: str, coordinator: str) -> None:
         raise MailError("cycle", f"That would make a cycle of coordinators: {loop}. Nothing was changed.")
 
 
-def _names_folder(session: Session, agent: str, keys: list[str]) -> bool:
+def _names_folder(session: Session, agent: str) -> bool:
     """A conversation's hooks note the folder themselves, once they know that no sub-agent ran this."""
-    calling = [conversations.get(session.db, key) for key in keys]
+    calling = states.own_conversations(session)
     is_hooked = any(each["activity"] for each in calling)
     is_own = not calling or any(each["agent"] == agent for each in calling)
     return is_own and not is_hooked and not names.is_person(agent)
@@ -248,7 +247,8 @@ def join(
     repository: str | None = None,
     worktree: str | None = None,
 ) -> Brief:
-    from agent_mail.inbox.identity import bind, note_join
+    from agent_mail.inbox.identity import bind
+    from agent_mail.inbox.worktree_names import note_join
 
     given: agents.RosterRow = {}
     if coordinator or no_coordinator:
@@ -261,10 +261,9 @@ def join(
         act = Act(session, now, agent)
         act.join(**given)
         act.show_life()
-        keys = states.own_conversations(session)
         facts = notices.about_name(session.db, coordinator, agent)
-        facts += bind(session, keys, agent, "join", now, "coordinator" in given, take_over)
-        if repository and worktree and _names_folder(session, agent, keys):
+        facts += bind(session, agent, "join", now, "coordinator" in given, take_over)
+        if repository and worktree and _names_folder(session, agent):
             note_join(session, repository, worktree, agent, "coordinator" in given, now)
         return _with_notices(compose(session, agent, now, False), facts + notices.about_path(session))
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from agent_mail.base import limits, text, times
 from agent_mail.base.arguments import TASK_FACTS
-from agent_mail.base.session import Step
+from agent_mail.base.session import Session, Step
 from agent_mail.mail import leases, messages, visibility
-from agent_mail.mail.leases import lease
 from agent_mail.team import agents
 
 TYPE_CHECKING = False
@@ -14,10 +13,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from agent_mail.base.records import Delivery, Item, Message
-    from agent_mail.base.session import Session
     from agent_mail.mail.leases import Claim
     from agent_mail.mail.waiting import Inbox
-    from agent_mail.work.open_work import Knock
+    from agent_mail.work.ladder import Knock
 
 
 # Mail that has waited this long says so, since it may no longer hold.
@@ -54,16 +52,23 @@ def _add_kind(inbox: Inbox, item: Item, message: Message, more: messages.Extras)
         item["replaces"] = messages.short_id(db, replaced)
 
 
-def of_message(inbox: Inbox, message: Message) -> Item:
-    db, more = inbox.session.db, messages.extras(inbox.session.db, message["id"])
+def plain_item(session: Session, message: Message) -> Item:
+    """What every part of a long body repeats."""
+    short_id, body = messages.short_id(session.db, str(message["id"])), str(message["body"])
     item: Item = {
-        "id": messages.short_id(db, str(message["id"])),
+        "id": short_id,
         "from": message["sender"],
         "subject": message["subject"],
-        "body": str(message["body"]),
+        "body": body,
     }
     if "via" in message:
         item["via"] = message["via"]
+    return item
+
+
+def of_message(inbox: Inbox, message: Message) -> Item:
+    db = inbox.session.db
+    item, more = plain_item(inbox.session, message), messages.extras(db, message["id"])
     if "meant_for" in message:
         item["meant_for"] = message["meant_for"]
     _add_kind(inbox, item, message, more)
@@ -182,6 +187,14 @@ class Packer:
             if not self._is_full and (self.room >= _SMALLEST_PART or not self.items):
                 self._add_message(rowid, may_continue=True)
 
+    def delivery(self, remaining: int) -> Delivery:
+        delivery: Delivery = {"mail": self.items, "remaining": remaining}
+        if self._inbox.is_paused:
+            delivery["paused"] = True
+        elif remaining:
+            delivery["next"] = [self._again]
+        return delivery
+
 
 def choose(
     inbox: Inbox, budget: int, unasked: bool = False, with_rests: bool = True
@@ -206,7 +219,7 @@ def choose(
         packer.add_mail(inbox.mail.select("unread", True, _MOST))
     if with_rests:
         packer.add_rests()
-    delivery = _wrap(inbox, packer, max(unread - len(packer.claims), 0) + (0 if is_listed else 1))
+    delivery = packer.delivery(max(unread - len(packer.claims), 0) + (0 if is_listed else 1))
     if inbox.knocks and not due:
         delivery["held"] = len(inbox.knocks)
     return delivery, list(packer.claims.values()), due if is_listed else []
@@ -218,13 +231,4 @@ def deliver(inbox: Inbox, budget: int, unasked: bool = False, with_rests: bool =
     if not delivery["mail"]:
         return delivery, None
     agents.update(inbox.session.db, inbox.agent, receives=1)
-    return delivery, lease(inbox, claims, due, merged=True)
-
-
-def _wrap(inbox: Inbox, packer: Packer, remaining: int) -> Delivery:
-    delivery: Delivery = {"mail": packer.items, "remaining": remaining}
-    if inbox.is_paused:
-        delivery["paused"] = True
-    elif remaining:
-        delivery["next"] = [inbox.session.word(Step("receive", inbox.agent))]
-    return delivery
+    return delivery, leases.lease(inbox, claims, due, merged=True)

@@ -6,19 +6,19 @@ A knock is short, and never repeats the body.
 from __future__ import annotations
 
 from agent_mail.base import limits, text, times
-from agent_mail.base.session import Step
+from agent_mail.base.session import Session, Step
 from agent_mail.base.text import one_line
 from agent_mail.mail import messages
 from agent_mail.work import questions
-from agent_mail.work.obligations import ASKER_LOOKS, Task
+from agent_mail.work.obligations import Task
 from agent_mail.work.stalls import REMINDERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agent_mail.base.records import Item, Message
-    from agent_mail.base.session import Session
     from agent_mail.mail.waiting import Inbox
-    from agent_mail.work.open_work import Knock, OpenWork
+    from agent_mail.work.ladder import Knock
+    from agent_mail.work.open_work import OpenWork
 
 # Twelve merged items, with their frames, stay under 25 KB an hour.
 _MOST_BYTES = 1650
@@ -26,41 +26,34 @@ _MOST_BYTES = 1650
 _CROWD = 5
 
 
-def _rung_below(session: Session, knock: Knock) -> list[str]:
-    climb = knock.climb
+def _how_it_climbed(session: Session, knock: Knock, is_brief: bool) -> list[str]:
+    climb, facts = knock.climb, []
     rung = climb.ladder.index(knock.agent)
     below = climb.ladder[rung - 1] if rung else knock.obligation.recipient
-    if rung == 0:
-        said = "has left"
-    elif below not in climb.holders:
-        return []  # It has come straight here.
-    else:
+    has_come_straight = rung > 0 and below not in climb.holders
+    if not (is_brief or has_come_straight):
         said = "passed it on" if climb.has_passed(below) else "has not settled it"
-    return [f"{below} {said} (watch_state: {session.watches(below, climb.now).state})."]
-
-
-def _escalation_note(knock: Knock) -> list[str]:
-    climb = knock.climb
-    rung = climb.ladder.index(knock.agent)
+        watch_state = session.watches(below, climb.now).state
+        facts.append(f"{below} {said if rung else 'has left'} (watch_state: {watch_state}).")
     step = max((each for each in climb.escalations if each.rung == rung), key=lambda each: each.at, default=None)
-    return [f"Note from {step.agent}: {one_line(step.note)}"] if step and step.note else []
+    if step and step.note:
+        facts.append(f"Note from {step.agent}: {one_line(step.note)}")
+    return facts
 
 
-def _remarks(session: Session, obligations: OpenWork, knock: Knock, is_brief: bool = False) -> list[str]:
+def _remarks(session: Session, today: OpenWork, knock: Knock, is_brief: bool = False) -> list[str]:
     """What a knock says beyond who is stuck."""
-    climb, facts = knock.climb, []
-    if knock.kind == "escalation":
-        facts += [] if is_brief else _rung_below(session, knock)
-        facts += _escalation_note(knock)
-    last_word = obligations.last_word(climb)
+    climb = knock.climb
+    facts = _how_it_climbed(session, knock, is_brief) if knock.kind == "escalation" else []
+    last_word = today.last_word(climb)
     if last_word.answered_at is not None and knock.kind != "confirm":
         who = "You have" if last_word.sender == knock.agent else "A rung has"
         facts.append(f"{who} answered; {climb.asker} has not resolved it.")
     if last_word.asked_back:
         facts.append(f"It is {climb.asker}'s turn to answer a counter-question.")
-    if ring := obligations.deadlock(climb):
+    if ring := today.deadlock(climb):
         facts.append(f"Deadlock: {' -> '.join([*ring[:8], ring[0]])}.")
-    stall = obligations.stalls.of(knock.obligation)
+    stall = today.stalls.of(knock.obligation)
     if stall and stall.needs_person and knock.agent == climb.person:
         facts.append(f"To get it going, go to the terminal of {knock.obligation.whose_turn}.")
     if knock.agent in climb.may_step_aside():
@@ -68,14 +61,14 @@ def _remarks(session: Session, obligations: OpenWork, knock: Knock, is_brief: bo
     return facts
 
 
-def _reminder(knock: Knock) -> str | None:
-    task = knock.obligation
+def _headline(today: OpenWork, knock: Knock) -> str:
+    work = knock.obligation
     if knock.reminder is None:
-        return None
-    if knock.reminder.is_retry:
-        return f"Your last turn failed, and this {task.noun} is still open. Go on with it"
-    used = task.reminders if isinstance(task, Task) else 0
-    return f"This task is still yours, with no report (reminder {used + 1} of {REMINDERS}). Go on with it, or report"
+        return questions.headline(today, knock.climb)
+    if isinstance(work, Task) and not knock.reminder.is_retry:
+        count = f"reminder {work.reminders + 1} of {REMINDERS}"
+        return f"This task is still yours, with no report ({count}). Go on with it, or report"
+    return f"Your last turn failed, and this {work.noun} is still open. Go on with it"
 
 
 def ways_for_assignee(task: Task, agent: str, shown_id: str) -> dict[str, Step]:
@@ -87,10 +80,10 @@ def ways_for_assignee(task: Task, agent: str, shown_id: str) -> dict[str, Step]:
     }
 
 
-def ways_for_assigner(obligations: OpenWork, task: Task, agent: str, shown_id: str) -> dict[str, Step]:
-    fallen = obligations.stalls.stored(task.blocked_on) if task.state == "waiting" and task.blocked_on else None
+def ways_for_assigner(today: OpenWork, task: Task, agent: str, shown_id: str) -> dict[str, Step]:
+    fallen = today.stalls.stored(task.blocked_on) if task.state == "waiting" and task.blocked_on else None
     if fallen and fallen.is_open:
-        fallen_id = messages.short_id(obligations.db, fallen.id)
+        fallen_id = messages.short_id(today.db, fallen.id)
         return {"move what it waits for": Step("assign", sender=agent, move=fallen_id, to="AGENT")}
     if fallen:
         return {
@@ -102,49 +95,33 @@ def ways_for_assigner(obligations: OpenWork, task: Task, agent: str, shown_id: s
     return {"move": Step("assign", sender=agent, move=shown_id, to="AGENT")}
 
 
-def _ways_to_close(obligations: OpenWork, knock: Knock, shown_id: str) -> dict[str, Step]:
-    """Whoever a done task has climbed to has not had its report, and must not be led to accept it unseen."""
-    agent, task = knock.agent, knock.obligation
-    closing = {"close": Step("resolve", agent, shown_id)}
-    if not isinstance(task, Task) or agent == task.sender:
-        return closing
-    review = {"read its report": Step("read", agent, thread=shown_id)}
-    return {**review, **closing, **ways_for_assigner(obligations, task, agent, shown_id)}
-
-
-def ways(obligations: OpenWork, knock: Knock, shown_id: str) -> dict[str, Step]:
+def ways(today: OpenWork, knock: Knock, shown_id: str) -> dict[str, Step]:
     """How to deal with a knock, each under the verb that it is shown with."""
-    agent, obligation = knock.agent, knock.obligation
+    agent, work = knock.agent, knock.obligation
     if knock.kind == "confirm":
-        found = _ways_to_close(obligations, knock, shown_id)
-    elif not isinstance(obligation, Task):
+        found = {"close": Step("resolve", agent, shown_id)}
+        if isinstance(work, Task) and agent != work.sender:
+            # Whoever a done task has climbed to has not had its report, and must not be led to accept it unseen.
+            review = {"read its report": Step("read", agent, thread=shown_id)}
+            found = review | found | ways_for_assigner(today, work, agent, shown_id)
+    elif not isinstance(work, Task):
         found = {"answer": Step("reply", agent, shown_id, body="TEXT")}
-    elif agent == obligation.assignee and obligation.state in ("offered", "working"):
-        found = ways_for_assignee(obligation, agent, shown_id)
+    elif agent == work.assignee and work.state in ("offered", "working"):
+        found = ways_for_assignee(work, agent, shown_id)
     else:
-        found = ways_for_assigner(obligations, obligation, agent, shown_id)
+        found = ways_for_assigner(today, work, agent, shown_id)
     if agent in knock.climb.may_step_aside():
         found["step aside"] = Step("escalate", agent, shown_id)
     return found
 
 
-def _headline(obligations: OpenWork, knock: Knock) -> str:
-    climb, age = knock.climb, times.span(knock.climb.age)
-    if reminder := _reminder(knock):
-        return f"{reminder}."
-    if isinstance(knock.obligation, Task) or obligations.trouble(climb):
-        return f"{questions.headline(obligations, climb)}."
-    state = ASKER_LOOKS[knock.obligation.blocks].label
-    return f"{climb.asker} is {state}: its question has been open for {age}."
-
-
-def _body(session: Session, obligations: OpenWork, knock: Knock) -> str:
+def _body(session: Session, today: OpenWork, knock: Knock) -> str:
     obligation = knock.obligation
     if knock.kind == "confirm" and not isinstance(obligation, Task):
         age = times.span(knock.climb.age)
         return f"This question has a reply but is still open after {age}. It returns until it is resolved."
-    lines = [" ".join([_headline(obligations, knock), *_remarks(session, obligations, knock)])]
-    for verb, step in ways(obligations, knock, obligation.id).items():
+    lines = [" ".join([f"{_headline(today, knock)}.", *_remarks(session, today, knock)])]
+    for verb, step in ways(today, knock, obligation.id).items():
         if step.command not in ("reply", "resolve", "read"):  # Those have keys of their own.
             lines.append(f"To {verb}: {session.word(step)}")
     if obligation.default_action:
@@ -152,11 +129,11 @@ def _body(session: Session, obligations: OpenWork, knock: Knock) -> str:
     return "\n".join(lines)
 
 
-def as_message(session: Session, obligations: OpenWork, knock: Knock) -> Message:
+def as_message(session: Session, today: OpenWork, knock: Knock) -> Message:
     """A knock as `read` shows it. The commands of `next` all run as printed."""
     obligation, agent, climb = knock.obligation, knock.agent, knock.climb
-    terms, offered = questions.terms(obligation), ways(obligations, knock, obligation.id)
-    if climb.is_among(agent, climb.may_resolve()) and obligations.last_word(climb).answered_at:
+    terms, offered = questions.terms(obligation), ways(today, knock, obligation.id)
+    if climb.is_among(agent, climb.may_resolve()) and today.last_word(climb).answered_at:
         terms["if_answered"] = session.word(Step("resolve", agent, obligation.id))
     if "answer" in offered:
         terms["to_answer"] = session.word(offered["answer"])
@@ -169,7 +146,7 @@ def as_message(session: Session, obligations: OpenWork, knock: Knock) -> Message
         "sender": obligation.author,
         "recipient": agent,
         "subject": obligation.subject,
-        "body": _body(session, obligations, knock),
+        "body": _body(session, today, knock),
         "refs": None,
         "reply_to": None,
         "type": knock.kind,
@@ -189,7 +166,7 @@ def _line(inbox: Inbox, knock: Knock, short_id: str, among: int) -> str:
     if knock.kind == "confirm" and not isinstance(obligation, Task):
         state = "has a reply, and is yours to resolve"
     else:
-        state = _reminder(knock) or questions.headline(inbox.obligations, knock.climb)
+        state = _headline(inbox.obligations, knock)
     parts = [f"{short_id} {state}: {one_line(obligation.subject, 50)}"]
     parts += _remarks(inbox.session, inbox.obligations, knock, is_brief=among >= _CROWD and not knock.is_news)
     if among == 1 and obligation.default_action:
@@ -218,7 +195,9 @@ def as_item(inbox: Inbox, due: list[Knock], room: int) -> Item:
         wider = {**commands, **{verb: session.word(step) for verb, step in offered.items()}}
         body = "\n".join([*lines, line, *wider.values()])
         if lines and text.cost({**item, "body": body}) > min(room - 200, _MOST_BYTES):
-            lines.append(f"And {len(due) - len(lines)} more: {_way_to_the_rest(inbox, due)}")
+            listings = {"question": Step("open", inbox.agent), "task": Step("tasks")}
+            steps = [listings[noun] for noun in sorted({each.obligation.noun for each in due})]
+            lines.append(f"And {len(due) - len(lines)} more: {' and '.join(map(session.word, steps))}")
             break
         lines.append(line)
         commands = wider
@@ -228,12 +207,3 @@ def as_item(inbox: Inbox, due: list[Knock], room: int) -> Item:
     if is_for_program:
         item["ids"] = [messages.short_id(session.db, knock.obligation.id) for knock in due]
     return item
-
-
-def _way_to_the_rest(inbox: Inbox, due: list[Knock]) -> str:
-    steps = []
-    if any(not isinstance(knock.obligation, Task) for knock in due):
-        steps.append(Step("open", inbox.agent))
-    if any(isinstance(knock.obligation, Task) for knock in due):
-        steps.append(Step("tasks"))
-    return " and ".join(map(inbox.session.word, steps))

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from agent_mail.base import arguments, limits, names, text
 from agent_mail.base.operation import Arg, Manual, operation
-from agent_mail.base.session import Step
+from agent_mail.base.session import Session, Step
 from agent_mail.mail import leases, messages, visibility
-from agent_mail.mail.leases import lease, note_empty_look
 from agent_mail.mail.waiting import EVERYTHING, Inbox
 from agent_mail.team import states
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agent_mail.base.records import Handover, Message, ReadEnvelope
-    from agent_mail.base.session import Session
+    from agent_mail.base.records import Handover, Message, Notice, ReadEnvelope
     from agent_mail.mail.leases import Claim
     from agent_mail.mail.waiting import Kind
-    from agent_mail.work.open_work import Knock
+    from agent_mail.work.ladder import Knock
 
 _USUAL_LIMIT = 20
 
@@ -45,14 +43,15 @@ class _Batch:
 
     def _add_mail(self, rowids: list[int], budget: int | None) -> None:
         inbox, session = self.inbox, self.inbox.session
-        may_be_work = leases.any_obligation(session.db)
-        awaits_any = may_be_work and leases.may_have_knocks(session.db, inbox.agent)
+        db = session.db
+        has_work = leases.any_obligation(db)
         for rowid in rowids:
             message = visibility.load(session, inbox.agent, rowid, inbox.now)
-            if may_be_work:
+            own_id = message["id"]
+            if has_work and (message["reply_to"] or inbox.mail.is_obligation(own_id) or messages.extras(db, own_id)):
                 from agent_mail.inbox.work_items import add_to_message
 
-                add_to_message(inbox, message, may_be_answer=awaits_any and bool(message["reply_to"]))
+                add_to_message(inbox, message)
             if not self._add(message, budget):
                 return
             self.mail.append(message)
@@ -65,10 +64,10 @@ class _Batch:
         self.rows.append(row)
         return True
 
-    def add_caution(self, caution: str | None) -> None:
+    def add_caution(self, caution: Notice | None) -> None:
         if caution:
             for row in self.rows:
-                row["caution"] = [caution, *row.get("caution", [])]
+                row["caution"] = [caution["message"], *row.get("caution", [])]
 
     def claims(self, marks: bool, ack: bool) -> list[Claim]:
         changed = [each for each in self.mail if (marks and not each["read_at"]) or (ack and not each["acked_at"])]
@@ -225,9 +224,9 @@ def read(
         shown = result(batch) if changes_nothing else None
     if changes_nothing:
         if marks:
-            note_empty_look(session, agent)
+            leases.note_empty_look(session, agent)
         return {"result": shown, "holder": None}
     with session.writing() as now:
         batch = choose(now)
-        holder = lease(batch.inbox, batch.claims(marks, ack), batch.knocks)
+        holder = leases.lease(batch.inbox, batch.claims(marks, ack), batch.knocks)
         return {"result": result(batch), "holder": holder}

@@ -5,53 +5,45 @@ from __future__ import annotations
 from agent_mail.base import arguments, limits, text
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, Manual, operation
-from agent_mail.base.session import Step
-from agent_mail.base.text import counted
-from agent_mail.inbox.delivery import Packer, choose, deliver, fit
+from agent_mail.base.session import Session, Step
+from agent_mail.inbox.delivery import Packer, choose, deliver, fit, plain_item
 from agent_mail.mail import leases, messages, visibility
-from agent_mail.mail.leases import note_empty_look
 from agent_mail.mail.waiting import Inbox
 from agent_mail.team import agents, states
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agent_mail.base.records import Delivery, Handover, Item, Json, Message, Notice, Receipt, TaskState
-    from agent_mail.base.session import Session
+    from agent_mail.base.records import Delivery, Handover, Json, Message, Notice, Receipt, TaskState
 
 
 def _long_message(session: Session, agent: str, given: str, start: int, now: int) -> Message:
-    rowid = messages.rowid_of(session.db, visibility.find(session, given, now)["id"])
-    if rowid is None:
+    message = messages.by_id(session.db, agent, visibility.find(session, given, now)["id"])
+    if message is None:
         raise messages.not_found(given)
-    message = visibility.load(session, agent, rowid, now)
     if "retracted" in message:
         raise MailError("resolved", f"{given} was retracted by {message['sender']}. Do not act on it.")
     if start >= (size := len(str(message["body"]))):
-        raise MailError("invalid_value", f"{given} has only {counted(size, 'character')}. Run its `more` as printed.")
+        length = text.counted(size, "character")
+        raise MailError("invalid_value", f"{given} has only {length}. Run its `more` as printed.")
     return message
 
 
-def _part(session: Session, agent: str, part: str, budget: int, caution: str | None) -> Handover:
+def _part(session: Session, agent: str, part: str, budget: int, caution: Notice | None) -> Handover:
     given, _, offset = part.partition("@")
     start, holder, marks = int(offset), None, not caution
-    notices: list[Notice] = [{"code": "not_your_mail", "message": caution}] if caution else []
-    if notices:
-        budget -= text.cost({"notices": notices})
+    if caution:
+        budget -= text.cost({"notices": [caution]})
     with session.writing() as now:
         message = _long_message(session, agent, given, start, now)
         if marks:
             leases.acted_on(session, agent, message["id"], now)  # It has this command from the part before.
-        short_id = messages.short_id(session.db, message["id"])
-        item: Item = {"id": short_id, "from": message["sender"], "subject": message["subject"], "body": message["body"]}
-        if "via" in message:
-            item["via"] = message["via"]
         inbox = Inbox(session, agent, now, with_knocks=False)
-        item, seen_to = fit(session, agent, item, Packer(inbox, budget).room, start)
+        item, seen_to = fit(session, agent, plain_item(session, message), Packer(inbox, budget).room, start)
         if marks and start <= leases.parts_begun(session.db, agent).get(message["id"], -1):
             holder = leases.lease(inbox, [{"item": message["id"], "seen_to": seen_to}], [])
         delivery: Delivery = {"mail": [item], "remaining": Inbox(session, agent, now, with_knocks=False).unread()}
-    if notices:
-        delivery["notices"] = notices
+    if caution:
+        delivery["notices"] = [caution]
     elif delivery["remaining"] and "more" not in item:
         delivery["next"] = [session.word(Step("receive", agent))]
     return {"result": delivery, "holder": holder}
@@ -59,9 +51,6 @@ def _part(session: Session, agent: str, part: str, budget: int, caution: str | N
 
 def _wait(session: Session, agent: str, seconds: float, budget: int) -> Handover:
     from agent_mail.inbox.watch import Watch
-
-    def look(inbox: Inbox) -> bool:
-        return bool(inbox.loud() or inbox.merged_knocks())
 
     def settle(inbox: Inbox, found: bool) -> Handover:
         agents.update(session.db, agent, receives=1)
@@ -73,12 +62,11 @@ def _wait(session: Session, agent: str, seconds: float, budget: int) -> Handover
             delivery["paused"] = True
         return {"result": delivery, "holder": None}
 
-    return Watch(session, agent).run(look, seconds, settle)
+    return Watch(session, agent).run(lambda inbox: bool(inbox.loud() or inbox.merged_knocks()), seconds, settle)
 
 
-def _look_on(session: Session, agent: str, caution: str, budget: int) -> Handover:
+def _look_on(session: Session, agent: str, notice: Notice, budget: int) -> Handover:
     """It never waits, since a watch under that name would pass for its reader's."""
-    notice: Notice = {"code": "not_your_mail", "message": caution}
     with session.reading() as now:
         delivery, _, _ = choose(Inbox(session, agent, now), budget - text.cost({"notices": [notice]}))
     delivery.pop("next", None)  # The same command would only show the same mail.
@@ -100,7 +88,7 @@ def _receive(session: Session, agent: str, timeout: float | None, part: str | No
         has_mail = Inbox(session, agent, now, with_knocks=False).unread()  # Knocks cost more to find.
         is_empty = not (has_mail or Inbox(session, agent, now).knocks)
     if is_empty:
-        note_empty_look(session, agent, receives=True)
+        leases.note_empty_look(session, agent, receives=True)
         return {"result": {"mail": [], "remaining": 0}, "holder": None}
     with session.writing() as now:
         delivery, holder = deliver(Inbox(session, agent, now), budget)

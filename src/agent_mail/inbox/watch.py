@@ -9,7 +9,7 @@ import time
 from agent_mail.base import arguments, limits, names, times, watches
 from agent_mail.base.errors import MailError, is_busy
 from agent_mail.base.operation import Arg, Manual, operation
-from agent_mail.base.session import Step
+from agent_mail.base.session import Session, Step
 from agent_mail.mail.waiting import Inbox
 from agent_mail.system import doorbell
 from agent_mail.system.doorbell import Doorbell
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from typing import TypeVar
 
     from agent_mail.base.records import Watched
-    from agent_mail.base.session import Session
 
     Result = TypeVar("Result")
 
@@ -71,7 +70,6 @@ class Watch:
     def __init__(self, session: Session, agent: str) -> None:
         self._session = session
         self._agent = agent
-        self._armed = self._released = False
         self._beaten = time.monotonic()
         self._seen: list[object] | None = None
         self._looked_at = 0
@@ -90,11 +88,11 @@ class Watch:
 
         `begin` runs in the one that arms, and ends the watch at once by giving a result.
         """
-        session, deadline = self._session, time.monotonic() + seconds
+        session, self._look, self._deadline = self._session, look, time.monotonic() + seconds
         session.db  # noqa: B018 - A file that is refused gets no bell beside it.
         # The bell exists before the row and the row before the first look, so no wake is lost.
         self._bell = Doorbell(session.bells, self._agent, self.id)
-        patience = session.patience
+        patience, is_armed = session.patience, False
         try:
             with session.writing() as now:
                 if begin is None:
@@ -102,37 +100,38 @@ class Watch:
                 elif (refusal := begin(now)) is not None:
                     return refusal
                 self._arm(now)
-                ending = self._end_if_due(look, seconds <= 0, settle, now)
-            self._armed = True
-            while not ending:
-                ending = self._wait(look, deadline, settle)
-            self._released = True
+                result = self._end_if_due(settle, now)
+            is_armed = True
+            while result is None:
+                result = self._wait(settle)
+            is_armed = False
             try:
                 self._raise_alerts()
             except sqlite3.OperationalError:
                 pass  # The result must not be lost. The next watch raises them.
-            return ending[0]
+            return result
         finally:
             session.patience = patience
-            self._bell.close(self._released or not self._armed)
+            self._bell.close(not is_armed)
 
-    def _wait(
-        self, look: Callable[[Inbox], bool], deadline: float, settle: Callable[[Inbox, bool], Result]
-    ) -> tuple[Result] | None:
+    def _has_expired(self) -> bool:
+        return time.monotonic() >= self._deadline
+
+    def _wait(self, settle: Callable[[Inbox, bool], Result]) -> Result | None:
         """None if another reader was quicker, or the mailbox is busy."""
         session, patience = self._session, self._session.patience
         session.patience = _BRIEFLY
-        while not (self._glance(look) or time.monotonic() >= deadline):
+        while not (self._glance() or self._has_expired()):
             self._beat()
             # A look that found the mailbox busy is repeated soon.
-            if sleep(session, self._bell, deadline, self._changes_at if self._seen else times.now() + _AGAIN):
+            if sleep(session, self._bell, self._deadline, self._changes_at if self._seen else times.now() + _AGAIN):
                 self._seen = None
         session.patience = patience
         try:
-            with session.writing(patience) as now:
-                return self._end_if_due(look, time.monotonic() >= deadline, settle, now)
+            with session.writing() as now:
+                return self._end_if_due(settle, now)
         except sqlite3.OperationalError as error:
-            if not is_busy(error) or time.monotonic() >= deadline:
+            if not is_busy(error) or self._has_expired():
                 raise
         return None
 
@@ -140,26 +139,24 @@ class Watch:
         if self._session.caller["conversations"]:
             from agent_mail.inbox.identity import bind
 
-            bind(self._session, states.own_conversations(self._session), self._agent, "watch", now)
+            bind(self._session, self._agent, "watch", now)
 
     def _arm(self, now: int) -> None:
         watches.beat(self._session.db, self.id, self._agent, now, times.uptime())
 
-    def _end_if_due(
-        self, look: Callable[[Inbox], bool], expired: bool, settle: Callable[[Inbox, bool], Result], now: int
-    ) -> tuple[Result] | None:
+    def _end_if_due(self, settle: Callable[[Inbox, bool], Result], now: int) -> Result | None:
         """Under the write lock, since another reader may have taken what a glance saw."""
         session = self._session
         inbox = Inbox(session, self._agent, now)
-        found = look(inbox)
-        if not (found or expired):
+        found = self._look(inbox)
+        if not (found or self._has_expired()):
             return None
         watches.release(session.db, self.id, "delivered" if found else "timeout", now)
         others = session.watches(self._agent, now).living
         is_outlived = any(session.bells.is_dead(self._agent, other) is False for other in others)
         watches.note_outlived(session.db, self._agent, self.id if is_outlived else None)
         self.reachable = bool(others)
-        return (settle(inbox, found),)
+        return settle(inbox, found)
 
     def _raise_alerts(self) -> int | None:
         if not self._session.has_alerts():
@@ -168,7 +165,7 @@ class Watch:
 
         return alerts.raise_due(self._session)
 
-    def _glance(self, look: Callable[[Inbox], bool]) -> bool:
+    def _glance(self) -> bool:
         session = self._session
         if not os.path.exists(session.path):
             raise mailbox_gone(session)
@@ -179,7 +176,7 @@ class Watch:
         try:
             with session.reading(_BRIEFLY) as self._looked_at:
                 inbox = Inbox(session, self._agent, self._looked_at)
-                found, is_recorded = look(inbox), watches.is_recorded(session.db, self.id)
+                found, is_recorded = self._look(inbox), watches.is_recorded(session.db, self.id)
             if not is_recorded:  # An older copy has taken the file's place.
                 if self._bell.is_lost():
                     raise mailbox_gone(session)
@@ -266,5 +263,5 @@ def watch(session: Session, agent: str, timeout: float = 55 * 60) -> Watched:
         with session.reading() as now:
             inbox = Inbox(session, agent, now)
             seen = settle(inbox, _has_something(inbox))
-        return {**seen, "next": [], "notices": [{"code": "not_your_mail", "message": caution}]}
+        return {**seen, "next": [], "notices": [caution]}
     return running.run(_has_something, timeout, settle)

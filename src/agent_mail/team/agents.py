@@ -77,8 +77,8 @@ def drop_broadcast(db: Database, message_id: str) -> None:
 
 def get(db: Database, agent: str) -> RosterRow:
     """Empty for an identity that the mailbox has never seen."""
-    row = db.execute("SELECT * FROM agents WHERE agent = ?", (agent,)).fetchone()
-    return dict(row) if row else {}  # type: ignore[return-value]
+    found: RosterRow | None = db.row("SELECT * FROM agents WHERE agent = ?", (agent,))
+    return found or {}
 
 
 def update(db: Database, agent: str, **values: Unpack[RosterRow]) -> None:
@@ -118,7 +118,7 @@ def active(db: Database) -> list[str]:
 
 
 def coordinators(db: Database) -> dict[str, str]:
-    return dict(db.execute("SELECT agent, coordinator FROM agents WHERE coordinator IS NOT NULL").fetchall())
+    return db.pairs("SELECT agent, coordinator FROM agents WHERE coordinator IS NOT NULL")
 
 
 def chain(agent: str, coordinators: dict[str, str]) -> list[str]:
@@ -131,7 +131,7 @@ def chain(agent: str, coordinators: dict[str, str]) -> list[str]:
 
 def left(db: Database) -> dict[str, str | None]:
     """Those who have left, each with its successor."""
-    return dict(db.execute("SELECT agent, successor FROM agents WHERE left_at IS NOT NULL").fetchall())
+    return db.pairs("SELECT agent, successor FROM agents WHERE left_at IS NOT NULL")
 
 
 def heir(db: Database, agent: str) -> str:
@@ -172,24 +172,18 @@ def last_acts(db: Database, agent: str) -> list[str]:
     )
 
 
-def _wider_than(target: str) -> list[str]:
-    """The target, and then each wider one that covers it."""
-    if target == "*":
-        return [target]
-    return [target, f"{names.project_of(target)}:*", "*"]
-
-
 class Pauses:
     """A row with no time exempts its target from a wider pause."""
 
     def __init__(self, db: Database) -> None:
-        self._rows: dict[str, int | None] = dict(db.execute("SELECT target, since FROM pauses").fetchall())
+        self._rows: dict[str, int | None] = db.pairs("SELECT target, since FROM pauses")
 
     def since(self, target: str) -> int | None:
         """When it was paused, or None if it is not. A person never is."""
         if names.is_person(target):
             return None
-        return next((self._rows[each] for each in _wider_than(target) if each in self._rows), None)
+        narrowest_first = [target, f"{names.project_of(target)}:*", "*"]
+        return next((self._rows[each] for each in narrowest_first if each in self._rows), None)
 
     def targets(self) -> list[str]:
         return sorted(target for target, since in self._rows.items() if since is not None)

@@ -13,11 +13,6 @@ if TYPE_CHECKING:
 
     Failure = Literal["rate_limited", "unauthorized", "failed"]
 
-    class Worktree(TypedDict):
-        path: str
-        repository: str
-        agent: str
-
     class Conversation(TypedDict, total=False):
         id: str
         # Its name.
@@ -55,38 +50,35 @@ STOPPED_BY_PAUSE = "it was paused"
 _OPEN = "turns INDEXED BY open_turns WHERE ended IS NULL"
 
 
-def _select(db: Database, where: str, *parameters: object) -> list[Conversation]:
-    return db.rows(f"SELECT * FROM conversations WHERE {where} ORDER BY started DESC", parameters)
-
-
 def get(db: Database, key: str) -> Conversation:
     """One that is not stored has the table's defaults."""
-    for stored in _select(db, "id = ?", key):
-        return stored
-    columns = db.rows("PRAGMA table_info(conversations)")
-    defaults = ", ".join(f"{column['dflt_value'] or 'NULL'} AS {column['name']}" for column in columns)
-    blank: Conversation = db.rows(f"SELECT {defaults}")[0]
-    return {**blank, "id": key}
+    found: Conversation | None = db.row("SELECT * FROM conversations WHERE id = ?", (key,))
+    if found is None:
+        columns = db.rows("PRAGMA table_info(conversations)")
+        defaults = ", ".join(f"{column['dflt_value'] or 'NULL'} AS {column['name']}" for column in columns)
+        found = db.rows(f"SELECT {defaults}")[0] | {"id": key}
+    return found
 
 
 def held_up(db: Database) -> set[str]:
     """The agents whose conversation last showed a prompt or a failure: a cheap first look for who needs a person."""
-    return set(
-        db.column(
-            """SELECT agent FROM conversations INDEXED BY holders
-            WHERE holds AND (activity = 'asking' OR failing_since IS NOT NULL)"""
-        )
-    )
+    where = "holds AND (activity = 'asking' OR failing_since IS NOT NULL)"
+    return set(db.column(f"SELECT agent FROM conversations INDEXED BY holders WHERE {where}"))
+
+
+def _newest(db: Database, where: str, *parameters: object) -> Conversation | None:
+    found: Conversation | None = db.row(f"SELECT * FROM conversations WHERE {where} ORDER BY started DESC", parameters)
+    return found
 
 
 def holder(db: Database, agent: str) -> Conversation | None:
     """The conversation that last held the name. It may have ended since."""
-    return next(iter(_select(db, "agent = ? AND holds", agent)), None)
+    return _newest(db, "agent = ? AND holds", agent)
 
 
 def last_in(db: Database, process: str, other_than: str = "") -> Conversation | None:
     """The conversation that a harness process started last."""
-    return next(iter(_select(db, "process = ? AND id <> ?", process, other_than)), None)
+    return _newest(db, "process = ? AND id <> ?", process, other_than)
 
 
 def update(db: Database, key: str, now: int, **values: Unpack[Conversation]) -> None:
@@ -94,50 +86,21 @@ def update(db: Database, key: str, now: int, **values: Unpack[Conversation]) -> 
     db.update("conversations", {"seen": now, **values}, id=key)
 
 
-def worktree_name(db: Database, worktree: str) -> str | None:
-    name: str | None = db.value("SELECT agent FROM worktrees WHERE path = ?", (worktree,))
-    return name
-
-
-def name_worktree(db: Database, repository: str, worktree: str, agent: str) -> None:
-    db.execute("INSERT OR REPLACE INTO worktrees VALUES (?, ?, ?)", (worktree, repository, agent))
-
-
-def repository_of(db: Database, worktree: str) -> str:
-    return str(db.value("SELECT repository FROM worktrees WHERE path = ?", (worktree,)) or worktree)
-
-
-def worktrees(db: Database) -> list[Worktree]:
-    return db.rows("SELECT * FROM worktrees")
-
-
-def worktrees_of(db: Database, agent: str) -> list[str | None]:
-    """Where conversations with this name have run. None stands for one that did not say."""
-    return db.column("SELECT DISTINCT worktree FROM conversations WHERE agent = ?", (agent,))
-
-
-def forget_worktrees(db: Database, agent: str, but: str = "") -> None:
-    db.execute("DELETE FROM worktrees WHERE agent = ? AND path <> ?", (agent, but))
-
-
-def has_turn(db: Database, agent: str) -> bool:
-    return bool(db.value(f"SELECT 1 FROM {_OPEN} AND agent = ?", (agent,)))
-
-
 def turn_in(db: Database, keys: list[str]) -> Row | None:
-    """The `agent`, `job` and `task` of the turn that is under way in one of these conversations."""
-    sql = f"SELECT agent, job, task FROM {_OPEN} AND conversation = ?"
+    """The `agent`, `job`, `task` and `conversation` of the turn that is under way in one of these."""
+    sql = f"SELECT agent, job, task, conversation FROM {_OPEN} AND conversation = ?"
     return next(filter(None, (db.execute(sql, (key,)).fetchone() for key in keys)), None)
 
 
-def is_asked_by_run(db: Database, question_id: str) -> bool:
-    return bool(db.value("SELECT 1 FROM run_questions WHERE id = ?", (question_id,)))
-
-
 def turn_of(db: Database, agent: str) -> Row | None:
-    """The `cause` of the agent's open turn, when it `began`, and its last `steps`, one on each line."""
-    row: Row | None = db.execute(f"SELECT cause, began, steps FROM {_OPEN} AND agent = ?", (agent,)).fetchone()
+    """The `job`, `task` and `cause` of the agent's open turn, when it `began`, and its last `steps`, a line each."""
+    sql = f"SELECT job, task, cause, began, steps FROM {_OPEN} AND agent = ?"
+    row: Row | None = db.execute(sql, (agent,)).fetchone()
     return row
+
+
+def is_asked_by_run(db: Database, question_id: str) -> bool:
+    return db.has("SELECT 1 FROM run_questions WHERE id = ?", (question_id,))
 
 
 def last_turn_ended(db: Database, agent: str, job: str) -> int | None:
@@ -163,15 +126,7 @@ def latest_job(db: Database, agent: str) -> str | None:
 
 def tasks_in_turns(db: Database) -> dict[str, str]:
     """The task that each turn is for, by its agent."""
-    return dict(db.execute(f"SELECT agent, task FROM {_OPEN} AND task <> ''").fetchall())
-
-
-def is_turn_elsewhere(db: Database, agent: str, task_id: str) -> bool:
-    return bool(db.value(f"SELECT 1 FROM {_OPEN} AND agent = ? AND job <> '' AND task <> ?", (agent, task_id)))
-
-
-def agents_in_turn(db: Database) -> list[str]:
-    return db.column(f"SELECT agent FROM {_OPEN} ORDER BY agent")
+    return db.pairs(f"SELECT agent, task FROM {_OPEN} AND task <> ''")
 
 
 def stop_turn(db: Database, agent: str, why: str, now: int) -> None:

@@ -59,17 +59,13 @@ def free_time(db: Database, at: int, taken: Collection[int] = ()) -> int:
 
 
 def add(db: Database, event: EventRow) -> None:
-    at = free_time(db, event["at"])
-    db.execute(
-        "INSERT INTO events VALUES (:at, :kind, :agent, :other, :about, :subject, :note, :message, :details)",
-        {**event, "at": at, "details": json.dumps(event["details"]) if event["details"] else None},
-    )
+    details = json.dumps(event["details"]) if event["details"] else None
+    db.insert("events", {**event, "at": free_time(db, event["at"]), "details": details})
 
 
-def has(db: Database, kind: EventKind, about: str, since: int, before: int = LATEST) -> bool:
-    sql = """SELECT 1 FROM events INDEXED BY events_by_subject
-        WHERE about = ? AND at >= ? AND at < ? AND kind = ? LIMIT 1"""
-    return bool(db.value(sql, (about, since, before, kind)))
+def has(db: Database, kind: EventKind, about: str, since: int) -> bool:
+    sql = "SELECT 1 FROM events INDEXED BY events_by_subject WHERE about = ? AND at >= ? AND kind = ? LIMIT 1"
+    return db.has(sql, (about, since, kind))
 
 
 def latest(

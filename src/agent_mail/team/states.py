@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from agent_mail.base import names, times
 from agent_mail.base.errors import MailError
-from agent_mail.base.session import Step
+from agent_mail.base.session import Session, Step
 from agent_mail.team import agents, conversations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agent_mail.base.records import Activity, Tone
-    from agent_mail.base.session import Session
+    from agent_mail.base.records import Activity, Notice, Tone
     from agent_mail.base.watches import Watches
     from agent_mail.team.conversations import Conversation
 
@@ -178,13 +177,6 @@ def _by_hooks(agent: str, conversation: Conversation, last_command: int, now: in
     return verdict
 
 
-def _add_hold(session: Session, found: Verdict, conversation: Conversation) -> None:
-    state, found.until = conversations.state_in_run(session.db, found.agent, conversation["id"]) or ("idle", None)
-    is_own_failure = state == "limited" and found.name in ("rate_limited", "unauthorized")
-    if state in STATES and state not in ("idle", "left") and not is_own_failure:
-        found.shown = state
-
-
 def verdict(session: Session, agent: str, now: int, watches: Watches | None = None) -> Verdict:
     """A wait is no sign of work: an agent that only waits for mail has stopped like any other."""
     facts = agents.get(session.db, agent)
@@ -192,16 +184,20 @@ def verdict(session: Session, agent: str, now: int, watches: Watches | None = No
         return Verdict(agent, "left", min(times.parse(facts["left_at"]) or 0, now))
     last_command = _past(facts.get("seen", 0), now)
     conversation = conversations.holder(session.db, agent)
-    has_hooks = conversation is not None and conversation["activity"] is not None
-    if conversation and has_hooks and is_live(session, conversation, now):
+    if conversation and conversation["activity"] is None:
+        conversation = None  # It has no hooks.
+    if conversation and is_live(session, conversation, now):
         found = _by_hooks(agent, _with_approval(conversation, now), last_command, now)
-        _add_hold(session, found, conversation)
+        held, found.until = conversations.state_in_run(session.db, agent, conversation["id"]) or ("idle", None)
+        is_own_failure = held == "limited" and found.name in ("rate_limited", "unauthorized")
+        if held in STATES and held not in ("idle", "left") and not is_own_failure:
+            found.shown = held
         return found
     watches = watches or session.watches(agent, now)
     if watches.living:
         return Verdict(agent, "watching", last_command)
     gone_at, how = watches.killed_at, "killed"
-    if conversation and has_hooks:
+    if conversation:
         gone_at, how = max(gone_at or 0, min(conversation["seen"], now)), "ended"
     if gone_at is None or gone_at < facts.get("survived", 0) <= now:
         return Verdict(agent, "not_listening", last_command)
@@ -210,62 +206,49 @@ def verdict(session: Session, agent: str, now: int, watches: Watches | None = No
 
 def has_turn(session: Session, agent: str, now: int) -> bool:
     """Whether a `run` that lives has a turn of the agent under way."""
-    holder = conversations.holder(session.db, agent) if conversations.has_turn(session.db, agent) else None
-    return (
-        holder is not None
-        and conversations.state_in_run(session.db, agent, holder["id"]) is not None
-        and is_live(session, holder, now)
-    )
+    db = session.db
+    holder = conversations.holder(db, agent) if conversations.turn_of(db, agent) else None
+    return bool(holder and conversations.state_in_run(db, agent, holder["id"]) and is_live(session, holder, now))
 
 
-def own_conversations(session: Session) -> list[str]:
+def own_conversations(session: Session) -> list[Conversation]:
     """Those that the caller's shell runs under. A harness that gives its shells no id is known by its process."""
-    keys = [key for key in session.caller["conversations"] if not key.startswith("@")]
-    for key in session.caller["conversations"]:
-        if key.startswith("@") and (found := conversations.last_in(session.db, key[1:])):
-            return list(dict.fromkeys([found["id"], *keys]))
-    return keys
+    db, given = session.db, session.caller["conversations"]
+    found = [conversations.get(db, key) for key in given if not key.startswith("@")]
+    for key in given:
+        if key.startswith("@") and (last := conversations.last_in(db, key[1:])):
+            return [last, *(each for each in found if each["id"] != last["id"])]
+    return found
 
 
 def calling_conversation(session: Session) -> Conversation | None:
     """With nested harnesses the newest is the one that is calling. One with no hooks yet is the newest of all."""
-    found = [conversations.get(session.db, key) for key in own_conversations(session)]
-    return max(found, key=lambda conversation: conversation["started"] or 1 << 62, default=None)
-
-
-def calling_turn(session: Session) -> Conversation | None:
-    """The conversation of the turn of `run` that is calling, if one is."""
-    for key in own_conversations(session):
-        conversation = conversations.get(session.db, key)
-        if conversation["agent"] and conversations.state_in_run(session.db, conversation["agent"], key):
-            return conversation
-    return None
+    return max(own_conversations(session), key=lambda each: each["started"] or 1 << 62, default=None)
 
 
 def require_person_present(session: Session, name: str, verb: str) -> None:
     """An agent under hooks may act for the person at its terminal. In a turn of `run`, nobody has told it to."""
-    if names.is_person(name) and (turn := calling_turn(session)):
-        message = f"Only {name} may {verb}, and you are {turn['agent']}. Nothing was changed. Ask them by mail."
-        raise MailError("not_allowed", message, allowed=[name])
+    if not names.is_person(name):
+        return
+    for own in own_conversations(session):
+        if own["agent"] and conversations.state_in_run(session.db, own["agent"], own["id"]):
+            message = f"Only {name} may {verb}, and you are {own['agent']}. Nothing was changed. Ask them by mail."
+            raise MailError("not_allowed", message, allowed=[name])
 
 
 def true_author(session: Session, sender: str) -> str | None:
     """The agent that is calling, if it signs as a person."""
     if not names.is_person(sender):
         return None
-    known = [conversations.get(session.db, key)["agent"] for key in own_conversations(session)]
+    known = [own["agent"] for own in own_conversations(session)]
     return next((name for name in (*known, session.caller["identity"]) if name and not names.is_person(name)), None)
 
 
 def hook_watches(session: Session, agent: str) -> bool:
     """Whether the calling conversation's hook keeps this agent's watch, or has promised to."""
-    for key in own_conversations(session):
-        conversation = conversations.get(session.db, key)
-        if not conversation["watched_for"]:
-            continue
-        if conversation["wanted"] == agent:
-            return True
-        if conversation["holds"] and conversation["agent"] == agent:
+    for own in own_conversations(session):
+        holds_it = own["holds"] and own["agent"] == agent
+        if own["watched_for"] and (holds_it or own["wanted"] == agent):
             return True
     return False
 
@@ -282,16 +265,14 @@ def way_to_wait(session: Session, agent: str) -> Step:
     return Step("watch", agent)
 
 
-def caution(session: Session, agent: str) -> str | None:
+def caution(session: Session, agent: str) -> Notice | None:
     """What to tell a caller under hooks or `run` if this mail is a person's, or another live conversation's."""
     if not session.caller["conversations"]:
         return None
     with session.reading() as now:
-        keys = own_conversations(session)
-        is_known = any(conversations.get(session.db, key)["activity"] for key in keys)
-        holder = conversations.holder(session.db, agent)
-        if not is_known or (holder and holder["id"] in keys):
+        own, holder = own_conversations(session), conversations.holder(session.db, agent)
+        if holder in own or not any(each["activity"] for each in own):
             return None
-        if names.is_person(agent) or (holder and is_live(session, holder, now)):
-            return f"This mail is for {agent}, and not for you. Nothing was marked read."
-    return None
+        if not (names.is_person(agent) or (holder and is_live(session, holder, now))):
+            return None
+    return {"code": "not_your_mail", "message": f"This mail is for {agent}, and not for you. Nothing was marked read."}

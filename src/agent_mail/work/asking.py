@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from agent_mail.base import names
+from agent_mail.base import names, records
 from agent_mail.base.errors import MailError
 from agent_mail.base.session import Step
 from agent_mail.base.text import counted
-from agent_mail.mail import channels, notices
+from agent_mail.mail import channels, notices, visibility
 from agent_mail.team import states
-from agent_mail.work import changes, questions, task_mail
-from agent_mail.work.obligations import Question, Task
+from agent_mail.team.events import Act, excerpt
+from agent_mail.work import changes, questions, store, task_mail
+from agent_mail.work.ladder import Climb, distinct
+from agent_mail.work.obligations import Obligation, Question, Task
 from agent_mail.work.open_work import OpenWork
-from agent_mail.work.store import count_asked
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,12 +20,8 @@ if TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
-    from agent_mail.base import records
     from agent_mail.mail.messages import Extras
     from agent_mail.mail.outgoing import Draft
-    from agent_mail.team.events import Act
-    from agent_mail.work.ladder import Climb
-    from agent_mail.work.obligations import Obligation
 
 _VERY_MANY = 100
 
@@ -48,7 +45,7 @@ def _people_in_charge(climb: Climb) -> list[str]:
 
 def may_retract(climb: Climb) -> list[str]:
     """A person may call a task off, since resolving it would start the tasks after it."""
-    return list(dict.fromkeys([climb.asker, *_people_in_charge(climb)]))
+    return distinct(climb.asker, *_people_in_charge(climb))
 
 
 def may_hand_on(climb: Climb) -> list[str]:
@@ -57,19 +54,18 @@ def may_hand_on(climb: Climb) -> list[str]:
     if not isinstance(task, Task):
         return []
     above = [agent for agent in climb.holders if agent != task.assignee]
-    return list(dict.fromkeys(climb.may_resolve() + above + _people_in_charge(climb)))
+    return distinct(*climb.may_resolve(), *above, *_people_in_charge(climb))
 
 
 def ask(draft: Draft, blocks: records.Blocks, terms: records.Terms) -> records.Obligation:
     """Store the question beside its message. Returns what the receipt says of it."""
     session, now = draft.session, draft.now
-    today = OpenWork(session, now)
     question = changes.new(Question, draft, blocks)
     question.delegate = terms.get("delegate") or question.delegate
     question.default_action = terms.get("default_action")
     question.choices = terms.get("choices") or ()
     changes.begin(draft.act, question)
-    rungs = today.ladder_of(question)
+    rungs = OpenWork(session, now).ladder_of(question)
     session.wake(*rungs)  # Their watches have a new time to wake at.
     draft.notices += notices.about_name(session.db, terms.get("delegate"), draft.sender)
     if deaf := channels.about_person(session, rungs[-1], now):
@@ -77,7 +73,7 @@ def ask(draft: Draft, blocks: records.Blocks, terms: records.Terms) -> records.O
         # With no person set up this is true of every question, so then it costs one key and no notice.
         if rungs[-1] != names.OPERATOR or len(rungs) == 1 or deaf[0].get("needs_watch"):
             draft.notices += deaf
-    if count_asked(session.db, draft.sender, _VERY_MANY) == _VERY_MANY:
+    if store.count_asked(session.db, draft.sender, _VERY_MANY) == _VERY_MANY:
         see = session.word(Step("open", draft.sender))
         message = f"You have {_VERY_MANY} or more open questions and tasks, and each keeps knocking. See them: {see}"
         draft.notices.append(notices.notice("many_questions", message))
@@ -85,15 +81,14 @@ def ask(draft: Draft, blocks: records.Blocks, terms: records.Terms) -> records.O
     return {**questions.terms(question), "watch_state": watch_state, "ladder": rungs}
 
 
-def _note_answer(draft: Draft, climb: Climb, more: Extras) -> None:
-    """An answer counts as given, so all who wait for it get it, to whomever it was addressed."""
-    question, reached = climb.obligation, [head["recipient"] for head in draft.stored]
-    changes.note_answer(draft.act, question, draft.stored[0]["id"], draft.body)
-    if climb.asker in reached:
-        for agent in changes.waiting_for(draft.act, question, [draft.sender, climb.asker]):
-            if agent not in (draft.sender, *reached):
-                draft.post(agent, **more)
-                reached.append(agent)
+def _note_answer(draft: Draft, question: Obligation, asker: str, more: Extras) -> None:
+    """An answer counts as given, so all whose tasks are blocked on the question get it, if they may be shown it."""
+    act = draft.act
+    act.record("answered", question, question.sender, excerpt(draft.body), draft.stored[0]["id"])
+    for task in store.blocked_on(act.db, question.id, act.now):
+        has_it = task.assignee in (draft.sender, *(head["recipient"] for head in draft.stored))
+        if not has_it and visibility.may_pass_on(task, [draft.sender, asker]):
+            draft.post(task.assignee, **more)
 
 
 def follow_reply(draft: Draft, **more: Unpack[Extras]) -> bool:
@@ -101,9 +96,9 @@ def follow_reply(draft: Draft, **more: Unpack[Extras]) -> bool:
     act, message_id = draft.act, draft.stored[0]["id"]
     today = OpenWork(act.session, act.now)
     recipients = [head["recipient"] for head in draft.stored]
-    answered = [each for each in today.answered_by(message_id, draft.sender) if each.asker in recipients][:1]
-    for climb in answered:
-        _note_answer(draft, climb, more)
+    answered = next((each for each in today.answered_by(message_id, draft.sender) if each.asker in recipients), None)
+    if answered:
+        _note_answer(draft, answered.obligation, answered.asker, more)
     for climb in today.open_above(message_id):
         task = climb.obligation
         if not isinstance(task, Task):
@@ -113,7 +108,7 @@ def follow_reply(draft: Draft, **more: Unpack[Extras]) -> bool:
             task_mail.hold_correction(draft, task)
         elif task.assignee in recipients and (act.agent in climb.askers() or climb.is_rung(act.agent)):
             changes.renew_reminders(act, task)
-    return bool(answered)
+    return answered is not None
 
 
 def chosen(act: Act, message_id: str, number: int) -> str:
@@ -135,19 +130,14 @@ def own_to_close(act: Act, message_id: str) -> Climb:
     raise MailError("not_a_question", message)
 
 
-def _how_to_answer(act: Act, climb: Climb) -> str:
-    """For an agent that tries to close what it owes."""
-    obligation = climb.obligation
-    if isinstance(obligation, Task) and act.agent == obligation.assignee:
-        return f" To answer it: {act.session.word(Step('report', act.agent, obligation.id, state='done'))}"
-    if isinstance(obligation, Question) and climb.is_held_by(act.agent):
-        return f" To answer it: {act.session.word(Step('reply', act.agent, obligation.id, body='TEXT'))}"
-    return ""
-
-
 def resolve(act: Act, climb: Climb, note: str | None, has_heard: Collection[str] = ()) -> Obligation:
     states.require_person_present(act.session, act.agent, "resolve in that name")
-    obligation = climb.obligation
-    if act.agent != obligation.resolved_by:
-        require(climb, act.agent, climb.may_resolve(), "resolve", _how_to_answer(act, climb))
-    return changes.close(act, obligation, note, has_heard=has_heard) if obligation.is_open else obligation
+    work, answer = climb.obligation, None  # For an agent that tries to close what it owes.
+    if isinstance(work, Task) and act.agent == work.assignee:
+        answer = Step("report", act.agent, work.id, state="done")
+    elif isinstance(work, Question) and climb.is_held_by(act.agent):
+        answer = Step("reply", act.agent, work.id, body="TEXT")
+    if act.agent != work.resolved_by:
+        hint = f" To answer it: {act.session.word(answer)}" if answer else ""
+        require(climb, act.agent, climb.may_resolve(), "resolve", hint)
+    return changes.close(act, work, note, has_heard=has_heard) if work.is_open else work

@@ -5,8 +5,7 @@ from __future__ import annotations
 from agent_mail.base import arguments, limits, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, Manual, operation
-from agent_mail.base.session import Step
-from agent_mail.mail import messages, notices
+from agent_mail.mail import notices
 from agent_mail.mail.outgoing import Draft, once, titled
 from agent_mail.team.events import Act, excerpt
 from agent_mail.work import asking, changes, jobs, task_mail
@@ -24,7 +23,15 @@ if TYPE_CHECKING:
     from agent_mail.base.connection import Connection
     from agent_mail.base.records import Content, EventKind, Json, Receipt
     from agent_mail.base.session import Session
-    from agent_mail.work.ladder import Climb
+
+    class Plan(Content, total=False):
+        """With the task's text, its order, due time and paths."""
+
+        after: Sequence[str] | None
+        after_resolved: Sequence[str] | None
+        due: str | None
+        paths: Sequence[str] | None
+        repository: str | None
 
 
 def _assignee(sender: str, to: Sequence[str]) -> str:
@@ -37,34 +44,18 @@ def _task_ids(act: Act, given: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(find_task(act, each).id for each in given or ()))
 
 
-class _Plan:
-    """What the call says of a task's order, due time and paths. What it leaves out stays as it was."""
-
-    def __init__(
-        self,
-        after: Sequence[str] | None,
-        after_resolved: Sequence[str] | None,
-        due: str | None,
-        paths: Sequence[str] | None,
-        repository: str | None,
-    ) -> None:
-        self._after = after
-        self._after_resolved = after_resolved
-        self._due = due
-        self._paths = paths
-        self._repository = repository
-
-    def apply(self, act: Act, task: Task) -> None:
-        if self._after or self._after_resolved:
-            task.after, task.after_resolved = _task_ids(act, self._after), _task_ids(act, self._after_resolved)
-            note_link(act, task)
-        if self._paths:
-            task.paths, task.repository = list(self._paths), self._repository
-        if self._due:
-            task.due = act.now + (times.length(self._due) or 0)
-        elif task.due and task.due <= act.now:
-            task.due = None
-        task_mail.settle_start(act, task)
+def _apply(act: Act, task: Task, plan: Plan) -> None:
+    """What the call leaves out stays as it was."""
+    if plan.get("after") or plan.get("after_resolved"):
+        task.after, task.after_resolved = _task_ids(act, plan.get("after")), _task_ids(act, plan.get("after_resolved"))
+        note_link(act, task)
+    if paths := plan.get("paths"):
+        task.paths, task.repository = list(paths), plan.get("repository")
+    if due := plan.get("due"):
+        task.due = act.now + (times.length(due) or 0)
+    elif task.due and task.due <= act.now:
+        task.due = None
+    task_mail.settle_start(act, task)
 
 
 def _follow_delivery(act: Act, task: Task) -> None:
@@ -75,30 +66,23 @@ def _follow_delivery(act: Act, task: Task) -> None:
         task_mail.pass_on_context(act, task)
 
 
-def _new(act: Act, assignee: str, subject: str, content: Content, plan: _Plan) -> tuple[Task, Draft]:
+def _new(act: Act, assignee: str, subject: str, plan: Plan) -> tuple[Task, Draft]:
     if not subject.strip():
         raise MailError("invalid_value", "--subject is blank, and a task is listed by it. Say what is to be done.")
-    draft = Draft(act, subject, content.get("body", ""), content.get("refs"))
-    recipients, copied = draft.address([assignee], content.get("cc"))
+    draft = Draft(act, subject, plan.get("body", ""), plan.get("refs"))
+    recipients, copied = draft.address([assignee], plan.get("cc"))
     task_id = draft.post(recipients[0])
     for recipient in recipients[1:]:
         draft.post(recipient, about=task_id)
     draft.copy_to(copied)
     task = changes.new(Task, draft, "degraded")
     task.assignee, task.job = assignee, jobs.of_caller(act.session, act.now)
-    plan.apply(act, task)
+    _apply(act, task, plan)
     changes.begin(act, task)
     if task.job:  # Its job waits for it.
         refuse_ring(act, task, task.prerequisites)
     _follow_delivery(act, task)
     return task, draft
-
-
-def _require_may_hand_on(act: Act, climb: Climb, task: Task, assignee: str, is_move: bool) -> None:
-    task.require_open()
-    asking.require(climb, act.agent, asking.may_hand_on(climb), "move" if is_move else "reopen")
-    if _assignee(act.agent, [assignee]) in (task.sender, task.author):
-        raise MailError("invalid_value", f"{assignee} assigned this task, so it cannot take it. Resolve it instead.")
 
 
 def _drop_what_fell_through(act: Act, task: Task) -> None:
@@ -108,18 +92,12 @@ def _drop_what_fell_through(act: Act, task: Task) -> None:
     task.after_resolved = [each for each in task.after_resolved if each not in lost]
 
 
-def _why_again(act: Act, before: Task, after: Task) -> str:
-    if after.assignee == before.assignee:
-        return "Reopened."
-    reader = after.assignee.replace("*", "NAME")
-    thread = act.session.word(Step("read", reader, thread=messages.short_id(act.db, after.id)))
-    return f"Moved from {before.assignee}. Its thread: {thread}"
-
-
 def _deliver_again(act: Act, before: Task, after: Task, content: Content) -> Draft:
     """The task comes from its author. If another hands it on, what that one says goes beside it."""
-    remark, refs, why = content.get("body", ""), content.get("refs"), _why_again(act, before, after)
+    remark, refs, why = content.get("body", ""), content.get("refs"), "Reopened."
     is_moved = after.assignee != before.assignee
+    if is_moved:
+        why = f"Moved from {before.assignee}. {task_mail.its_thread(act, after, after.assignee)}"
     is_author = act.agent == after.author and Draft(act, "").via == after.via
     if is_author and remark:
         why += f"\n{remark}" if is_moved else f" {remark}"
@@ -138,31 +116,26 @@ def _deliver_again(act: Act, before: Task, after: Task, content: Content) -> Dra
     return draft
 
 
-def _again(act: Act, given: str, to: Sequence[str] | None, content: Content, plan: _Plan) -> tuple[Task, Draft]:
+def _again(act: Act, before: Task, to: Sequence[str] | None, plan: Plan) -> tuple[Task, Draft]:
     """Send a task back to its assignee, or with `to`, hand it to another."""
-    before = find_task(act, given)
     climb = OpenWork(act.session, act.now).of(before)
     assignee = _assignee(act.agent, to) if to else before.assignee
-    _require_may_hand_on(act, climb, before, assignee, is_move=bool(to))
+    before.require_open()
+    asking.require(climb, act.agent, asking.may_hand_on(climb), "move" if to else "reopen")
+    if _assignee(act.agent, [assignee]) in (before.sender, before.author):
+        raise MailError("invalid_value", f"{assignee} assigned this task, so it cannot take it. Resolve it instead.")
     after = before.copy()
     after.give_to(assignee)
     if not to:
         _drop_what_fell_through(act, after)
-    plan.apply(act, after)
+    _apply(act, after, plan)
     refuse_ring(act, after, after.prerequisites)
     kind: EventKind = "reopened" if assignee == before.assignee else "moved"
-    changes.commit(act, before, after, kind, excerpt(content.get("body", "")))
+    changes.commit(act, before, after, kind, excerpt(plan.get("body", "")))
     task_mail.withhold(act, after)
-    draft = _deliver_again(act, before, after, content)
+    draft = _deliver_again(act, before, after, plan)
     _follow_delivery(act, after)
     return after, draft
-
-
-def _require_one_form(to: Sequence[str] | None, subject: str | None, reopen: str | None, move: str | None) -> None:
-    if not (reopen or to):
-        raise MailError("usage", "Missing --to. It is required.")
-    if not (reopen or move) and subject is None:
-        raise MailError("usage", "Missing --subject. It is required.")
 
 
 def _locate_paths(box: Connection, given: Json) -> None:
@@ -212,24 +185,20 @@ def assign(
     sender: str,
     to: Sequence[str] | None = None,
     subject: str | None = None,
-    after: Sequence[str] | None = None,
-    after_resolved: Sequence[str] | None = None,
-    due: str | None = None,
-    paths: Sequence[str] | None = None,
-    repository: str | None = None,
     reopen: str | None = None,
     move: str | None = None,
-    **content: Unpack[Content],
+    **plan: Unpack[Plan],
 ) -> Receipt:
-    _require_one_form(to, subject, reopen, move)
-
-    plan = _Plan(after, after_resolved, due, paths, repository)
+    if not (reopen or to):
+        raise MailError("usage", "Missing --to. It is required.")
+    if not (reopen or move) and subject is None:
+        raise MailError("usage", "Missing --subject. It is required.")
 
     def store() -> Receipt:
         if given := reopen or move:
-            task, draft = _again(act, given, to, content, plan)
+            task, draft = _again(act, find_task(act, given), to, plan)
         else:
-            task, draft = _new(act, _assignee(sender, to or []), subject or "", content, plan)
+            task, draft = _new(act, _assignee(sender, to or []), subject or "", plan)
         if to and not task.is_pool:
             draft.notices += notices.about_stranger(session.db, task.assignee, sender)
         draft.notices += overlaps(session, task, now)

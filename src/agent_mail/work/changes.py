@@ -11,22 +11,19 @@ from agent_mail.base import limits, names, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.session import Step
 from agent_mail.mail import messages, outgoing, visibility
-from agent_mail.team import agents, conversations, events, states
+from agent_mail.team import agents, conversations, states
 from agent_mail.work import jobs, store, task_mail
 from agent_mail.work.obligations import Task
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection
-    from typing import TypeVar
 
     from agent_mail.base.records import Blocks, EventKind
     from agent_mail.mail.outgoing import Draft
     from agent_mail.team.events import Act
-    from agent_mail.work.obligations import Escalation, Obligation
+    from agent_mail.work.obligations import Kind, Obligation
     from agent_mail.work.open_work import OpenWork
-
-    Kind = TypeVar("Kind", bound=Obligation)
 
 
 def reply_recipients(act: Act, original: messages.Header, other_side: str) -> list[str]:
@@ -44,59 +41,47 @@ def reply_recipients(act: Act, original: messages.Header, other_side: str) -> li
     return [name for name in heirs if name != act.agent] or [other_side]
 
 
-def waiting_for(act: Act, question: Obligation, parties: list[str]) -> list[str]:
-    """Those whose tasks are blocked on a question, and who may be shown what these parties say of it."""
-    blocked = store.blocked_on(act.db, question.id, act.now)
-    return [task.assignee for task in blocked if visibility.may_pass_on(task, parties)]
+class ChangeNotices:
+    """Who is told of one change, each of them once. Those in `has_heard` get word of it from the command itself."""
 
-
-class News:
-    """Of one change. Those in `has_heard` get word of it from the command itself."""
-
-    def __init__(
-        self, act: Act, before: Obligation, after: Obligation, note: str | None, has_heard: Collection[str]
-    ) -> None:
+    def __init__(self, act: Act, changed: Obligation, note: str | None, has_heard: Collection[str]) -> None:
         self._act = act
-        self._before = before
-        self._after = after
+        self._changed = changed
         self._note = note
         self._heard = {act.agent, *has_heard}
+        self._closing = note or f"{act.agent} has {'retracted' if changed.retracted else 'resolved'} it."
 
     def _tell(self, agent: str, prefix: str, body: str, quiet: bool = False, under: str | None = None) -> None:
         if agent not in self._heard:
             self._heard.add(agent)
-            subject = outgoing.titled(prefix, self._after.subject)
-            outgoing.tell(self._act, agent, subject, body, under or self._after.id, quiet)
+            subject = outgoing.titled(prefix, self._changed.subject)
+            outgoing.tell(self._act, agent, subject, body, under or self._changed.id, quiet)
 
-    def _closing(self) -> str:
-        verb = "retracted" if self._after.retracted else "resolved"
-        return self._note or f"{self._act.agent} has {verb} it."
-
-    def _of_closed_question(self) -> None:
-        act, question = self._act, self._after
+    def of_closed_question(self) -> None:
+        act, question = self._act, self._changed
         last = messages.last_word(act.db, question.id)
         has_answer = last is not None and last["sender"] != question.sender and not last["asks"]
         is_no_news = has_answer and not self._note and not question.retracted
-        self._tell(agents.heir(act.db, question.sender), "Closed: ", self._closing(), quiet=is_no_news)
+        self._tell(agents.heir(act.db, question.sender), "Closed: ", self._closing, quiet=is_no_news)
         was_shown = any(each["was_shown"] for each in messages.deliveries(act.db, question.id, act.now))
         if self._note and was_shown and not names.is_person(question.recipient):
             self._tell(question.recipient, "Closed: ", self._note, quiet=True)
         self._to_the_blocked("Closed: ", "is closed", quiet=is_no_news)
 
     def _to_the_blocked(self, prefix: str, what: str, quiet: bool = False) -> None:
-        act, obstacle = self._act, self._after
+        act, obstacle = self._act, self._changed
         parties = [obstacle.sender, obstacle.assignee if isinstance(obstacle, Task) else obstacle.recipient]
         for task in store.blocked_on(act.db, obstacle.id, act.now):
-            if isinstance(obstacle, Task) and obstacle.is_open and task_mail.pass_report(act, obstacle, task, False):
+            if isinstance(obstacle, Task) and obstacle.is_open and task_mail.pass_report(act, obstacle, task):
                 continue
             body = f"Your task {task.id[:8]} is blocked on {obstacle.id[:8]}, which {what}."
             if self._note and visibility.may_pass_on(task, parties):
                 body += f" {self._note}"
             self._tell(task.assignee, prefix, body, quiet, under=task.id)
 
-    def _to_those_who_had_it(self, before: Task, after: Task, had_it: list[str]) -> None:
+    def _to_those_who_had_it(self, before: Task, after: Task) -> None:
         is_at_work = before.state in ("offered", "working", "checking", "blocked")
-        for agent in had_it:
+        for agent in task_mail.who_has(self._act, before):
             if not after.is_open:
                 if is_at_work:
                     self._tell(agent, "Closed: ", self._note or "No more work is needed.", quiet=before.is_pool)
@@ -112,38 +97,25 @@ class News:
 
     def _to_the_assigner(self, before: Task, after: Task) -> None:
         if not after.is_open:
-            self._tell(after.sender, "Closed: ", self._closing())
+            self._tell(after.sender, "Closed: ", self._closing)
         elif after.assignee != before.assignee and self._act.agent != after.assignee:
             self._tell(after.sender, "Moved: ", f"It is now {after.assignee}'s. {self._note or ''}".strip(), quiet=True)
         elif after.state == "offered" and before.state not in ("offered", "waiting"):
             self._tell(after.sender, "Reopened: ", self._note or f"It is back with {after.assignee}.", quiet=True)
 
-    def of_task(self, before: Task, after: Task, had_it: list[str]) -> None:
-        self._to_those_who_had_it(before, after, had_it)
+    def of_task(self, before: Task, after: Task) -> None:
+        self._to_those_who_had_it(before, after)
         self._to_the_assigner(before, after)
         if not after.is_open and before.state != "done":
             self._to_the_blocked("Closed: ", f"was {after.shown_state} though it was not done")
         elif after.state != before.state and after.state in ("done", "declined"):
             self._to_the_blocked(f"{after.state.capitalize()}: ", f"is {after.state}")
 
-    def of_question(self) -> None:
-        if self._before.is_open and not self._after.is_open:
-            self._of_closed_question()
-
-
-def of_undone_prerequisite(act: Act, needed: Task, task: Task) -> None:
-    """To the assignee of a task that began when `needed` was done, which it is no longer."""
-    body = (
-        f"Your task {task.id[:8]} comes after {needed.id[:8]}, which is {needed.shown_state} now, and no longer done."
-    )
-    for agent in task_mail.who_has(act, task):
-        outgoing.tell(act, agent, outgoing.titled("Check: ", task.subject), body, task.id, quiet=task.state == "done")
-
 
 def _other_side(act: Act, obligation: Obligation) -> str:
-    if not isinstance(obligation, Task):
-        return obligation.recipient if act.agent == obligation.sender else obligation.sender
-    return obligation.sender if act.agent == obligation.assignee else obligation.assignee
+    if isinstance(obligation, Task):
+        return obligation.sender if act.agent == obligation.assignee else obligation.assignee
+    return obligation.recipient if act.agent == obligation.sender else obligation.sender
 
 
 def _wake(act: Act, obligation: Obligation) -> None:
@@ -153,7 +125,7 @@ def _wake(act: Act, obligation: Obligation) -> None:
         act.session.wake(obligation.assignee)
 
 
-def _today(act: Act) -> OpenWork:
+def open_work(act: Act) -> OpenWork:
     """A quick report needs no ladder, and is spared its import."""
     from agent_mail.work.open_work import OpenWork
 
@@ -161,7 +133,7 @@ def _today(act: Act) -> OpenWork:
 
 
 def _record_stall(act: Act, obligation: Obligation) -> None:
-    today = _today(act)
+    today = open_work(act)
     today.record_stall(today.of(obligation))
 
 
@@ -170,20 +142,20 @@ def new(kind: type[Kind], draft: Draft, blocks: Blocks) -> Kind:
     from agent_mail.work.ladder import default_delegate
 
     head, intervals = draft.stored[0], limits.intervals(draft.session.caller["intervals"])
-    made = kind(
+    return kind(
         id=head["id"],
         sender=draft.sender,
+        author=draft.sender,
+        via=draft.via,
         recipient=head["recipient"],
-        subject=draft.subject,
-        blocks=blocks,
-        default_action=None,
-        delegate=default_delegate(draft.sender, head["recipient"], agents.coordinators(draft.session.db)),
-        created=head["created"],
         asked=draft.now,
+        subject=draft.subject,
+        created=head["created"],
+        blocks=blocks,
         interval=intervals[blocks],
+        halted_interval=intervals["halted"],
+        delegate=default_delegate(draft.sender, head["recipient"], agents.coordinators(draft.session.db)),
     )
-    made.via, made.halted_interval = draft.via, intervals["halted"]
-    return made
 
 
 def begin(act: Act, obligation: Obligation) -> None:
@@ -209,20 +181,19 @@ def commit(
     if not is_own_fresh_work:  # That cannot have stalled yet.
         _record_stall(act, before)
     store.update(act.db, before, after)
-    if after.asked != before.asked:
-        store.clear_ladder(act.db, after.id)
-    word = News(act, before, after, note, has_heard)
+    notices = ChangeNotices(act, after, note, has_heard)
     if isinstance(before, Task) and isinstance(after, Task):
         act.record(kind, after, _other_side(act, after), note, message, state=after.shown_state, **after.facts(before))
-        word.of_task(before, after, task_mail.who_has(act, before))
+        notices.of_task(before, after)
         _end_turn(act, before, after)
         _free_queue(act, before, after)
         _review_followers(act, before, after)
         _close_parts(act, after)
     else:
         act.record(kind, after, _other_side(act, after), note, message)
-        word.of_question()
-    if not after.is_open or (isinstance(after, Task) and jobs.rests_with_job(act.db, after, act.now)):
+        if not after.is_open:
+            notices.of_closed_question()
+    if not after.is_open or jobs.rests_with_job(act.db, after, act.now):
         # Its sender may have been idle only because it waited for this.
         for task in store.in_working(act.db, act.now, after.sender):
             _restart_stall(act, task, task.reminders)
@@ -242,34 +213,29 @@ def _close_parts(act: Act, job: Task) -> None:
             _close(act, part, None if is_done else note, job.retracted or not is_done, has_heard=[part.sender])
 
 
-def _require_may_end(act: Act, task: Task, retracted: bool) -> None:
-    if retracted and task.job and task.has_landed:
-        back = act.session.word(Step("assign", sender=act.agent, reopen=task.id[:8], body="TEXT"))
-        message = f"{task.id[:8]} has landed on its job's branch, so it cannot be cancelled. To have it undone: {back}"
-        raise MailError("not_allowed", message)
-    if task.state == "checking" and not retracted:
-        raise MailError("not_allowed", f"{task.id[:8]} is being checked, and is not done yet. Its report will follow.")
-
-
 def close(
     act: Act, before: Obligation, note: str | None, retracted: bool = False, has_heard: Collection[str] = ()
 ) -> Obligation:
-    if isinstance(before, Task):
-        _require_may_end(act, before, retracted)
+    short_id = before.id[:8]
+    if isinstance(before, Task) and retracted and before.job and before.has_landed:
+        back = act.session.word(Step("assign", sender=act.agent, reopen=short_id, body="TEXT"))
+        message = f"{short_id} has landed on its job's branch, so it cannot be cancelled. To have it undone: {back}"
+        raise MailError("not_allowed", message)
+    if isinstance(before, Task) and not retracted and before.state == "checking":
+        raise MailError("not_allowed", f"{short_id} is being checked, and is not done yet. Its report will follow.")
     return _close(act, before, note, retracted, has_heard)
 
 
 def _close(act: Act, before: Obligation, note: str | None, retracted: bool, has_heard: Collection[str]) -> Obligation:
-    after = before.copy()
-    after.resolved_by, after.resolved_at = act.agent, times.iso(act.now)
-    after.note, after.retracted = note, retracted
+    at = times.iso(act.now)
+    after = before.copy(resolved_by=act.agent, resolved_at=at, note=note, retracted=retracted)
     commit(act, before, after, "retracted" if retracted else "resolved", note, has_heard=has_heard)
     for each in messages.copies(act.db, after.id):
         message = messages.by_id(act.db, "", each)
         if message and not message["read_at"] and not messages.extras(act.db, each).get("withheld"):
             messages.set_extras(act.db, each, quiet=1)
             if names.is_person(message["recipient"]):
-                messages.withhold(act.db, each, after.resolved_at)
+                messages.withhold(act.db, each, at)
     for each in messages.unread_reports(act.db, after.id, act.agent):
         messages.set_extras(act.db, each, quiet=1)
     return after
@@ -283,20 +249,8 @@ def call_off_alarms(act: Act) -> None:
         alerts.call_off_alarms(act.session, act.now)
 
 
-def escalate(act: Act, obligation: Obligation, step: Escalation, to: str) -> None:
-    store.escalate(act.db, obligation.id, step)
-    act.record("escalated", obligation, to, step.note)
-    act.session.wake("*")  # Any watch may be the one to alert a person.
-
-
-def note_answer(act: Act, question: Obligation, message_id: str, body: str) -> None:
-    act.record("answered", question, question.sender, events.excerpt(body), message_id)
-
-
 def _restart_stall(act: Act, task: Task, reminders: int) -> None:
-    after = task.copy()
-    after.stall_from, after.reminders = act.now, reminders
-    store.update(act.db, task, after)
+    store.update(act.db, task, task.copy(stall_from=act.now, reminders=reminders))
 
 
 def renew_reminders(act: Act, task: Task) -> None:
@@ -316,9 +270,9 @@ def _end_turn(act: Act, before: Task, after: Task) -> None:
     agent = before.assignee
     is_taken_away = not after.is_open or after.assignee != agent
     was_at_work = before.state == "working" and act.agent != agent
-    if conversations.is_turn_elsewhere(act.db, agent, before.id):
-        return
-    if is_taken_away and was_at_work and states.has_turn(act.session, agent, act.now):
+    turn = conversations.turn_of(act.db, agent) if is_taken_away and was_at_work else None
+    is_for_this_task = turn is not None and (turn["task"] == before.id or not turn["job"])
+    if is_for_this_task and states.has_turn(act.session, agent, act.now):
         how = "moved" if after.is_open else "closed"
         conversations.stop_turn(act.db, agent, f"its task {before.id[:8]} was {how}", act.now)
         act.session.wake(agent)
@@ -330,10 +284,7 @@ def _free_queue(act: Act, before: Task, after: Task) -> None:
         return
     for task in store.open_tasks(act.db, act.now, before.assignee):
         if task.state == "offered" and task.id != after.id and task.asked < act.now - task.interval:
-            freed = task.copy()
-            freed.asked = act.now - task.interval
-            store.update(act.db, task, freed)
-            store.clear_ladder(act.db, task.id)
+            store.update(act.db, task, task.copy(asked=act.now - task.interval))
     act.session.wake(before.assignee)
 
 
@@ -350,20 +301,24 @@ def _review_waiting(act: Act, task: Task) -> None:
 def _review_begun(act: Act, task: Task, needed: Task) -> None:
     """`needed` was done when the task was delivered, and is no longer."""
     # If `needed` now waits for this very task, holding it back would close a ring.
-    would_wait_for_itself = _today(act).stalls.fixed_waits.through(task.id, needed.id)
-    if task.state != "offered" or would_wait_for_itself:
-        of_undone_prerequisite(act, needed, task)
+    would_wait_for_itself = open_work(act).stalls.fixed_waits.through(task.id, needed.id)
+    if task.state == "offered" and not would_wait_for_itself:
+        after = task.copy()
+        task_mail.settle_start(act, after)
+        commit(act, task, after, "held")
+        task_mail.withhold(act, after)
         return
-    after = task.copy()
-    task_mail.settle_start(act, after)
-    commit(act, task, after, "held")
-    task_mail.withhold(act, after)
+    subject = outgoing.titled("Check: ", task.subject)
+    body = f"Your task {task.id[:8]} comes after {needed.id[:8]}, which is {needed.shown_state} now"
+    for agent in task_mail.who_has(act, task):
+        outgoing.tell(act, agent, subject, f"{body}, and no longer done.", task.id, quiet=task.state == "done")
 
 
 def _review_followers(act: Act, before: Task, after: Task) -> None:
     """Deliver each task that can now start, and hold back or warn each that no longer can."""
     if before.state == "done" and (after.state != "done" or after.retracted):
-        task_mail.withhold_reports(act, after)
+        for each in messages.passed_reports(act.db, after.id):  # Those that are still unread would now mislead.
+            messages.withhold(act.db, each, times.iso(act.now))
     for task in store.coming_after(act.db, after.id, act.now):
         was_free, is_free = task.is_free_of(before), task.is_free_of(after)
         if task.state == "waiting":
@@ -371,4 +326,4 @@ def _review_followers(act: Act, before: Task, after: Task) -> None:
         elif was_free and not is_free:
             _review_begun(act, task, after)
         elif is_free and not was_free and task.state == "working":
-            task_mail.pass_report(act, after, task, quiet=False)
+            task_mail.pass_report(act, after, task)

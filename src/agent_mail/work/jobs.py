@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 
+from agent_mail.mail import notices
 from agent_mail.team import conversations, states
 from agent_mail.work import store
+from agent_mail.work.obligations import Obligation, Task
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
     from agent_mail.base.db import Database
     from agent_mail.base.records import Result
     from agent_mail.base.session import Session
-    from agent_mail.work.obligations import Task
 
 
 def parts(db: Database, job_id: str, now: int) -> list[Task]:
@@ -25,6 +26,12 @@ def parts(db: Database, job_id: str, now: int) -> list[Task]:
 def unfinished_parts(db: Database, job_id: str, now: int) -> list[Task]:
     source = "obligations WHERE job = :id AND resolved_at IS NULL AND state <> 'done'"
     return store.tasks_where(db, source, now, id=job_id)
+
+
+def why_not_done(db: Database, job: Task, now: int) -> str | None:
+    found = [f"{part.id[:8]} ({part.assignee}, {part.state})" for part in unfinished_parts(db, job.id, now)]
+    way_on = "End your turn, since their reports wake you, or retract those that are not needed."
+    return f"This job has parts that are not done: {notices.some(found)}. {way_on}" if found else None
 
 
 def is_under_way(db: Database, job_id: str, now: int) -> bool:
@@ -38,25 +45,21 @@ def of_caller(session: Session, now: int) -> str | None:
     return turn["job"] if turn and is_under_way(session.db, turn["job"], now) else None
 
 
-def rests_with_job(db: Database, task: Task, now: int) -> bool:
+def rests_with_job(db: Database, task: Obligation, now: int) -> bool:
     """A part that is done is accepted with its job, so nobody need act on it unless another task waits for that."""
-    if not (task.job and task.state == "done" and is_under_way(db, task.job, now)):
+    if not (isinstance(task, Task) and task.job and task.state == "done" and is_under_way(db, task.job, now)):
         return False
     return not any(task.id in follower.after_resolved for follower in store.coming_after(db, task.id, now))
 
 
-def _waits_for_parts(db: Database, task: Task, now: int) -> bool:
-    others = [part for part in unfinished_parts(db, task.job_id, now) if part.id != task.id]
-    if task.job is None:
-        return bool(others)
-    return any(part.sender == task.assignee for part in others)
-
-
 def ahead_of(db: Database, offered: Task, in_hand: list[Task], now: int) -> list[Task]:
     """Those of the tasks in an agent's hands that an offered one is queued behind."""
-    if offered.job is None:
-        return in_hand
-    return [task for task in in_hand if not _waits_for_parts(db, task, now)]
+
+    def waits_for_parts(task: Task) -> bool:
+        others = [part for part in unfinished_parts(db, task.job_id, now) if part.id != task.id]
+        return any(task.job is None or part.sender == task.assignee for part in others)
+
+    return in_hand if offered.job is None else [task for task in in_hand if not waits_for_parts(task)]
 
 
 def branch(db: Database, job_id: str) -> Row | None:

@@ -7,15 +7,18 @@ from __future__ import annotations
 
 from agent_mail.base.names import OPERATOR, is_person
 from agent_mail.base.times import earliest
+from agent_mail.mail.leases import KNOCK
 from agent_mail.team.agents import chain
-from agent_mail.work.obligations import Question, Task
+from agent_mail.work.obligations import Escalation, Obligation, Question, Task
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection
+    from collections.abc import Collection, Sequence
 
     from agent_mail.base.records import KnockType
-    from agent_mail.work.obligations import Escalation, Obligation
+    from agent_mail.work.stalls import Stall
+
+    Ticks = tuple[int | None, int | None]  # Of a series of knocks: the last that has fallen due, and the next.
 
 # A rung has three returns; the fourth interval reaches the next one.
 INTERVALS_PER_RUNG = 4
@@ -28,55 +31,39 @@ class Start:
     `why` is the trouble that brings a task back. It is empty where the task's state says all.
     """
 
-    def __init__(self, at: int, at_once: bool = False, why: str = "", rung: int = 0) -> None:
+    def __init__(self, at: int, why: str = "", *, at_once: bool = False, rung: int = 0) -> None:
         self.at = at
-        self.at_once = at_once
         self.why = why
+        self.at_once = at_once
         self.rung = rung
 
     def first_knock(self, interval: int) -> int:
         return self.at if self.at_once else self.at + interval
 
 
-class Ticks:
-    """Of a series of knocks: the first, the last that has fallen due, and the next."""
+class Knock:
+    """It `is_news` if the agent cannot know of it yet. Then it is never held back to be merged with others."""
 
-    def __init__(self, first: int = 0, last: int | None = None, coming: int | None = None) -> None:
-        self.first = first
-        self.last = last
-        self.coming = coming
+    reminder: Stall | None = None  # With that, it goes to the agent whose work has stalled, and not up the ladder.
 
-    @staticmethod
-    def every(interval: int, first: int, now: int) -> Ticks:
-        if now < first:
-            return Ticks(first, None, first)
-        last = now - (now - first) % interval
-        return Ticks(first, last, last + interval)
-
-    @staticmethod
-    def once(at: int, now: int) -> Ticks:
-        return Ticks(at, at, None) if at <= now else Ticks(at, None, at)
-
-
-class Taken:
-    """The due time of the last knock that an agent took, and whether it has taken any as a rung."""
-
-    def __init__(self, due: int = 0, as_rung: bool = False) -> None:
-        self.due = due
-        self.as_rung = as_rung
-
-
-class Turn:
-    """The one knock that waits for an agent, if `kind` is set, and when the next falls due.
-
-    It `is_news` if the agent cannot know of it yet. Then it is never held back to be merged with others.
-    """
-
-    def __init__(self, kind: KnockType | None, due: int, coming: int | None, is_news: bool = False) -> None:
+    def __init__(self, climb: Climb, agent: str, kind: KnockType, due: int, is_news: bool = False) -> None:
+        self.climb = climb
+        self.obligation = climb.obligation
+        self.agent = agent
         self.kind = kind
         self.due = due
-        self.coming = coming
         self.is_news = is_news
+        self.item = KNOCK + self.obligation.id
+
+
+def _ticks(first: int, interval: int | None, now: int) -> Ticks:
+    """Of the knocks from `first` on. With no interval there is only that one."""
+    if now < first:
+        return None, first
+    if interval is None:
+        return first, None
+    last = now - (now - first) % interval
+    return last, last + interval
 
 
 def rungs(recipient: str, coordinators: dict[str, str], left: Collection[str] = ()) -> list[str]:
@@ -123,7 +110,7 @@ class Climb:
         self._reached = self._reach_rungs()
         self.holders = [agent for agent in ladder if self._holds(agent)]
 
-    def _current_escalations(self) -> list[Escalation]:
+    def _current_escalations(self) -> Sequence[Escalation]:
         """A task's trouble can come and go with no change of state. Moves from an earlier spell no longer count."""
         if isinstance(self.obligation, Question):
             return self.obligation.escalations
@@ -194,7 +181,7 @@ class Climb:
 
     @property
     def next_return(self) -> int | None:
-        return earliest(*(self._rung_ticks(agent).coming for agent in self.ladder))
+        return earliest(*(coming for _, coming in map(self._rung_ticks, self.ladder)))
 
     def rung_of(self, agent: str) -> str:
         """The name under which the agent stands on this ladder. `human:operator` is whichever person is there."""
@@ -214,7 +201,7 @@ class Climb:
         return agent in allowed or (is_person(agent) and OPERATOR in allowed)
 
     def askers(self) -> list[str]:
-        return _distinct(self.obligation.sender, self.asker, self.obligation.delegate)
+        return distinct(self.obligation.sender, self.asker, self.obligation.delegate)
 
     def may_resolve(self) -> list[str]:
         allowed, task = self.askers(), self.obligation
@@ -224,10 +211,10 @@ class Climb:
             allowed.append(self.person)
         if isinstance(task, Task) and task.assignee != task.sender:
             allowed = [agent for agent in allowed if agent != task.assignee]
-        return _distinct(*allowed)
+        return distinct(*allowed)
 
     def may_escalate(self) -> list[str]:
-        return _distinct(*self.askers(), *self.holders[-1:], *self.may_step_aside())
+        return distinct(*self.askers(), *self.holders[-1:], *self.may_step_aside())
 
     def may_step_aside(self) -> list[str]:
         """The rungs that it has climbed past, and that are still being knocked."""
@@ -239,26 +226,22 @@ class Climb:
     def _rung_ticks(self, agent: str) -> Ticks:
         """A rung is knocked when it is reached and at every interval after; a person only once."""
         if agent not in self._reached or agent in self._excused or self.has_passed(agent):
-            return Ticks()
+            return None, None
         if self.is_paused and not (agent == self.person and self.at_person):
-            return Ticks()
-        first = self._reached[agent].first_knock(self.obligation.interval)
-        if is_person(agent):
-            return Ticks.once(first, self.now)
-        return Ticks.every(self.obligation.interval, first, self.now)
+            return None, None
+        interval = self.obligation.interval
+        return _ticks(self._reached[agent].first_knock(interval), None if is_person(agent) else interval, self.now)
 
     def _confirm_ticks(self, agent: str, replied: int | None) -> Ticks:
         """Reminders to resolve fall on the recipient's intervals. The delegate's begin with the first climb."""
-        question = self.obligation
-        if replied is None or agent not in self.askers():
-            return Ticks()
+        question, is_delegate = self.obligation, agent != self.asker
+        if replied is None or agent not in self.askers() or (is_delegate and len(self.ladder) == 1):
+            return None, None
         after = max(replied, question.asked)
-        if agent != self.asker:
-            if len(self.ladder) == 1:
-                return Ticks()
+        if is_delegate:
             after = max(after, self._reached[self.ladder[1]].at - 1)
         first = after - (after - question.asked) % question.interval + question.interval
-        return Ticks.every(question.interval, first, self.now)
+        return _ticks(first, question.interval, self.now)
 
     def _kind_as_rung(self, agent: str) -> KnockType:
         obligation = self.obligation
@@ -266,25 +249,29 @@ class Climb:
             return "confirm"
         return "return" if agent == obligation.recipient else "escalation"
 
-    def turn(self, agent: str, taken: Taken, replied: int | None) -> Turn:
-        """`replied` is the time of a rung's answer that is still the last word."""
-        if taken.due > self.now:
-            taken = Taken()  # Taken under a clock that was ahead, which must not silence it.
-        rung, confirm = self._rung_ticks(agent), self._confirm_ticks(agent, replied)
-        # A knock from before this rung was reached belongs to an earlier spell of trouble.
-        has_heard = taken.as_rung and taken.due >= rung.first
-        if rung.last is not None and not has_heard:
-            kind = self._kind_as_rung(agent)
-            return Turn(kind, rung.last, rung.coming, is_news=kind == "escalation" or self._reached[agent].at_once)
-        if rung.last is not None and rung.coming is not None:
-            # A rung that may also close it gets one knock per interval: the more useful one.
-            kind = self._kind_as_rung(agent) if confirm.last is None else "confirm"
-            return Turn(kind if rung.last > taken.due else None, rung.last, rung.coming)
-        coming = earliest(rung.coming, confirm.coming)
-        if confirm.last is not None and confirm.last > taken.due:
-            return Turn("confirm", confirm.last, coming)
-        return Turn(None, 0, coming)
+    def knock(self, agent: str, taken: int, was_rung: bool, replied: int | None) -> tuple[Knock | None, int | None]:
+        """The one knock that waits for the agent, and when the next falls due.
+
+        `taken` is the due time of the last that it took, and `was_rung` whether it has taken any as a rung. `replied`
+        is the time of a rung's answer that is still the last word.
+        """
+        if taken > self.now:
+            taken, was_rung = 0, False  # Taken under a clock that was ahead, which must not silence it.
+        (due, coming), (confirm_due, confirm_coming) = self._rung_ticks(agent), self._confirm_ticks(agent, replied)
+        if due is not None:
+            start, kind = self._reached[agent], self._kind_as_rung(agent)
+            # A knock from before this rung was reached belongs to an earlier spell of trouble.
+            has_heard = was_rung and taken >= start.first_knock(self.obligation.interval)
+            if not has_heard:
+                return Knock(self, agent, kind, due, is_news=kind == "escalation" or start.at_once), coming
+            if coming is not None:
+                # A rung that may also close it gets one knock per interval: the more useful one.
+                knock = Knock(self, agent, kind if confirm_due is None else "confirm", due)
+                return knock if due > taken else None, coming
+        if confirm_due is not None and confirm_due > taken:
+            return Knock(self, agent, "confirm", confirm_due), earliest(coming, confirm_coming)
+        return None, earliest(coming, confirm_coming)
 
 
-def _distinct(*agents: str | None) -> list[str]:
+def distinct(*agents: str | None) -> list[str]:
     return [agent for agent in dict.fromkeys(agents) if agent]

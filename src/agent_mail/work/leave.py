@@ -5,19 +5,23 @@ from __future__ import annotations
 from agent_mail.base import arguments, limits, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, Manual, operation
-from agent_mail.base.session import Step
+from agent_mail.base.records import Left
+from agent_mail.base.session import Session, Step
 from agent_mail.mail import messages, notices, outgoing
 from agent_mail.team import agents
 from agent_mail.team.events import Act
 from agent_mail.work import changes, store, task_mail
-from agent_mail.work.obligations import Task
-from agent_mail.work.store import open_now, sent_by
+from agent_mail.work.obligations import Obligation, Question, Task
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agent_mail.base.records import Left
-    from agent_mail.base.session import Session
-    from agent_mail.work.obligations import Obligation
+
+def _deliver(act: Act, obligation: Obligation, successor: str) -> None:
+    """Unless it has come along with the unread mail."""
+    deliveries = messages.deliveries(act.db, obligation.id, act.now)
+    if not any(each["recipient"] == successor and each["is_unread"] for each in deliveries):
+        why = f"{act.agent} has left this to you. {task_mail.its_thread(act, obligation, successor)}"
+        task_mail.again(act, obligation, why).post(successor, about=obligation.id, meant_for=act.agent)
+        if isinstance(obligation, Task):
+            task_mail.pass_on_context(act, obligation)
 
 
 def _forward_unread(act: Act, successor: str) -> int:
@@ -28,21 +32,9 @@ def _forward_unread(act: Act, successor: str) -> int:
     return len(ids)
 
 
-def _deliver(act: Act, obligation: Obligation, successor: str) -> None:
-    """Unless it has come along with the unread mail."""
-    deliveries = messages.deliveries(act.db, obligation.id, act.now)
-    if not any(each["recipient"] == successor and each["is_unread"] for each in deliveries):
-        thread = act.session.word(Step("read", successor, thread=messages.short_id(act.db, obligation.id)))
-        again = task_mail.again(act, obligation, f"{act.agent} has left this to you. Its thread: {thread}")
-        again.post(successor, about=obligation.id, meant_for=act.agent)
-        if isinstance(obligation, Task):
-            task_mail.pass_on_context(act, obligation)
-
-
 def _hand_on_question(act: Act, question: Obligation, successor: str) -> None:
     """It keeps its age and its place on the ladder."""
-    after = question.copy()
-    after.recipient = successor
+    after = question.copy(recipient=successor)
     if after.delegate == successor:
         after.delegate = None  # A recipient may never close what it owes.
     changes.commit(act, question, after, "moved")
@@ -58,8 +50,7 @@ def _hand_on_task(act: Act, task: Task, successor: str, is_renamed: bool) -> Non
         after.enter("offered", act.now)
     if not is_renamed and task_mail.who_has(act, task):
         # Another may have run `leave` for it, and nobody is shown its own mail.
-        subject = outgoing.titled("Moved: ", task.subject)
-        author = Act(act.session, act.now, task.author)
+        author, subject = Act(act.session, act.now, task.author), outgoing.titled("Moved: ", task.subject)
         outgoing.tell(author, act.agent, subject, f"It is now {successor}'s. Stop work on it.", task.id)
     changes.commit(act, task, after, "moved")
     if after.state == "offered":
@@ -79,30 +70,25 @@ def _hand_on_reports(act: Act, successor: str) -> int:
 
 def _hand_on_own(act: Act, successor: str) -> None:
     """What it asked and assigned can still be closed, though never by the one who owes it."""
-    for before in sent_by(act.db, act.now, act.agent):
-        after = before.copy()
-        if isinstance(after, Task) and after.assignee != successor:
-            after.sender = successor
-            if after.recipient == act.agent:
-                after.recipient = successor
-        elif not isinstance(after, Task) and after.recipient != successor:
-            after.delegate = successor
-        else:
-            continue
-        changes.commit(act, before, after, "inherited")
+    for work in store.sent_by(act.db, act.now, act.agent):
+        if isinstance(work, Task) and work.assignee != successor:
+            first_rung = successor if work.recipient == act.agent else work.recipient
+            changes.commit(act, work, work.copy(sender=successor, recipient=first_rung), "inherited")
+        elif isinstance(work, Question) and work.recipient != successor:
+            changes.commit(act, work, work.copy(delegate=successor), "inherited")
 
 
-def _leave_behind(act: Act, obligation: Obligation) -> None:
-    outcome = (
-        "The task needs another assignee." if isinstance(obligation, Task) else "The question goes to the next rung."
-    )
-    asker = agents.heir(act.db, obligation.sender)
-    outgoing.tell(act, asker, f"{act.agent} has left: {obligation.subject}", outcome, obligation.id)
+def _leave_behind(act: Act, work: Obligation) -> str:
+    """Returns who was told."""
+    outcome = "The task needs another assignee." if isinstance(work, Task) else "The question goes to the next rung."
+    asker = agents.heir(act.db, work.sender)
+    outgoing.tell(act, asker, f"{act.agent} has left: {work.subject}", outcome, work.id)
+    return asker
 
 
 def retire(act: Act, successor: str | None, is_renamed: bool = False) -> Left:
     """The acting agent leaves. If it `is_renamed`, its own conversation goes on as the successor."""
-    owed = [each for each in open_now(act.db, act.now, "questions", act.agent) if each.recipient == act.agent]
+    owed = [each for each in store.open_now(act.db, act.now, "questions", act.agent) if each.recipient == act.agent]
     given = [task for task in store.open_tasks(act.db, act.now, act.agent) if task.state not in ("done", "declined")]
     moved = {"mail": 0, "tasks": 0, "questions": 0, "reports": 0}
     told = set()
@@ -112,8 +98,7 @@ def retire(act: Act, successor: str | None, is_renamed: bool = False) -> Left:
         _hand_on_own(act, successor)
     for obligation in [*owed, *given]:
         if not successor or successor in (obligation.sender, obligation.author):
-            _leave_behind(act, obligation)
-            told.add(obligation.sender)
+            told.add(_leave_behind(act, obligation))
         elif isinstance(obligation, Task):
             _hand_on_task(act, obligation, successor, is_renamed)
             moved["tasks"] += 1
@@ -148,7 +133,6 @@ def _require_successor(session: Session, agent: str, successor: str) -> None:
     ),
 )
 def leave(session: Session, agent: str, *, successor: str | None = None) -> Left:
-
     with session.writing() as now:
         if not agents.get(session.db, agent):
             see = session.word(Step("status"))

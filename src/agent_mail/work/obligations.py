@@ -10,11 +10,13 @@ from agent_mail.team.states import Look
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
-    from typing import Any
+    from typing import Any, TypeVar
 
     from typing_extensions import Self
 
     from agent_mail.base.records import Blocks, OpenState, Result, TaskFacts, TaskState
+
+    Kind = TypeVar("Kind", bound="Obligation")
 
 # By what its question blocks.
 ASKER_LOOKS = {"halted": Look("halted", "bad"), "degraded": Look("degraded", "warn"), "none": Look("waiting", "plain")}
@@ -38,16 +40,14 @@ CHECK_LOOKS = {
 
 
 def result_in_words(result: Result, with_commit: bool = True) -> str:
-    parts = []
+    parts = [CHECK_LOOKS[result["check"]].label]
     if "note" in result:
-        parts.append(result["note"].rstrip("."))
+        parts = [result["note"].rstrip(".")]
     elif result.get("files"):
         files = counted(result.get("files_total", len(result["files"])), "file")
-        parts.append(f"{files}, +{result.get('added')} -{result.get('removed')}")
+        parts.insert(0, f"{files}, +{result.get('added')} -{result.get('removed')}")
     elif "files" in result:
-        parts.append("No changes")
-    if "note" not in result:
-        parts.append(CHECK_LOOKS[result["check"]].label)
+        parts.insert(0, "No changes")
     if with_commit and "commit" in result:
         parts.append(f"{result['commit'][:7]} on {result.get('branch')}")
     if "caution" in result:
@@ -88,42 +88,30 @@ class Escalation:
 
 
 class Obligation:
-    """What questions and tasks share. `recipient` is the first rung of the ladder, which began at `asked`."""
+    """What questions and tasks share. Each field but `escalations` is a column, and has its default until it is set."""
 
     noun = ""
+    id: str
+    sender: str
+    author: str  # Who wrote its text. A task's `sender` passes to a successor, and this does not.
     via: str | None = None  # The agent that wrote it under a person's name.
+    recipient: str  # The first rung of the ladder,
+    asked: int  # which began then.
+    subject: str
+    created: str
+    blocks: Blocks
+    interval: int
+    halted_interval: int  # That of a `halted` question when this was made.
+    default_action: str | None = None
+    delegate: str | None = None
+    escalations: Sequence[Escalation] = ()
     resolved_by: str | None = None
     resolved_at: str | None = None
     note: str | None = None
     retracted = False
 
-    def __init__(
-        self,
-        id: str,
-        sender: str,
-        recipient: str,
-        subject: str,
-        blocks: Blocks,
-        default_action: str | None,
-        delegate: str | None,
-        created: str,
-        asked: int,
-        interval: int,
-    ) -> None:
-        self.id = id
-        self.sender = sender
-        self.author = sender  # Who wrote its text. A task's `sender` passes to a successor, and this does not.
-        self.recipient = recipient
-        self.subject = subject
-        self.blocks = blocks
-        self.default_action = default_action
-        self.delegate = delegate
-        self.created = created
-        self.asked = asked
-        self.interval = interval
-        # The interval of a `halted` question when this was made. Earlier formats lack it, and get the usual ratio.
-        self.halted_interval = interval // {"halted": 1, "degraded": 3, "none": 12}[blocks]
-        self.escalations: list[Escalation] = []
+    def __init__(self, **fields: object) -> None:
+        vars(self).update(fields)
 
     @property
     def is_open(self) -> bool:
@@ -138,10 +126,8 @@ class Obligation:
         if not self.is_open:
             raise MailError("resolved", f"{self.id} was closed by {self.resolved_by}. Start anew if need be.")
 
-    def copy(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
+    def copy(self, **changed: object) -> Self:
+        return type(self)(**vars(self) | changed)
 
 
 class Question(Obligation):
@@ -176,13 +162,8 @@ class Task(Obligation):
 
     def facts(self, known: Task | None = None) -> TaskFacts:
         """Those that are set. With the task as it was `known` before, only those that have changed."""
-        found: Any = {}
-        for key in TASK_FACTS:
-            value = getattr(self, key)
-            if value and value != getattr(known, key, None):
-                found[key] = value
-        facts: TaskFacts = found
-        return facts
+        facts = {key: getattr(self, key) for key in TASK_FACTS}
+        return {key: value for key, value in facts.items() if value and value != getattr(known, key, None)}  # type: ignore[return-value]
 
     @property
     def job_id(self) -> str:

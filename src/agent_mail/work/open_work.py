@@ -2,45 +2,27 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from agent_mail.base import names, times
 from agent_mail.base.errors import MailError
-from agent_mail.base.session import Step
-from agent_mail.mail import leases, messages
+from agent_mail.base.session import Session, Step
+from agent_mail.mail import leases, messages, visibility
 from agent_mail.team import agents, events
 from agent_mail.team.agents import Pauses
 from agent_mail.work import ladder, store
 from agent_mail.work.focus import Desk
-from agent_mail.work.ladder import Climb, Start, Taken
-from agent_mail.work.obligations import Question, Task
+from agent_mail.work.ladder import Climb, Knock, Start
+from agent_mail.work.obligations import Obligation, Question, Task
 from agent_mail.work.stalls import Rings, Stalls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from agent_mail.base.records import KnockType
-    from agent_mail.base.session import Session
-    from agent_mail.work.obligations import Obligation
-    from agent_mail.work.stalls import Reminder
 
 # Nothing rings when an assignee is killed, so a watch that could be knocked for that looks this often.
 LOOK_AGAIN = 2 * times.SECOND
-
-
-class Knock:
-    """With a `reminder`, it goes to the agent whose work has stalled, and not up the ladder."""
-
-    def __init__(
-        self, climb: Climb, agent: str, kind: KnockType, due: int, is_news: bool, reminder: Reminder | None = None
-    ) -> None:
-        self.climb = climb
-        self.obligation = climb.obligation
-        self.agent = agent
-        self.kind = kind
-        self.due = due
-        self.is_news = is_news
-        self.reminder = reminder
-        self.item = leases.KNOCK + self.obligation.id
 
 
 class LastWord:
@@ -68,18 +50,18 @@ class Trouble:
 class OpenWork:
     """Inside one transaction. It remembers what it has looked up, so make a new one after a change."""
 
-    def __init__(self, session: Session, now: int) -> None:
+    def __init__(self, session: Session, now: int, strict_queues: bool = False) -> None:
         self._session = session
         self.db = session.db
         self.now = now
         self.coordinators = agents.coordinators(session.db)
         self.pauses = Pauses(session.db)
-        self.stalls = Stalls(session, now)
+        self.stalls = Stalls(session, now, strict_queues)
         self._left = agents.left(session.db)
         self._climbs: dict[str, Climb] = {}
-        self._last_words: dict[str, LastWord] = {}
         self._open_above: dict[str, tuple[str, str | None] | None] = {}
-        self._halted: Rings | None = None
+        self._halted = cache(self._find_halted)
+        self.last_word = cache(self._find_last_word)
 
     def desk(self, agent: str) -> Desk:
         return Desk(self._session, agent, self.now)
@@ -87,11 +69,9 @@ class OpenWork:
     def rungs(self, recipient: str) -> list[str]:
         return ladder.rungs(recipient, self.coordinators, self._left)
 
-    def _asker(self, obligation: Obligation) -> str:
+    def _asker(self, question: Obligation) -> str:
         """A question keeps its sender when that leaves, and the successor becomes its delegate."""
-        if self._left.get(obligation.sender) and isinstance(obligation, Question):
-            return agents.heir(self.db, obligation.sender)
-        return obligation.sender
+        return agents.heir(self.db, question.sender) if self._left.get(question.sender) else question.sender
 
     def ladder_of(self, obligation: Obligation) -> list[str]:
         *agent_rungs, person = self.rungs(obligation.recipient)
@@ -126,21 +106,18 @@ class OpenWork:
         return self._climbs[obligation.id]
 
     def _find_climb(self, obligation: Obligation) -> Climb:
-        rungs, excused = self.ladder_of(obligation), set()
-        paused_at = self.paused_at(obligation)
+        rungs, paused_at = self.ladder_of(obligation), self.paused_at(obligation)
         if isinstance(obligation, Task):
             assigner = self.rungs(obligation.sender)[0]
             assigners_rung = rungs.index(assigner) if assigner in rungs else ladder.THE_PERSON
             starts = self.stalls.starts(obligation, assigners_rung, is_paused=paused_at is not None)
             excused = self.stalls.excused_from(obligation)
-        else:
-            starts = [Start(obligation.asked)]
-        asker = self._asker(obligation)
-        climb = Climb(obligation, rungs, self.now, *starts, excused=excused, asker=asker, paused_at=paused_at)
-        if isinstance(obligation, Question) and paused_at is None:
-            stall = self.stalls.of(obligation)
-            if stall and stall.needs_person and self.last_word(climb).is_unanswered:
-                return Climb(obligation, rungs, self.now, stall.start, *starts, asker=asker)
+            return Climb(obligation, rungs, self.now, *starts, excused=excused, paused_at=paused_at)
+        asked, asker = Start(obligation.asked), self._asker(obligation)
+        climb = Climb(obligation, rungs, self.now, asked, asker=asker, paused_at=paused_at)
+        stall = None if climb.is_paused else self.stalls.of(obligation)
+        if stall and stall.needs_person and self.last_word(climb).is_unanswered:
+            return Climb(obligation, rungs, self.now, stall.start(), asked, asker=asker)
         return climb
 
     def trouble(self, climb: Climb) -> Trouble | None:
@@ -151,7 +128,7 @@ class OpenWork:
         if not climb.is_paused:
             stall = self.stalls.of(obligation) or self.stalls.ahead_of(obligation)
             if stall and stall.at <= self.now and self.last_word(climb).is_unanswered:
-                return Trouble(stall.start.why, stall.at, is_stall=True)
+                return Trouble(stall.why, stall.at, is_stall=True)
         if cause := climb.cause:
             return Trouble(cause.why, cause.at, is_stall=False)
         return None
@@ -193,9 +170,7 @@ class OpenWork:
 
     def above(self, message_id: str) -> Iterator[Climb]:
         """The questions and tasks that the message is or replies to, the nearest first."""
-        for parent in messages.ancestors(self.db, message_id):
-            if climb := self.get(parent):
-                yield climb
+        return filter(None, map(self.get, messages.ancestors(self.db, message_id)))
 
     def _nearest_open(self, message_id: str | None) -> tuple[str, str | None] | None:
         """The first open one from here upward, and the parent of its message. Each link is followed only once."""
@@ -235,7 +210,8 @@ class OpenWork:
     def own_question_answered(self, agent: str, message_id: str, sender: str) -> Obligation | None:
         return next((each.obligation for each in self.answered_by(message_id, sender) if each.asker == agent), None)
 
-    def require(self, message_id: str) -> Climb:
+    def require(self, given: str) -> Climb:
+        message_id = visibility.find(self._session, given, self.now)["id"]
         if climb := self.get(message_id):
             return climb
         fix = f"See the open ones: {self._session.word(Step('open'))}"
@@ -244,18 +220,11 @@ class OpenWork:
         raise MailError("not_a_question", f"{message_id} is no task, and was sent without --blocks. {fix}")
 
     def open(self, sort: store.Sort, agent: str | None = None) -> list[Climb]:
-        found = store.open_now(self.db, self.now, sort, agent)
-        self.stalls.remember(found)
-        return [self.of(obligation) for obligation in found]
+        return [self.of(each) for each in self.stalls.remember(store.open_now(self.db, self.now, sort, agent))]
 
     def owed_and_awaited(self, agent: str) -> tuple[list[Climb], list[Climb]]:
         found = self.open("questions", agent)
         return [each for each in found if each.is_held_by(agent)], [each for each in found if agent in each.askers()]
-
-    def last_word(self, climb: Climb) -> LastWord:
-        if climb.obligation.id not in self._last_words:
-            self._last_words[climb.obligation.id] = self._find_last_word(climb)
-        return self._last_words[climb.obligation.id]
 
     def _find_last_word(self, climb: Climb) -> LastWord:
         question = climb.obligation
@@ -272,49 +241,50 @@ class OpenWork:
         last_word = self.last_word(climb)
         return names.is_person(last_word.sender) or (last_word.asked_back and not names.is_person(climb.asker))
 
+    def _find_halted(self) -> Rings:
+        halted_on: dict[str, list[str]] = {}
+        for question in store.halted(self.db, self.now):
+            if self.last_word(self.of(question)).is_unanswered:
+                halted_on.setdefault(question.sender, []).append(question.recipient)
+        return Rings(lambda agent: halted_on.get(agent, ()))
+
     def deadlock(self, climb: Climb) -> list[str]:
         """The ring of halted agents that this question is part of, starting with its asker."""
         question = climb.obligation
         if not (isinstance(question, Question) and question.blocks == "halted" and question.is_open):
             return []
-        if self._halted is None:
-            halted_on: dict[str, list[str]] = {}
-            for other in store.halted(self.db, self.now):
-                if self.last_word(self.of(other)).is_unanswered:
-                    halted_on.setdefault(other.sender, []).append(other.recipient)
-            self._halted = Rings(lambda agent: halted_on.get(agent, ()))
-        ring = self._halted.through(question.sender, question.recipient)
+        ring = self._halted().through(question.sender, question.recipient)
         return ring if ring and self.last_word(climb).is_unanswered else []
 
     def _knock(self, climb: Climb, agent: str) -> tuple[Knock | None, int | None]:
         """The knock that is due for the agent, and when the next may be."""
         obligation = climb.obligation
-        taken = Taken(*(leases.knock_taken(self.db, agent, obligation.id) or ()))
-        stall = None if climb.is_paused else self.stalls.of(obligation)
-        reminder = stall.reminder if stall and stall.reminder and stall.reminder.agent == agent else None
-        if reminder and taken.due < reminder.at <= self.now and self.last_word(climb).is_unanswered:
-            return Knock(climb, agent, "return", reminder.at, True, reminder), None
+        taken, was_rung = leases.knock_taken(self.db, agent, obligation.id) or (0, False)
+        is_its_turn = agent == obligation.whose_turn and not climb.is_paused
+        stall = self.stalls.of(obligation) if is_its_turn else None
+        remind_at = stall.remind_at if stall else None
+        if remind_at and taken < remind_at <= self.now and self.last_word(climb).is_unanswered:
+            reminder = Knock(climb, agent, "return", remind_at, is_news=True)
+            reminder.reminder = stall
+            return reminder, None
         replied = self.last_word(climb).answered_at if agent in climb.askers() else None
-        turn = climb.turn(agent, taken, replied)
-        coming = turn.coming
-        if reminder and reminder.at > self.now:
-            coming = times.earliest(coming, reminder.at)
+        knock, coming = climb.knock(agent, taken, was_rung, replied)
+        if remind_at and remind_at > self.now:
+            coming = times.earliest(coming, remind_at)
         if isinstance(obligation, Task) and obligation.state in ("working", "checking") and agent == climb.ladder[0]:
             coming = times.earliest(coming, self.now + LOOK_AGAIN)
-        return Knock(climb, agent, turn.kind, turn.due, turn.is_news) if turn.kind else None, coming
+        return knock, coming
 
     def knocks(self, agent: str) -> tuple[list[Knock], int | None, int]:
         """The agent's due knocks, worst first; when the next falls due; and the shortest interval that it holds."""
-        may_rest = not self.stalls.is_held_up(agent)
+        may_rest = agent not in self.stalls.held_up()
         candidates, soonest, shortest = store.that_may_knock(self.db, self.now, agent, may_rest)
-        self.stalls.remember(candidates)
         due = []
-        for obligation in candidates:
-            climb = self.of(obligation)
+        for climb in map(self.of, self.stalls.remember(candidates)):
             knock, coming = self._knock(climb, agent)
             if knock:
                 due.append(knock)
             if knock or climb.is_held_by(agent):
-                shortest = times.earliest(shortest, obligation.interval)
+                shortest = times.earliest(shortest, climb.obligation.interval)
             soonest = times.earliest(soonest, coming)
         return due, soonest, shortest or 0

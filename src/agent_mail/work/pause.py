@@ -9,7 +9,6 @@ from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.base.records import Json, Paused
 from agent_mail.base.session import Session, Step
 from agent_mail.mail import leases, messages, notices
-from agent_mail.mail.leases import mark_read
 from agent_mail.mail.outgoing import Draft
 from agent_mail.team import agents, conversations, states
 from agent_mail.team.events import Act
@@ -36,11 +35,6 @@ def _notice(act: Act, agent: str, subject: str, body: str, quiet: bool) -> str:
     return draft.post(agent, role="pause", quiet=quiet)
 
 
-def _tell_to_stop(act: Act, agent: str) -> None:
-    """Quietly: an agent in a turn gets it at its next tool call, and an idle one has stopped already."""
-    agents.update(act.db, agent, pause_notice=_notice(act, agent, "Paused", _STOP, quiet=True))
-
-
 def _tell_to_go_on(act: Act, agent: str) -> None:
     """An agent that never heard of the pause need not hear of its end."""
     notice = agents.get(act.db, agent)["pause_notice"]
@@ -52,11 +46,11 @@ def _tell_to_go_on(act: Act, agent: str) -> None:
 
 def _end_turns(act: Act, target: str) -> list[str]:
     """Their notice counts as read, so that they are told to go on with the work that was cut short."""
-    for agent in conversations.agents_in_turn(act.db):
-        if (target == "*" or names.matches(agent, [target])) and states.has_turn(act.session, agent, act.now):
+    for agent in agents.matching(act.db, target):
+        if states.has_turn(act.session, agent, act.now):
             conversations.stop_turn(act.db, agent, conversations.STOPPED_BY_PAUSE, act.now)
             if notice := messages.header(act.db, agents.get(act.db, agent)["pause_notice"] or ""):
-                mark_read(act.session, agent, notice, act.now)
+                leases.mark_read(act.session, agent, notice, act.now)
             act.session.wake(agent)
     return conversations.turns_stopped_at(act.db, act.now)
 
@@ -122,8 +116,8 @@ def pause(
         for agent in changed:
             if off:
                 _tell_to_go_on(act, agent)
-            else:
-                _tell_to_stop(act, agent)
+            else:  # Quietly: an agent in a turn gets it at its next tool call, and an idle one has stopped already.
+                agents.update(act.db, agent, pause_notice=_notice(act, agent, "Paused", _STOP, quiet=True))
         if (before.targets(), before.exempt()) != (after.targets(), after.exempt()):
             act.change_roster("resumed" if off else "paused", target)
         result: Paused = {"paused": after.targets(), "exempt": after.exempt(), "changed": changed}

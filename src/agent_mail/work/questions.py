@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from agent_mail.base import times
+from agent_mail.base import records, times
 from agent_mail.mail import channels
-from agent_mail.work.obligations import ASKER_LOOKS, Question, Task
+from agent_mail.work.obligations import ASKER_LOOKS, Obligation, Question, Task
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agent_mail.base import records
     from agent_mail.base.session import Session
     from agent_mail.work.ladder import Climb
-    from agent_mail.work.obligations import Obligation
     from agent_mail.work.open_work import OpenWork
 
 
@@ -34,10 +32,10 @@ def terms(obligation: Obligation) -> records.Obligation:
     return shown
 
 
-def entry(session: Session, obligations: OpenWork, climb: Climb) -> records.Entry:
+def entry(session: Session, today: OpenWork, climb: Climb) -> records.Entry:
     """A row of `open`."""
     question, next_return = climb.obligation, climb.next_return
-    last_word = obligations.last_word(climb)
+    last_word = today.last_word(climb)
     row: records.Entry = {
         "id": question.id,
         "sender": question.author,
@@ -57,17 +55,17 @@ def entry(session: Session, obligations: OpenWork, climb: Climb) -> records.Entr
         row["choices"] = offered
     if last_word.asked_back:
         row["turn"] = climb.asker
-    if ring := obligations.deadlock(climb):
+    if ring := today.deadlock(climb):
         row["deadlock"] = ring
     if climb.at_person and (failure := channels.alert(session.db, channels.NOTIFY, question.id)["failure"]):
         row["alert_failed"] = f"AGENT_MAIL_NOTIFY {failure}"
-    add_marks(row, obligations, climb)
+    add_marks(row, today, climb)
     return row
 
 
-def add_marks(row: records.Entry | records.Task, obligations: OpenWork, climb: Climb) -> None:
+def add_marks(row: records.Entry | records.Task, today: OpenWork, climb: Climb) -> None:
     """What the row of a question and that of a task may both have to say."""
-    if trouble := obligations.trouble(climb):
+    if trouble := today.trouble(climb):
         row["trouble"] = trouble.why
     if climb.is_paused and climb.obligation.is_open:
         row["paused"] = True
@@ -75,9 +73,9 @@ def add_marks(row: records.Entry | records.Task, obligations: OpenWork, climb: C
         row["via"] = climb.obligation.via
 
 
-def headline(obligations: OpenWork, climb: Climb) -> str:
+def headline(today: OpenWork, climb: Climb) -> str:
     """Who is stuck, why, and for how long."""
-    obligation, trouble = climb.obligation, obligations.trouble(climb)
+    obligation, trouble = climb.obligation, today.trouble(climb)
     if not isinstance(obligation, Task):
         waiting = f"{climb.asker} is {ASKER_LOOKS[obligation.blocks].label} for {times.span(climb.age)}"
         return f"{waiting}, and its question {trouble.why}" if trouble else waiting

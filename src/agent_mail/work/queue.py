@@ -7,12 +7,11 @@ from functools import cached_property
 from agent_mail.base import names
 from agent_mail.team import conversations
 from agent_mail.work import jobs, store
-from agent_mail.work.obligations import Task
+from agent_mail.work.obligations import Obligation, Task
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agent_mail.base.session import Session
-    from agent_mail.work.obligations import Obligation
     from agent_mail.work.open_work import OpenWork
 
 
@@ -62,8 +61,8 @@ class Queue:
             return working
         from agent_mail.work.open_work import OpenWork
 
-        today = OpenWork(self._session, self._now)
-        today.stalls.has_strict_queues = True  # Or what has stalled and what is queued would each ask for the other.
+        # Strict, or what has stalled and what is queued would each ask for the other.
+        today = OpenWork(self._session, self._now, strict_queues=True)
         verdict = today.stalls.verdict(self._agent)
         if verdict.is_gone or verdict.name in ("rate_limited", "unauthorized"):
             return working  # The next task would fare no better.

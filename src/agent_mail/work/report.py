@@ -5,27 +5,25 @@ from __future__ import annotations
 from agent_mail.base import arguments, limits, names, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, Manual, operation
-from agent_mail.base.session import Step
+from agent_mail.base.session import Session, Step
 from agent_mail.mail import messages, notices, visibility
 from agent_mail.mail.leases import acted_on, mark_read
-from agent_mail.mail.outgoing import Draft, once, titled
+from agent_mail.mail.outgoing import Draft, once
 from agent_mail.team import conversations, states
 from agent_mail.team.events import Act, excerpt
-from agent_mail.work import changes, claims, jobs, store, task_mail
+from agent_mail.work import changes, jobs, store, task_mail
 from agent_mail.work.obligations import Task
-from agent_mail.work.store import behind
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from agent_mail.base.records import Content, Receipt, ReportState
-    from agent_mail.base.session import Session
+    from agent_mail.base.records import Content, Receipt, ReportState, TaskState
 
 
 def find_task(act: Act, given: str) -> Task:
     message_id = visibility.find(act.session, given, act.now)["id"]
-    task_id, _, _ = behind(act.db, message_id)
+    task_id, _, _ = store.behind(act.db, message_id)
     task = store.task(act.db, task_id, act.now) if task_id else None
     if task is None:
         see = act.session.word(Step("tasks"))
@@ -34,13 +32,12 @@ def find_task(act: Act, given: str) -> Task:
 
 
 def refuse_ring(act: Act, task: Task, waits_for: list[str]) -> None:
-    from agent_mail.work.stalls import Stalls
+    from agent_mail.work.stalls import Stalls, in_words
 
     waits = Stalls(act.session, act.now).fixed_waits
     for other in waits_for:
         if ring := waits.through(task.id, other):
-            loop = " -> ".join(each[:8] for each in [*ring, task.id])
-            raise MailError("cycle", f"The task would wait for itself: {loop}. Nothing was changed.")
+            raise MailError("cycle", f"The task would wait for itself: {in_words(ring)}. Nothing was changed.")
 
 
 def note_link(act: Act, task: Task) -> None:
@@ -62,7 +59,7 @@ def _require_assignee(task: Task, agent: str, state: ReportState) -> None:
 
 def _require_its_time(act: Act, task: Task, state: ReportState) -> None:
     """A job ends after its parts. And work that is done in another task's turn would land with that task."""
-    if state == "done" and (why := claims.unfinished_parts(act.db, task, act.now)):
+    if state == "done" and (why := jobs.why_not_done(act.db, task, act.now)):
         raise MailError("unfinished_parts", why)
     turn = conversations.turn_in(act.db, act.session.caller["conversations"])
     is_begun_now = task.state == "offered" and state in ("working", "done")
@@ -71,24 +68,27 @@ def _require_its_time(act: Act, task: Task, state: ReportState) -> None:
         raise MailError("not_allowed", message)
 
 
-def _claim(act: Act, before: Task, after: Task, content: Content) -> Receipt:
+def _is_claim(act: Act, task: Task) -> bool:
+    """Whether `run` checks its `done` report. That holds too in a turn whose `run` has just been killed."""
+    is_from_turn = jobs.checker(act.session, task) in act.session.caller["conversations"]
+    return is_from_turn or jobs.has_live_checker(act.session, task, act.now)
+
+
+def _claim(draft: Draft, before: Task, after: Task, copied: list[str]) -> TaskState:
     """The report is held back until `run` has checked it."""
+    act = draft.act
     after.enter("checking", act.now)
-    draft = Draft(act, titled("Checking: ", before.subject), content.get("body", ""), content.get("refs"), before.id)
-    _, copied = draft.address([before.sender], content.get("cc"))
-    claim_id = draft.post(before.sender, role="report", about=before.id, detail="checking", cc=" ".join(copied))
+    claim_id = task_mail.post_report(draft, before, "checking", cc=" ".join(copied))
     messages.withhold(act.db, claim_id, times.iso(act.now))
     changes.commit(act, before, after, "reported", None, claim_id, has_heard=[before.sender])
     task_mail.withhold(act, after)
     message = "End your turn now. agent-mail then checks your work, and wakes you only if it refuses it."
     draft.notices.append(notices.notice("end_turn", message))
-    return draft.finish({**draft.receipt(), "task": after.id, "state": "checking"})
+    return "checking"
 
 
 def _obstacle(act: Act, task: Task, given: str) -> str:
-    from agent_mail.work.open_work import OpenWork
-
-    obstacle = OpenWork(act.session, act.now).require(visibility.find(act.session, given, act.now)["id"]).obligation
+    obstacle = changes.open_work(act).require(given).obligation
     obstacle.require_open()
     if isinstance(obstacle, Task) and obstacle.state == "done" and obstacle.id != task.id:
         see = act.session.word(Step("read", act.agent, thread=obstacle.id))
@@ -97,24 +97,10 @@ def _obstacle(act: Act, task: Task, given: str) -> str:
     return obstacle.id
 
 
-def _report(act: Act, before: Task, state: ReportState, on: str | None, content: Content) -> Receipt:
-    _require_assignee(before, act.agent, state)
-    is_taken_from_pool = before.was_pool and before.state == "working"
-    if state == "declined" and is_taken_from_pool and states.has_turn(act.session, act.agent, act.now):
-        before = task_mail.return_to_pool(act, before)
-    after = before.copy()
-    after.assignee, after.was_pool = act.agent, before.was_pool or before.is_pool
-    _require_its_time(act, after, state)
-    for each in messages.copies(act.db, before.id):
-        acted_on(act.session, act.agent, each, act.now)
-    if state == "done" and claims.is_claim(act, after):
-        return _claim(act, before, after, content)
-    return _tell_assigner(act, before, after, state, on, content)
-
-
 def _tell_assigner(
-    act: Act, before: Task, after: Task, state: ReportState, on: str | None, content: Content
-) -> Receipt:
+    draft: Draft, before: Task, after: Task, copied: list[str], state: ReportState, on: str | None
+) -> TaskState:
+    act = draft.act
     # A turn has taken its task already. Saying so again must not restart the clock of work that keeps failing.
     is_from_turn = state == "working" and states.has_turn(act.session, act.agent, act.now)
     if not (is_from_turn and before.state == "working"):
@@ -123,27 +109,42 @@ def _tell_assigner(
         note_link(act, after)
     # One member's no leaves a pool's task open for the others.
     is_pass = before.is_pool and state == "declined"
-    subject = titled(f"{state.capitalize()}: ", before.subject)
-    draft = Draft(act, subject, content.get("body", ""), content.get("refs"), before.id)
-    _, copied = draft.address([before.sender], content.get("cc"))
-    is_quiet = state == "working" or is_pass
-    report_id = draft.post(before.sender, role="report", about=before.id, detail=state, quiet=is_quiet)
+    report_id = task_mail.post_report(draft, before, state, quiet=state == "working" or is_pass)
     if is_from_turn and names.is_person(before.sender):
         mark_read(act.session, before.sender, messages.find(act.db, report_id), act.now)
     draft.copy_to(copied)
-    if state == "done" and (result := claims.result_from_outside(act, before)):
-        after.result = result
-        jobs.store_result(act.db, report_id, result)
     if is_pass:
         act.record("reported", before, before.sender, excerpt(draft.body), report_id, state=state)
-        return draft.finish({**draft.receipt(), "task": before.id, "state": before.state})
+        return before.state
+    if state == "done" and jobs.branch(act.db, before.job_id):
+        note = "It was done outside `run --worktrees`: not on the job's branch, and not checked."
+        after.result = {"check": "none", "note": note}
+        jobs.store_result(act.db, report_id, after.result)
     changes.commit(act, before, after, "reported", excerpt(draft.body), report_id, has_heard=[before.sender])
     task_mail.withhold(act, after, but=act.agent)
     if state == "working" and before.state != "working" and after.paths:
         from agent_mail.work.tasks import overlaps
 
         draft.notices += overlaps(act.session, after, act.now)
-    return draft.finish({**draft.receipt(), "task": after.id, "state": state})
+    return state
+
+
+def _report(act: Act, before: Task, state: ReportState, on: str | None, content: Content) -> Receipt:
+    _require_assignee(before, act.agent, state)
+    is_taken_from_pool = before.was_pool and before.state == "working"
+    if state == "declined" and is_taken_from_pool and states.has_turn(act.session, act.agent, act.now):
+        before = task_mail.return_to_pool(act, before)
+    after = before.copy(assignee=act.agent, was_pool=before.was_pool or before.is_pool)
+    _require_its_time(act, after, state)
+    for each in messages.copies(act.db, before.id):
+        acted_on(act.session, act.agent, each, act.now)
+    draft = Draft(act, "", content.get("body", ""), content.get("refs"), before.id)
+    _, copied = draft.address([before.sender], content.get("cc"))
+    if state == "done" and _is_claim(act, after):
+        outcome = _claim(draft, before, after, copied)
+    else:
+        outcome = _tell_assigner(draft, before, after, copied, state, on)
+    return draft.finish({**draft.receipt(), "task": before.id, "state": outcome})
 
 
 @operation(

@@ -8,7 +8,7 @@ from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.mail import channels, leases, messages, visibility
 from agent_mail.team import conversations
 from agent_mail.team.events import Act
-from agent_mail.work import asking, changes, jobs, questions, store
+from agent_mail.work import asking, jobs, questions, store
 from agent_mail.work.obligations import Escalation
 from agent_mail.work.open_work import OpenWork
 
@@ -20,10 +20,6 @@ if TYPE_CHECKING:
 
 # Of all the reports in one receipt.
 _REPORT_CHARACTERS = 4000
-
-
-def _find(session: Session, given: str, now: int) -> Climb:
-    return OpenWork(session, now).require(visibility.find(session, given, now)["id"])
 
 
 def _followers(act: Act, task_id: str, state: TaskState) -> list[str]:
@@ -76,7 +72,7 @@ def resolve(session: Session, agent: str, *ids: str, note: str | None = None) ->
         act, waiting = Act(session, now, agent), []
         for given in ids:
             with problems:
-                climb = _find(session, given, now)
+                climb = OpenWork(session, now).require(given)
                 waiting += _followers(act, climb.obligation.id, "waiting")
                 closed[climb.obligation.id] = asking.resolve(act, climb, note)
         problems.raise_any()
@@ -132,12 +128,14 @@ def _next_step(climb: Climb, agent: str, note: str | None) -> Escalation:
 )
 def escalate(session: Session, agent: str, id: str, *, note: str | None = None) -> Escalated:
     with session.writing() as now:
-        act, climb = Act(session, now, agent), _find(session, id, now)
+        act, climb = Act(session, now, agent), OpenWork(session, now).require(id)
         climb.obligation.require_open()
         asking.require(climb, agent, climb.may_escalate(), "escalate")
         step = _next_step(climb, agent, note)
         reached = climb.ladder[step.rung]
-        changes.escalate(act, climb.obligation, step, reached)
+        store.escalate(act.db, climb.obligation.id, step)
+        act.record("escalated", climb.obligation, reached, note)
+        session.wake("*")  # Any watch may be the one to alert a person.
         act.show_life()
         holders = [each for each in climb.ladder if each in climb.holders or each == reached]
         result: Escalated = {"id": climb.obligation.id, "state": "open", "holders": holders}

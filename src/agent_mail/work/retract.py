@@ -5,19 +5,15 @@ from __future__ import annotations
 from agent_mail.base import arguments, names, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Manual, operation
-from agent_mail.base.session import Step
+from agent_mail.base.records import Retracted
+from agent_mail.base.session import Session, Step
 from agent_mail.mail import leases, messages, visibility
 from agent_mail.mail.outgoing import Draft, titled
 from agent_mail.team import agents, conversations, states
 from agent_mail.team.events import Act
 from agent_mail.work import asking, changes, store, task_mail
+from agent_mail.work.ladder import Climb
 from agent_mail.work.open_work import OpenWork
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agent_mail.base.records import Retracted
-    from agent_mail.base.session import Session
-    from agent_mail.work.ladder import Climb
 
 
 def _stop_delivery(act: Act, copy: messages.Header, repliers: list[str]) -> list[str]:
@@ -80,17 +76,17 @@ def _take_back_copy(act: Act, copy_id: str, note: str | None, result: Retracted)
         result["withheld"].append(copy["recipient"])
 
 
-def _deliver_without_remark(act: Act, letter_id: str) -> None:
-    """The letter carried a task too, which those who never saw it must still get."""
-    task = store.task(act.db, messages.extras(act.db, letter_id).get("about") or "", act.now)
+def _deliver_without_remark(act: Act, message_id: str) -> None:
+    """The message carried a task too, which those who never saw it must still get."""
+    task = store.task(act.db, messages.extras(act.db, message_id).get("about") or "", act.now)
     if task is None or not task.is_open or task.state not in ("offered", "waiting"):
         return
     deliveries = messages.deliveries(act.db, task.id, act.now)
-    if deliveries[-1]["batch"] != letter_id:
+    if deliveries[-1]["batch"] != message_id:
         return
     draft = task_mail.again(act, task, "It is yours to do.")
     for each in deliveries:
-        if each["batch"] == letter_id and not each["was_shown"]:
+        if each["batch"] == message_id and not each["was_shown"]:
             draft.post(each["recipient"], about=task.id)
     if task.state == "waiting":
         task_mail.withhold(act, task)
@@ -99,7 +95,7 @@ def _deliver_without_remark(act: Act, letter_id: str) -> None:
 def take_back(act: Act, given: str, note: str | None) -> Retracted:
     message = visibility.find(act.session, given, act.now)
     first = messages.extras(act.db, message["id"]).get("first") or message["id"]
-    # Only its own id cancels a task. A letter that sent it back or moved it is mail like any other.
+    # Only its own id cancels a task. A message that sent it back or moved it is mail like any other.
     work = store.get(act.db, first, act.now)
     climb = OpenWork(act.session, act.now).of(work) if work else None
     _require_owner(act, message, climb)

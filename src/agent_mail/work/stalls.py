@@ -5,6 +5,8 @@ Whatever waits has something open to wait for. If such waits form a ring, nobody
 
 from __future__ import annotations
 
+from functools import cache
+
 from agent_mail.base import names, times
 from agent_mail.base.text import one_line
 from agent_mail.mail import messages, visibility
@@ -12,17 +14,16 @@ from agent_mail.team import conversations, states
 from agent_mail.team.agents import Pauses
 from agent_mail.work import jobs, store
 from agent_mail.work.ladder import THE_PERSON, Start
-from agent_mail.work.obligations import Question, Task
+from agent_mail.work.obligations import Task
 from agent_mail.work.queue import Queue
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
+    from collections.abc import Callable, Sequence
 
     from agent_mail.base.session import Session
     from agent_mail.team.states import Verdict
-    from agent_mail.work.obligations import Obligation
-
+    from agent_mail.work.obligations import Kind, Obligation
 
 REMINDERS = 3
 # In a task's own intervals. With the usual ones that is an hour.
@@ -74,34 +75,26 @@ class Rings:
         return []
 
 
-class Reminder:
-    """A knock on the agent whose turn it is, before anyone else is troubled. A retry uses up no reminder."""
-
-    def __init__(self, agent: str, at: int, is_retry: bool) -> None:
-        self.agent = agent
-        self.at = at
-        self.is_retry = is_retry
-
-
 class Stall:
-    """From `at` on the work lies still, unless its agent stirs. `start` is when others hear of it."""
+    """From `at` on the work lies still, unless its agent stirs. It goes up the ladder then, or else at `climbs_at`."""
 
-    def __init__(self, at: int, start: Start, reminder: Reminder | None = None) -> None:
+    # Before anyone else is troubled, the agent whose turn it is may be knocked. A retry uses up no reminder.
+    remind_at: int | None = None
+    is_retry = False
+    knocks_at_once = True
+
+    def __init__(self, why: str, at: int, *, climbs_at: int | None = None, needs_person: bool = False) -> None:
+        self.why = why
         self.at = at
-        self.start = start
-        self.reminder = reminder
+        self.climbs_at = at if climbs_at is None else climbs_at
+        self.needs_person = needs_person
 
-    @property
-    def needs_person(self) -> bool:
-        return self.start.rung == THE_PERSON
-
-
-def _retry(verdict: Verdict) -> Reminder | None:
-    """It is due at once. The hook that wakes the agent holds it for as long as it would hold mail."""
-    return None if verdict.failed_at is None else Reminder(verdict.agent, verdict.failed_at, is_retry=True)
+    def start(self, rung: int = 0) -> Start:
+        rung = THE_PERSON if self.needs_person else rung
+        return Start(self.climbs_at, self.why, at_once=self.knocks_at_once, rung=rung)
 
 
-def _in_words(ring: list[str]) -> str:
+def in_words(ring: list[str]) -> str:
     return " -> ".join(each[:8] for each in [*ring, ring[0]])
 
 
@@ -113,24 +106,31 @@ def of_turn(obligation: Obligation, verdict: Verdict) -> Stall | None:
     """For any open work whose turn is this agent's: a prompt that it sits at, or requests that fail."""
     if not verdict.state.needs_person:
         return None
+    patience = obligation.halted_interval
     if verdict.state.may_pass:
-        at = max(verdict.since, obligation.asked) + obligation.halted_interval
-        return Stall(at, Start(at + REMINDERS * obligation.halted_interval, True, _why(verdict)), _retry(verdict))
-    at = max(verdict.since + obligation.halted_interval, obligation.asked)
-    return Stall(at, Start(at, True, _why(verdict), THE_PERSON), _retry(verdict))
+        at = max(verdict.since, obligation.asked) + patience
+        stall = Stall(_why(verdict), at, climbs_at=at + REMINDERS * patience)
+    else:
+        stall = Stall(_why(verdict), max(verdict.since + patience, obligation.asked), needs_person=True)
+    # A retry is due at once. The hook that wakes the agent holds it for as long as it would hold mail.
+    stall.remind_at, stall.is_retry = verdict.failed_at, True
+    return stall
 
 
 def of_absent_assigner(task: Obligation, verdict: Verdict) -> Stall:
     """A report that nobody is there to read. It climbs as it would anyway, but says why."""
     why = f"waits for its assigner {verdict.agent}, who {verdict.state.reason}"
-    return Stall(max(verdict.since, task.asked), Start(task.asked, why=why))
+    stall = Stall(why, max(verdict.since, task.asked), climbs_at=task.asked)
+    stall.knocks_at_once = False
+    return stall
 
 
 def _after_reminders(task: Task, at: int, verdict: Verdict) -> Stall:
     """Reminders that nobody takes pass all the same, so an agent that cannot be woken delays nothing."""
     left = max(REMINDERS - task.reminders, 0)
-    reminder = Reminder(verdict.agent, at, is_retry=False) if left else None
-    return Stall(at, Start(at + left * task.halted_interval, True, _why(verdict)), reminder)
+    stall = Stall(_why(verdict), at, climbs_at=at + left * task.halted_interval)
+    stall.remind_at = at if left else None
+    return stall
 
 
 def of_task(task: Task, verdict: Verdict, waits_on_own: bool) -> Stall | None:
@@ -138,11 +138,11 @@ def of_task(task: Task, verdict: Verdict, waits_on_own: bool) -> Stall | None:
     since = max(verdict.since, task.asked, task.stall_from)
     silent_at = since + SILENT_INTERVALS * task.interval
     if verdict.is_gone:
-        return Stall(since, Start(since, True, "has lost its assignee"))
+        return Stall("has lost its assignee", since)
     if stall := of_turn(task, verdict):
         return stall
     if verdict.name == "interrupted":
-        return Stall(silent_at, Start(silent_at, True, _why(verdict), THE_PERSON))
+        return Stall(_why(verdict), silent_at, needs_person=True)
     if waits_on_own and verdict.name != "busy":
         return None
     if verdict.name == "idle":
@@ -155,62 +155,39 @@ def of_task(task: Task, verdict: Verdict, waits_on_own: bool) -> Stall | None:
 class Stalls:
     """Inside one transaction. It looks each thing up once."""
 
-    has_strict_queues = False
-
-    def __init__(self, session: Session, now: int) -> None:
+    def __init__(self, session: Session, now: int, strict_queues: bool = False) -> None:
         self._session = session
-        self._db = session.db
+        self._db = db = session.db
         self._now = now
+        self._strict_queues = strict_queues
         self._stored: dict[str, Obligation | None] = {}
-        self._verdicts: dict[str, Verdict] = {}
-        self._working: dict[str, list[Task]] = {}
-        self._queues: dict[str, Queue | None] = {}
-        self._awaited: dict[str, list[str]] = {}
         self._stalls: dict[str, Stall | None] = {}
-        self._held_up: set[str] | None = None
-        self._busy: set[str] | None = None
+        self.verdict = cache(lambda agent: states.verdict(session, agent, now))
+        self.held_up = cache(lambda: conversations.held_up(db))
+        self._at_work = cache(lambda: {agent for agent in store.busy(db) if not names.is_person(agent)})
+        self._in_working = cache(lambda agent: self.remember(store.in_working(db, now, agent)))
+        self._queue = cache(self._find_queue)
+        self._awaited_by = cache(self._find_awaited)
         self._all_waits = Rings(self._waits_on)
         self.fixed_waits = Rings(self._cannot_move_before)
 
-    def remember(self, found: Iterable[Obligation]) -> None:
+    def remember(self, found: list[Kind]) -> list[Kind]:
         self._stored.update((each.id, each) for each in found)
+        return found
 
     def stored(self, obligation_id: str) -> Obligation | None:
         if obligation_id not in self._stored:
             self._stored[obligation_id] = store.get(self._db, obligation_id, self._now)
         return self._stored[obligation_id]
 
-    def verdict(self, agent: str) -> Verdict:
-        if agent not in self._verdicts:
-            self._verdicts[agent] = states.verdict(self._session, agent, self._now)
-        return self._verdicts[agent]
+    def _find_queue(self, agent: str) -> Queue | None:
+        is_in_run = conversations.is_in_run(self._db, agent)
+        return Queue(self._session, agent, self._now, self._strict_queues) if is_in_run else None
 
-    def is_held_up(self, agent: str) -> bool:
-        if self._held_up is None:
-            self._held_up = conversations.held_up(self._session.db)
-        return agent in self._held_up
-
-    def _in_working(self, agent: str) -> list[Task]:
-        if agent not in self._working:
-            self._working[agent] = store.in_working(self._db, self._now, agent)
-            self.remember(self._working[agent])
-        return self._working[agent]
-
-    def _queue(self, agent: str) -> Queue | None:
-        """Of an agent under `run`."""
-        if agent not in self._queues:
-            self._queues[agent] = None
-            if conversations.is_in_run(self._db, agent):
-                self._queues[agent] = Queue(self._session, agent, self._now, self.has_strict_queues)
-        return self._queues[agent]
-
-    def _awaited_by(self, agent: str) -> list[str]:
+    def _find_awaited(self, agent: str) -> list[str]:
         """Its open tasks and questions. One that blocks nothing is no reason to stop."""
-        if agent not in self._awaited:
-            own = store.sent_by(self._db, self._now, agent)
-            self.remember(own)
-            self._awaited[agent] = [each.id for each in own if each.blocks != "none" and not self.rests(each)]
-        return self._awaited[agent]
+        own = self.remember(store.sent_by(self._db, self._now, agent))
+        return [each.id for each in own if each.blocks != "none" and not self.rests(each)]
 
     def _is_for_another_job(self, awaited_id: str, task: Task) -> bool:
         awaited = self.stored(awaited_id)
@@ -227,7 +204,7 @@ class Stalls:
         return [each for each in awaited if not self._is_for_another_job(each, task)]
 
     def rests(self, obligation: Obligation) -> bool:
-        return isinstance(obligation, Task) and jobs.rests_with_job(self._db, obligation, self._now)
+        return jobs.rests_with_job(self._db, obligation, self._now)
 
     def _parts_of(self, task: Task) -> list[str]:
         return [part.id for part in jobs.unfinished_parts(self._db, task.id, self._now)]
@@ -255,9 +232,11 @@ class Stalls:
 
     def _waits_on(self, task_id: str) -> list[str]:
         task = self.stored(task_id)
-        if isinstance(task, Task) and task.is_open and task.state == "working":
+        if not (isinstance(task, Task) and task.is_open):
+            return []
+        if task.state == "working":
             return self._awaited_for(task) + self._parts_of(task)
-        if isinstance(task, Task) and task.is_open and task.state == "offered":
+        if task.state == "offered":
             return [each.id for each in self._queued_behind(task)]
         return self._cannot_move_before(task_id)
 
@@ -285,7 +264,7 @@ class Stalls:
         stall = of_task(task, verdict, waits_on_own)
         is_in_job = task.job is not None or bool(self._parts_of(task))
         if stall and is_in_job and verdict.name == "idle" and (ring := self.ring_of(task)):
-            return Stall(stall.at, Start(stall.at, True, f"is in a deadlock: {_in_words(ring)}"))
+            return Stall(f"is in a deadlock: {in_words(ring)}", stall.at)
         return stall
 
     def _of_claim(self, task: Task) -> Stall | None:
@@ -294,12 +273,12 @@ class Stalls:
             return None
         verdict = self.verdict(task.assignee)
         since = max(verdict.since if verdict.is_gone else 0, task.asked)
-        return Stall(since, Start(since, True, "was reported done, but no `run` is there to check and land it"))
+        return Stall("was reported done, but no `run` is there to check and land it", since)
 
     def _has_the_turn(self, obligation: Obligation) -> bool:
         """Whether its first rung is the one who must act next."""
         if not isinstance(obligation, Task):
-            return isinstance(obligation, Question)
+            return True
         if obligation.state == "offered":
             return not (obligation.is_pool or self._queued_behind(obligation))
         if obligation.state == "waiting":
@@ -313,16 +292,14 @@ class Stalls:
             return self._of_working(obligation)
         if isinstance(obligation, Task) and obligation.state == "checking":
             return self._of_claim(obligation)
+        agent = obligation.recipient
         is_reported = isinstance(obligation, Task) and obligation.state in ("blocked", "declined", "done")
-        may_have_stopped = self.is_held_up(obligation.recipient) or (
-            is_reported and not names.is_person(obligation.recipient)
-        )
-        if may_have_stopped and self._has_the_turn(obligation):
-            verdict = self.verdict(obligation.recipient)
-            if is_reported and verdict.is_gone:
-                return of_absent_assigner(obligation, verdict)
-            return of_turn(obligation, verdict)
-        return None
+        may_have_stopped = agent in self.held_up() or (is_reported and not names.is_person(agent))
+        if not (may_have_stopped and self._has_the_turn(obligation)):
+            return None
+        if is_reported and self.verdict(agent).is_gone:
+            return of_absent_assigner(obligation, self.verdict(agent))
+        return of_turn(obligation, self.verdict(agent))
 
     def of(self, obligation: Obligation) -> Stall | None:
         """How it will stall, or has, if the agent whose turn it is does nothing more."""
@@ -346,27 +323,19 @@ class Stalls:
             return None
         for ahead in self._work_ahead(task):
             if stall := self.of(ahead):
-                why = f"waits behind {ahead.id[:8]}, which {stall.start.why}"
-                start = Start(max(stall.start.at, task.asked), True, why, stall.start.rung)
-                return Stall(max(stall.at, task.asked), start)
+                why = f"waits behind {ahead.id[:8]}, which {stall.why}"
+                at, climbs_at = max(stall.at, task.asked), max(stall.climbs_at, task.asked)
+                return Stall(why, at, climbs_at=climbs_at, needs_person=stall.needs_person)
         return None
 
     def excused_from(self, task: Task) -> set[str]:
         """Nobody at work is knocked for an offered task, except an assigner who must hear of its trouble."""
         if task.state != "offered" or task.is_pool:
             return set()
-        if self._busy is None:
-            self._busy = {agent for agent in store.busy(self._db) if not names.is_person(agent)}
         is_overdue = task.due is not None and task.due <= self._now
         if is_overdue or self._in_working(task.assignee):
-            return self._busy - {task.sender}
-        return self._busy
-
-    def _freed_at(self, task: Task, blocked_on: str) -> int:
-        other = self.stored(blocked_on)
-        if isinstance(other, Task) and other.state == "done":
-            return other.asked
-        return min(times.parse(other and other.resolved_at) or task.asked, self._now)
+            return self._at_work() - {task.sender}
+        return self._at_work()
 
     def _will_get(self, agent: str, task: Task) -> bool:
         queue = self._queue(agent)
@@ -374,7 +343,7 @@ class Stalls:
             return False
         if queue.ahead_of(task):
             return True
-        if self.is_held_up(agent) or not self._session.watches(agent, self._now).living:
+        if agent in self.held_up() or not self._session.watches(agent, self._now).living:
             return False
         return self.verdict(agent).shown in ("idle", "queued", "busy", "background", "checking")
 
@@ -400,38 +369,40 @@ class Stalls:
             return None
         if task.state == "offered":
             is_queued = self._queued_behind(task) or self._waits_for_turn(task)
-            return None if is_queued else Start(task.asked, why="has not been taken")
+            return None if is_queued else Start(task.asked, "has not been taken")
         if task.state == "waiting" and task.blocked_on:
-            return Start(task.asked, True, f"cannot start: {self._named(task, task.blocked_on)} fell through")
+            return Start(task.asked, f"cannot start: {self._named(task, task.blocked_on)} fell through", at_once=True)
         if task.state != "waiting" and not task.blocked_on:
             return Start(task.asked)
         if ring := self.fixed_waits.around(task.id):
-            return Start(task.asked, True, f"waits for itself: {_in_words(ring)}")
-        if task.blocked_on and self._obstacle(task) is None:
-            freed_at = max(self._freed_at(task, task.blocked_on), task.asked)
-            return Start(freed_at, why=f"is still blocked, though {task.blocked_on[:8]} is settled")
-        if (obstacle := self._obstacle(task)) and obstacle.blocks == "none":
+            return Start(task.asked, f"waits for itself: {in_words(ring)}", at_once=True)
+        return self._of_blocked(task, task.blocked_on) if task.blocked_on else None
+
+    def _of_blocked(self, task: Task, blocked_on: str) -> Start | None:
+        if obstacle := self._obstacle(task):
             # Such a question climbs more slowly than a task may take to reach a person.
-            return Start(task.asked, why=f"is blocked on {obstacle.id[:8]}, which was asked as blocking nothing")
-        return None
+            why = f"is blocked on {blocked_on[:8]}, which was asked as blocking nothing"
+            return Start(task.asked, why) if obstacle.blocks == "none" else None
+        other = self.stored(blocked_on)
+        if isinstance(other, Task) and other.state == "done":
+            freed_at = other.asked
+        else:
+            freed_at = min(times.parse(other and other.resolved_at) or task.asked, self._now)
+        return Start(max(freed_at, task.asked), f"is still blocked, though {blocked_on[:8]} is settled")
 
     def starts(self, task: Task, assigners_rung: int, is_paused: bool) -> list[Start]:
         """All that brings the task back, or will, with the cause that says most first.
 
         A pause explains why an agent does nothing, but not why a task cannot start.
         """
+        own = self._by_state(task)
         if is_paused:
-            own = None if task.state == "offered" else self._by_state(task)
-            return [own] if own else []
+            return [own] if own and task.state != "offered" else []
         found = []
         if stall := self.of(task):
-            is_assigners = task.state in ("working", "offered") and not stall.needs_person
-            found.append(Start(stall.start.at, True, stall.start.why, assigners_rung) if is_assigners else stall.start)
+            found.append(stall.start(assigners_rung))
         elif (ahead := self.ahead_of(task)) and not (ahead.needs_person or self._only_waits_in_line(task)):
-            # Where a person must mend the work ahead, one alert is enough.
-            found.append(Start(ahead.start.at, True, ahead.start.why, assigners_rung))
+            found.append(ahead.start(assigners_rung))  # Where a person must mend the work ahead, one alert is enough.
         if task.due and task.state != "done":
-            found.append(Start(max(task.due, task.asked), True, "is overdue", assigners_rung))
-        if own := self._by_state(task):
-            found.append(own)
-        return found
+            found.append(Start(max(task.due, task.asked), "is overdue", at_once=True, rung=assigners_rung))
+        return [*found, own] if own else found

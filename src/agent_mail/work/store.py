@@ -12,7 +12,7 @@ from agent_mail.work.obligations import Escalation, Obligation, Question, Task
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from sqlite3 import Row
-    from typing import Literal
+    from typing import Any, Literal
 
     from agent_mail.base.db import Database
 
@@ -39,15 +39,11 @@ _NEXT_RETURN = """asked + interval * (1 + max(coalesce((SELECT k.due FROM knocks
     WHERE k.id = o.id AND k.agent = :agent AND as_rung), 0) - asked, 0) / interval)"""
 _RESTING = f"""(recipient = :agent AND state IS NULL AND delegate IS NOT :agent AND :may_rest
     AND {_NEXT_RETURN} BETWEEN :now + 1 AND :now + interval)"""
-# The fields of a question or task, by how each is stored. A column that is null leaves its field's default.
-_GIVEN = ("id", "sender", "recipient", "subject", "blocks", "default_action", "delegate", "created", "interval")
-_PLAIN = ("author", "via", "halted_interval", "resolved_by", "resolved_at", "note", "retracted")
-_PLAIN_OF_TASK = (
-    "state", "assignee", "due", "blocked_on", "repository", "was_pool", "reminders", "stall_from",
-    "job", "refusals", "has_landed", "turns", "tokens", "cost",
-)  # fmt: skip
+# The fields that are not stored as they are.
 _AS_JSON = ("choices", "paths", "result")
 _AS_WORDS = {"after": "needs", "after_resolved": "needs_resolved", "key_names": "key_names"}
+# Earlier formats lack the interval of a `halted` question, and get the usual ratio.
+_HALTED_INTERVALS_IN = {"halted": 1, "degraded": 3, "none": 12}
 
 
 def _correct_times(task: Task, now: int) -> None:
@@ -58,38 +54,33 @@ def _correct_times(task: Task, now: int) -> None:
         task.stall_from = 0
 
 
-def _from_row(row: Row, now: int) -> Obligation:
-    kind = Task if row["state"] else Question
-    found = kind(asked=row["since"], **{name: row[name] for name in _GIVEN})
-    fields = {name: row[name] for name in _PLAIN + _PLAIN_OF_TASK if row[name]}
-    fields |= {name: json.loads(row[name]) for name in _AS_JSON if row[name]}
-    fields |= {name: row[column].split() for name, column in _AS_WORDS.items() if row[column]}
-    vars(found).update(fields)
-    if isinstance(found, Task):
-        _correct_times(found, now)
+def _from_row(db: Database, row: Row, now: int) -> Obligation:
+    fields = {name: value for name, value in zip(row.keys(), row, strict=True) if value is not None}
+    fields["asked"] = fields.pop("since")
+    fields.setdefault("author", fields["sender"])
+    fields.setdefault("halted_interval", fields["interval"] // _HALTED_INTERVALS_IN[fields["blocks"]])
+    fields |= {name: json.loads(fields[name]) for name in _AS_JSON if name in fields}
+    fields |= {name: fields.pop(column).split() for name, column in _AS_WORDS.items() if column in fields}
+    if fields.pop("was_escalated"):
+        steps = db.execute("SELECT rung, at, agent, passed, note FROM escalations WHERE id = ?", (fields["id"],))
+        fields["escalations"] = [Escalation(*step) for step in steps]
+    if "state" not in fields:
+        return Question(**fields)
+    found = Task(**fields)
+    _correct_times(found, now)
     return found
 
 
-def _to_row(obligation: Obligation) -> dict[str, object]:
-    plain = _PLAIN + _PLAIN_OF_TASK if isinstance(obligation, Task) else _PLAIN
-    row = {name: getattr(obligation, name) for name in ("asked", *_GIVEN, *plain)}
-    for name in _AS_JSON:
-        value = getattr(obligation, name, None)
-        row[name] = json.dumps(value) if value else None
-    for name, column in _AS_WORDS.items():
-        row[column] = " ".join(getattr(obligation, name, ())) or None
-    return row
+def _to_columns(fields: dict[str, Any]) -> dict[str, object]:
+    columns = {name: value for name, value in fields.items() if name not in _AS_WORDS}
+    columns |= {name: json.dumps(fields[name]) if fields[name] else None for name in _AS_JSON if name in fields}
+    return columns | {column: " ".join(fields[name]) or None for name, column in _AS_WORDS.items() if name in fields}
 
 
 def select(db: Database, source: str, now: int, **parameters: object) -> list[Obligation]:
     """Worst first: by what they block, then by age."""
-    found = []
-    for row in db.execute(f"SELECT {_AS_OF_NOW} FROM {source} ORDER BY +rowid", {"now": now, **parameters}).fetchall():
-        found.append(obligation := _from_row(row, now))
-        if row["was_escalated"]:
-            steps = db.execute("SELECT rung, at, agent, passed, note FROM escalations WHERE id = ?", (obligation.id,))
-            obligation.escalations = [Escalation(*step) for step in steps]
-    return sorted(found, key=lambda each: (BLOCKS.index(each.blocks), each.asked))
+    rows = db.execute(f"SELECT {_AS_OF_NOW} FROM {source} ORDER BY +rowid", {"now": now, **parameters}).fetchall()
+    return sorted((_from_row(db, row, now) for row in rows), key=lambda each: (BLOCKS.index(each.blocks), each.asked))
 
 
 def get(db: Database, obligation_id: str, now: int) -> Obligation | None:
@@ -158,28 +149,22 @@ def halted(db: Database, now: int) -> list[Obligation]:
 
 
 def insert(db: Database, obligation: Obligation) -> None:
-    row = _to_row(obligation)
-    values = ", ".join(f":{name}" for name in row)
-    db.execute(f"INSERT INTO obligations ({', '.join(row)}) VALUES ({values})", row)
+    db.insert("obligations", _to_columns(vars(obligation)))
 
 
 def update(db: Database, before: Obligation, after: Obligation) -> None:
     """Only what differs is written, since a loaded time may have been adjusted for a wrong clock."""
-    old, new = _to_row(before), _to_row(after)
-    if assignments := ", ".join(f"{name} = :{name}" for name in new if new[name] != old[name]):
-        db.execute(f"UPDATE obligations SET {assignments} WHERE id = :id", new)
+    if changed := {name: value for name, value in vars(after).items() if value != getattr(before, name)}:
+        db.update("obligations", _to_columns(changed), id=after.id)
+    if "asked" in changed:  # Its ladder begins again from the first rung, and a person will be told anew.
+        db.execute("DELETE FROM escalations WHERE id = ?", (after.id,))
+        db.execute("DELETE FROM knocks WHERE id = ?", (after.id,))
+        db.execute("DELETE FROM alerts WHERE about = ?", (after.id,))
 
 
 def add_usage(db: Database, task_id: str, job_id: str, turns: int = 0, tokens: int = 0, cost: float = 0) -> None:
     sql = "UPDATE obligations SET turns = turns + ?, tokens = tokens + ?, cost = round(cost + ?, 6) WHERE id IN (?, ?)"
     db.execute(sql, (turns, tokens, cost, task_id, job_id))
-
-
-def clear_ladder(db: Database, obligation_id: str) -> None:
-    """Its ladder begins again from the first rung, and a person will be told anew."""
-    db.execute("DELETE FROM escalations WHERE id = ?", (obligation_id,))
-    db.execute("DELETE FROM knocks WHERE id = ?", (obligation_id,))
-    db.execute("DELETE FROM alerts WHERE about = ?", (obligation_id,))
 
 
 def postpone(db: Database, obligation_id: str, length: int, now: int) -> None:
@@ -195,10 +180,7 @@ def postpone(db: Database, obligation_id: str, length: int, now: int) -> None:
 
 
 def escalate(db: Database, obligation_id: str, step: Escalation) -> None:
-    db.execute(
-        "INSERT OR REPLACE INTO escalations VALUES (?, ?, ?, ?, ?, ?)",
-        (obligation_id, step.rung, step.at, step.agent, step.passed, step.note),
-    )
+    db.insert("escalations", {"id": obligation_id, **vars(step)}, verb="INSERT OR REPLACE")
 
 
 def tasks_where(db: Database, source: str, now: int, **parameters: object) -> list[Task]:
@@ -211,9 +193,8 @@ def task(db: Database, task_id: str, now: int) -> Task | None:
 
 
 def open_tasks(db: Database, now: int, assignee: str | None = None) -> list[Task]:
-    if assignee is None:
-        return tasks_where(db, OPEN_TASKS, now)
-    return tasks_where(db, f"{OPEN_TASKS} AND assignee = :assignee", now, assignee=assignee)
+    source = f"{OPEN_TASKS} AND assignee = :assignee" if assignee is not None else OPEN_TASKS
+    return tasks_where(db, source, now, assignee=assignee)
 
 
 def in_working(db: Database, now: int, assignee: str) -> list[Task]:
@@ -251,6 +232,6 @@ def paths_in(db: Database, repository: str | None) -> dict[str, list[str]]:
 
 
 def tasks_involving(db: Database, now: int, agent: str) -> list[Task]:
-    source = f"""obligations WHERE rowid IN (SELECT rowid FROM {OPEN_TASKS} AND assignee = :agent
+    source = f"""obligations WHERE rowid IN ({_ITS_TASKS}
         UNION ALL SELECT rowid FROM {OPEN} AND sender = :agent AND state IS NOT NULL)"""
     return tasks_where(db, source, now, agent=agent)

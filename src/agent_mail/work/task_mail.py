@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from agent_mail.base import names, times
+from agent_mail.base.session import Step
 from agent_mail.mail import messages, notices, visibility
-from agent_mail.mail.outgoing import Draft
+from agent_mail.mail.outgoing import Draft, titled
 from agent_mail.team import agents, conversations
 from agent_mail.work import jobs, store
 
@@ -68,14 +69,22 @@ def again(act: Act, obligation: Obligation, remark: str) -> Draft:
     return draft
 
 
-def release(act: Act, task: Task) -> None:
-    """Deliver a task that has waited. Only the latest delivery counts: a move has replaced the earlier ones."""
-    deliveries = messages.deliveries(act.db, task.id, act.now)
+def its_thread(act: Act, obligation: Obligation, reader: str) -> str:
+    step = Step("read", reader.replace("*", "NAME"), thread=messages.short_id(act.db, obligation.id))
+    return f"Its thread: {act.session.word(step)}"
+
+
+def _held_back(act: Act, task: Task) -> dict[str, str]:
+    """The message that waits for each taker. Only the latest delivery counts: a move has replaced the earlier ones."""
+    deliveries, takers = messages.deliveries(act.db, task.id, act.now), _takers(act, task)
     latest = [each for each in deliveries if each["batch"] == deliveries[-1]["batch"] and each["is_withheld"]]
-    takers = _takers(act, task)
-    held = {each["recipient"]: each["id"] for each in latest if each["recipient"] in takers}
-    draft = again(act, task, "It can start now.")
-    for taker in takers:
+    return {each["recipient"]: each["id"] for each in latest if each["recipient"] in takers}
+
+
+def release(act: Act, task: Task) -> None:
+    """Deliver a task that has waited."""
+    held, draft = _held_back(act, task), again(act, task, "It can start now.")
+    for taker in _takers(act, task):
         if taker in held:
             messages.let_through(act.db, held[taker])
             act.session.wake(taker)
@@ -89,20 +98,23 @@ def return_to_pool(act: Act, task: Task) -> Task:
     offered = task.copy()
     offered.give_to(f"{names.project_of(task.assignee)}:*")
     offered.enter("offered", act.now)
-    deliveries, takers = messages.deliveries(act.db, task.id, act.now), _takers(act, offered)
-    held = [each for each in deliveries if each["batch"] == deliveries[-1]["batch"] and each["is_withheld"]]
-    others = [each for each in held if each["recipient"] in takers and each["recipient"] != task.assignee]
-    if not any(conversations.takes_pool(act.db, each["recipient"]) for each in others):
+    held = _held_back(act, offered)
+    held.pop(task.assignee, None)
+    if not any(conversations.takes_pool(act.db, member) for member in held):
         return task
     store.update(act.db, task, offered)
-    store.clear_ladder(act.db, task.id)
-    for each in others:
-        messages.let_through(act.db, each["id"])
-        act.session.wake(each["recipient"])
+    for message_id in held.values():
+        messages.let_through(act.db, message_id)
+    act.session.wake(*held)
     return offered
 
 
-def pass_report(act: Act, finished: Task, task: Task, quiet: bool) -> bool:
+def post_report(draft: Draft, task: Task, state: str, quiet: bool = False, cc: str = "") -> str:
+    draft.subject = titled(f"{state.capitalize()}: ", task.subject)
+    return draft.post(task.sender, role="report", about=task.id, detail=state, quiet=quiet, cc=cc)
+
+
+def pass_report(act: Act, finished: Task, task: Task, quiet: bool = False) -> bool:
     """Copy the report on `finished` to whoever has `task`. False if there is none that may be passed on."""
     report_id = messages.last_report(act.db, finished.id) if finished.state == "done" else None
     report = messages.by_id(act.db, "", report_id) if report_id else None
@@ -133,9 +145,3 @@ def pass_on_context(act: Act, task: Task) -> None:
             messages.let_through(act.db, each)
     for needed in prerequisites(act, task):
         pass_report(act, needed, task, quiet=True)
-
-
-def withhold_reports(act: Act, task: Task) -> None:
-    """The task is done no longer, so copies of its report that are still unread would mislead."""
-    for each in messages.passed_reports(act.db, task.id):
-        messages.withhold(act.db, each, times.iso(act.now))

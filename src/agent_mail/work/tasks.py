@@ -6,10 +6,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 
-from agent_mail.base import arguments, limits, names, times
+from agent_mail.base import arguments, limits, names, records, times
 from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.base.text import cut, one_line, size
 from agent_mail.mail import messages, notices, visibility
@@ -19,9 +18,8 @@ from agent_mail.work.open_work import OpenWork
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable, Sequence
 
-    from agent_mail.base import records
     from agent_mail.base.connection import Connection
     from agent_mail.base.records import Json, Tasks, TaskState
     from agent_mail.base.session import Session
@@ -33,89 +31,59 @@ _NAMED = 5
 _SHORT_FACTS = 200  # In bytes.
 
 
-def _steps(ours: str, theirs: str) -> list[tuple[int, int]]:
-    """How far each of two names can move on from these characters. An empty one is a name's end."""
-    if "*" in (ours, theirs):
-        return [step for step, character in (((1, 0), ours), ((0, 1), theirs)) if character]
-    if ours and theirs and (ours == theirs or "?" in (ours, theirs)):
-        return [(1, 1)]
-    return []
-
-
-def _names_meet(one: str, other: str) -> bool:
+def _can_meet(ours: Sequence[str], theirs: Sequence[str], star: str, are_alike: Callable[[str, str], bool]) -> bool:
+    """Whether something matches both: of two names by their characters, or of two paths by their names."""
     reachable, seen = [(0, 0)], set()
     while reachable:
         i, j = place = reachable.pop()
-        if place == (len(one), len(other)):
+        if place == (len(ours), len(theirs)):
             return True
-        if place not in seen:
-            seen.add(place)
-            reachable += [(i + ours, j + theirs) for ours, theirs in _steps(one[i : i + 1], other[j : j + 1])]
+        if place in seen or i > len(ours) or j > len(theirs):
+            continue
+        seen.add(place)
+        heads = [*ours[i : i + 1], *theirs[j : j + 1]]
+        if star in heads:  # It ends here, or takes in one more of the other's.
+            reachable += [(i + 1, j), (i, j + 1)]
+        elif len(heads) == 2 and are_alike(*heads):
+            reachable.append((i + 1, j + 1))
     return False
 
 
-class _Pattern:
-    def __init__(self, text: str) -> None:
-        # A character class counts as any character: for advice, a false overlap is better than a missed one.
-        self.parts = [re.sub(r"\[[^]]+\]", "?", part) for part in text.split("/") if part not in ("", ".")]
-        # `*.py` names files, so nothing lies below it.
-        self.is_folder = not self.parts or not re.search(r"\.\w+$", self.parts[-1][1:])
-        # What comes before its first wildcard and after its last. Most pairs differ there, and need no more work.
-        self.start = re.split(r"[*?]", "/".join(self.parts))[0]
-        self.end = "" if self.is_folder else re.split(r"[*?]", self.parts[-1])[-1]
-
-    def may_meet(self, other: _Pattern) -> bool:
-        starts_alike = self.start.startswith(other.start) or other.start.startswith(self.start)
-        return starts_alike and (self.end.endswith(other.end) or other.end.endswith(self.end))
+def _names_meet(ours: str, theirs: str) -> bool:
+    return _can_meet(ours, theirs, "*", lambda one, other: one == other or "?" in (one, other))
 
 
-_parsed = lru_cache(maxsize=1 << 14)(_Pattern)
-
-
-def _meet(ours: _Pattern, theirs: _Pattern) -> bool:
-    @cache
-    def meet_from(i: int, j: int) -> bool:
-        is_our_end, is_their_end = i == len(ours.parts), j == len(theirs.parts)
-        if is_our_end and is_their_end:
-            return True
-        if is_our_end or is_their_end:
-            return ours.is_folder if is_our_end else theirs.is_folder
-        one, other = ours.parts[i], theirs.parts[j]
-        is_their_file = j == len(theirs.parts) - 1 and other != "**" and not theirs.is_folder
-        if one == "**" and is_their_file:
-            return i == len(ours.parts) - 1 or meet_from(i + 1, j)
-        if "**" in (one, other):
-            return meet_from(i + 1, j) or meet_from(i, j + 1)
-        return _names_meet(one, other) and meet_from(i + 1, j + 1)
-
-    return meet_from(0, 0)
+@lru_cache(maxsize=1 << 14)
+def _parse(pattern: str) -> tuple[list[str], str, str]:
+    """Its names, and what comes before its first wildcard and after its last."""
+    # A character class counts as any character: for advice, a false overlap is better than a missed one.
+    parts = [re.sub(r"\[[^]]+\]", "?", part) for part in pattern.split("/") if part not in ("", ".")]
+    start = re.split(r"[*?]", "/".join(parts))[0]
+    if parts and re.search(r"\.\w+$", parts[-1][1:]):  # `*.py` names files, so nothing lies below it.
+        return parts, start, re.split(r"[*?]", parts[-1])[-1]
+    if parts[-1:] == ["**"]:
+        parts[-1] = "*"  # `a/**` needs something inside `a`.
+    return [*parts, "**"], start, ""
 
 
 def overlap(one: str, other: str) -> bool:
-    return first_overlap([one], [other]) is not None
+    """Whether two patterns can name the same file. Most pairs differ at an end, and need no more work."""
+    (ours, our_start, our_end), (theirs, their_start, their_end) = _parse(one), _parse(other)
+    starts_alike = our_start.startswith(their_start) or their_start.startswith(our_start)
+    ends_alike = our_end.endswith(their_end) or their_end.endswith(our_end)
+    return starts_alike and ends_alike and _can_meet(ours, theirs, "**", _names_meet)
 
 
-def first_overlap(ours: Sequence[str], theirs: Sequence[str]) -> str | None:
-    """The first of their patterns that can name the same file as one of ours."""
-    own = [_parsed(text) for text in ours]
-    for text in theirs:
-        other = _parsed(text)
-        for one in own:
-            if one.may_meet(other) and _meet(one, other):
-                return text
-    return None
-
-
-def pressing_first(obligations: OpenWork, found: Iterable[Task]) -> list[Task]:
+def pressing_first(today: OpenWork, found: Iterable[Task]) -> list[Task]:
     def rank(task: Task) -> tuple[bool, int, int]:
-        is_calm = obligations.trouble(obligations.of(task)) is None
+        is_calm = today.trouble(today.of(task)) is None
         return is_calm, _PRESSING_FIRST.index(task.state), task.asked
 
     return sorted(found, key=rank)
 
 
-def row(obligations: OpenWork, task: Task) -> records.Task:
-    climb = obligations.of(task)
+def row(today: OpenWork, task: Task) -> records.Task:
+    climb = today.of(task)
     shown: records.Task = {
         "id": task.id,
         "subject": cut(task.subject, 200),
@@ -126,7 +94,7 @@ def row(obligations: OpenWork, task: Task) -> records.Task:
     }
     if task.due:
         shown["due"] = times.iso(task.due)
-    questions.add_marks(shown, obligations, climb)
+    questions.add_marks(shown, today, climb)
     if task.author != task.sender:
         shown["author"] = task.author
     if task.after:
@@ -138,7 +106,7 @@ def row(obligations: OpenWork, task: Task) -> records.Task:
     return {**shown, **task.facts()}
 
 
-def short_row(obligations: OpenWork, task: Task) -> records.Task:
+def short_row(today: OpenWork, task: Task) -> records.Task:
     """For a brief, which must stay small. Facts that are long are left to `tasks`."""
     shown: records.Task = {
         "id": task.id,
@@ -146,7 +114,7 @@ def short_row(obligations: OpenWork, task: Task) -> records.Task:
         "assignee": task.assignee,
         "state": task.state,
     }
-    if trouble := obligations.trouble(obligations.of(task)):
+    if trouble := today.trouble(today.of(task)):
         shown["trouble"] = trouble.why
     facts = task.facts()
     return {**shown, **facts} if size(facts) <= _SHORT_FACTS else shown
@@ -155,22 +123,20 @@ def short_row(obligations: OpenWork, task: Task) -> records.Task:
 def overlaps(session: Session, task: Task, now: int) -> list[records.Notice]:
     if not task.paths:
         return []
-
     shared = {}
     for other_id, paths in store.paths_in(session.db, task.repository).items():
-        if other_id != task.id and (path := first_overlap(task.paths, paths)):
+        found = (theirs for theirs in paths for ours in task.paths if overlap(ours, theirs))
+        if other_id != task.id and (path := next(found, None)):
             shared[other_id] = path
     if not shared:
         return []
-    named = list(shared)[:_NAMED]
-    others = [other for each in named if (other := store.task(session.db, each, now))]
-    listed = notices.some([_sharing(session, other, shared[other.id]) for other in others], len(shared))
-    return [{**notices.notice("path_overlap", f"Its paths overlap those of the open task {listed}."), "tasks": named}]
-
-
-def _sharing(session: Session, other: Task, path: str) -> str:
-    name = f"{messages.short_id(session.db, other.id)} ({other.assignee}, {other.state})"
-    return f"{name} at {one_line(path, 80)}" if session.is_party(other.sender, other.assignee) else name
+    named, said = list(shared)[:_NAMED], []
+    for other in filter(None, (store.task(session.db, each, now) for each in named)):
+        said.append(f"{messages.short_id(session.db, other.id)} ({other.assignee}, {other.state})")
+        if session.is_party(other.sender, other.assignee):
+            said[-1] += f" at {one_line(shared[other.id], 80)}"
+    message = f"Its paths overlap those of the open task {notices.some(said, len(shared))}."
+    return [{**notices.notice("path_overlap", message), "tasks": named}]
 
 
 def _never_done(task: Task, needed: Task) -> str:
@@ -180,13 +146,13 @@ def _never_done(task: Task, needed: Task) -> str:
     return f"{said}."
 
 
-def cautions(session: Session, obligations: OpenWork, climb: Climb) -> list[str]:
+def cautions(session: Session, today: OpenWork, climb: Climb) -> list[str]:
     """What an assignee must know before it begins."""
     task = climb.obligation
     if not (isinstance(task, Task) and task.is_open and task.state == "offered"):
         return []
     found = []
-    for needed in map(obligations.stalls.stored, task.prerequisites):
+    for needed in map(today.stalls.stored, task.prerequisites):
         if isinstance(needed, Task) and not needed.is_open and needed.state != "done":
             found.append(_never_done(task, needed))
     return found + [notice["message"] for notice in overlaps(session, task, climb.now)]
@@ -196,10 +162,6 @@ def concerns(task: Task, agent: str | None, project: str | None) -> bool:
     if agent and agent != task.sender and not names.matches(agent, [task.assignee]):
         return False
     return project in (None, names.project_of(task.sender), names.project_of(task.assignee))
-
-
-def _touches(task: Task, path: str) -> bool:
-    return first_overlap([path], task.paths) is not None
 
 
 def _locate_path(_box: Connection, given: Json) -> None:
@@ -246,16 +208,15 @@ def tasks(
     limit: int = 20,
 ) -> Tasks:
     def is_wanted(task: Task) -> bool:
-        if not concerns(task, agent, project):
+        if not concerns(task, agent, project) or state not in (None, task.shown_state):
             return False
-        if (state and state != task.shown_state) or (path is not None and not _touches(task, path)):
+        if path is not None and not any(overlap(path, each) for each in task.paths):
             return False
         return session.allowed is None or visibility.sees_obligation(session, today.of(task))
 
     with session.reading() as now:
         today = OpenWork(session, now)
-        open_tasks = store.open_tasks(session.db, now)
-        today.stalls.remember(open_tasks)
+        open_tasks = today.stalls.remember(store.open_tasks(session.db, now))
         found = pressing_first(today, filter(is_wanted, open_tasks))
         if state in ("resolved", "retracted") or (all and not state):
             found += filter(is_wanted, store.closed_tasks(session.db, now, agent, project, state))
