@@ -16,9 +16,11 @@ from agent_mail.work.tasks import pressing_first, short_row
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from sqlite3 import Row
     from typing import Any
 
     from agent_mail.base.connection import Connection
+    from agent_mail.base.db import Database
     from agent_mail.base.records import Brief, BriefQuestion, DirectReport, Json, Notice
     from agent_mail.work.ladder import Climb
 
@@ -135,26 +137,24 @@ def _add_doubt_of_the_name(session: Session, brief: Brief) -> None:
             brief["next"] = [session.word(Step("brief", alike[0]))]
 
 
-def _is_at_hand(session: Session, agent: str, obligation_id: str) -> bool:
+def _is_for_turn(db: Database, turn: Row, obligation_id: str) -> bool:
     """A turn of `run` is told nothing of other jobs, nor of what `run` itself has asked a person."""
-    turn = conversations.turn_in(session.db, session.caller["conversations"])
-    if turn is None or turn["agent"] != agent:
-        return True
-    if conversations.is_asked_by_run(session.db, obligation_id):
-        return False
-    found = messages.job_and_task(session.db, obligation_id)
-    return found is None or found[0] == turn["job"]
+    found = messages.job_and_task(db, obligation_id)
+    return (found is None or found[0] == turn["job"]) and not conversations.is_asked_by_run(db, obligation_id)
 
 
 def compose(session: Session, agent: str, now: int, hook_watches: bool) -> Brief:
     db, inbox = session.db, Inbox(session, agent, now)
-    owes, awaits = (
-        [climb for climb in climbs if _is_at_hand(session, agent, climb.obligation.id)]
-        for climbs in inbox.obligations.owed_and_awaited(agent)
-    )
+    turn = conversations.turn_in(db, session.caller["conversations"])
+    owes, awaits = inbox.obligations.owed_and_awaited(agent)
+    tasks = store.tasks_involving(db, now, agent)
+    if turn and turn["agent"] == agent:
+        owes = [climb for climb in owes if _is_for_turn(db, turn, climb.obligation.id)]
+        awaits = [climb for climb in awaits if _is_for_turn(db, turn, climb.obligation.id)]
+        tasks = [task for task in tasks if _is_for_turn(db, turn, task.id)]
     reports = _direct_reports(inbox)
     unread, unacked = agents.counts(db, agent)
-    if conversations.turn_in(db, session.caller["conversations"]):
+    if turn:
         unread = unacked = inbox.unread()  # `run` settles the rest.
     brief: Brief = {
         "agent": agent,
@@ -174,10 +174,10 @@ def compose(session: Session, agent: str, now: int, hook_watches: bool) -> Brief
         brief["note"] = note
     if (paused_at := inbox.obligations.pauses.since(agent)) is not None:
         brief["paused"] = times.iso(paused_at)
-    at_hand = [task for task in store.tasks_involving(db, now, agent) if _is_at_hand(session, agent, task.id)]
-    if own := pressing_first(inbox.obligations, at_hand):
-        brief["tasks"] = [short_row(inbox.obligations, task) for task in own[:_TASKS]]
-        brief["tasks_total"] = len(own)
+    if tasks:
+        listed = pressing_first(inbox.obligations, tasks)[:_TASKS]
+        brief["tasks"] = [short_row(inbox.obligations, task) for task in listed]
+        brief["tasks_total"] = len(tasks)
     receives = _receives(inbox, brief)
     if receives and unacked > unread:
         brief["ack_needed"] = False

@@ -101,11 +101,13 @@ def _what_was_sent(receipt: Receipt) -> Json:
     sent: Json = {"id": receipt["id"][:8], **{key: value for key, value in receipt.items() if key in kept}}
     if "task" in sent:
         sent["task"] = sent["task"][:8]
+    if "waits_for" in sent:
+        sent["waits_for"] = [each[:8] for each in sent["waits_for"]]
     if any(notice.get("needs_watch") for notice in sent.get("notices", [])):  # This wait is that watch.
         del sent["unreachable"]
         if others := [notice for notice in sent.pop("notices") if not notice.get("needs_watch")]:
             sent["notices"] = others
-    while text.size(sent) > limits.DELIVERY_BYTES // 2:
+    while sent.get("notices") and text.size(sent) > limits.DELIVERY_BYTES // 2:
         sent["notices"] = sent["notices"][:-1]
     return sent
 

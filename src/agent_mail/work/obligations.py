@@ -62,7 +62,9 @@ def _in_words(key: str, value: Any) -> str:
         return str(value[:8])
     if key == "cost":
         return f"${value:,.2f}"
-    return ", ".join(value) if isinstance(value, list) else f"{value:,}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return ", ".join(value) if isinstance(value, list) else str(value)
 
 
 def usage_in_words(facts: TaskFacts) -> list[str]:

@@ -11,9 +11,9 @@ from agent_mail.mail import leases, messages, visibility
 from agent_mail.team import agents, events
 from agent_mail.team.agents import Pauses
 from agent_mail.work import ladder, store
-from agent_mail.work.focus import Desk
 from agent_mail.work.ladder import Climb, Knock, Start
 from agent_mail.work.obligations import Obligation, Question, Task
+from agent_mail.work.queue import Queue
 from agent_mail.work.stalls import Rings, Stalls
 
 TYPE_CHECKING = False
@@ -63,8 +63,10 @@ class OpenWork:
         self._halted = cache(self._find_halted)
         self.last_word = cache(self._find_last_word)
 
-    def desk(self, agent: str) -> Desk:
-        return Desk(self._session, agent, self.now)
+    def queue(self, agent: str) -> Queue:
+        return Queue(self._session, agent, self.now)
+
+    desk = queue
 
     def rungs(self, recipient: str) -> list[str]:
         return ladder.rungs(recipient, self.coordinators, self._left)

@@ -187,11 +187,10 @@ def _locate_path(_box: Connection, given: Json) -> None:
         "tasks total",
         ("tasks web:lead",),
         notes={
-            "tasks": "When they apply also due, trouble (why it lies still), after, after_resolved, on, paths, "
-            "job (that it is a part of), refusals, result (branch, commit, files, added, removed, check), "
-            "turns, tokens and cost (what `run` has spent on it, and on a job's parts), "
-            "author (who wrote it, if its assigner inherited it), "
-            "via (the agent that assigned it under a person's name) and paused."
+            "tasks": "When they apply also due, trouble (why it lies still), after, after_resolved, on, "
+            "author (who wrote it, if its assigner inherited it), via (the agent that assigned it under a person's "
+            f"name), paused, {', '.join(arguments.TASK_FACTS)}. A part names its job. A result has branch, commit, "
+            "files, added, removed and check. Turns, tokens and cost are what `run` has spent, with a job's parts."
         },
         item_fields="id subject assignee state assigner age_seconds",
         terse=True,
