@@ -18,6 +18,7 @@ from library import (
     task_row,
     wakes,
 )
+from rules.running import Run
 from support import column, rule
 
 
@@ -314,3 +315,43 @@ def test_a_retraction_names_nobody_as_both_told_and_withheld(web):
     web.assign(sender="web:lead", reopen=task), items(web, "web:api")
     result = web.retract("web:lead", task)
     assert (result["told"], result["withheld"]) == (["web:api"], [])
+
+
+@rule("run 20")
+def test_a_members_no_to_a_pools_task_does_not_reach_the_assigner_as_a_declined_task(mail, clock):
+    run = Run(mail, "web:api", "web:db")
+    task = assign(mail, "web:*", "part", "web:lead")
+    for state in ("declined", "done"):
+        clock.passes(2)
+        (agent,) = run.look()
+        with run.turn(agent):
+            mail.report(agent, task, state=state, body="My word.")
+    passed, done = items(mail, "web:lead")
+    assert [(each["state"], each["subject"]) for each in (passed, done)] == [
+        ("offered", "Offered: part"),
+        ("done", "Done: part"),
+    ]
+    assert passed["body"] == f"{passed['from']} does not take it, and it stays open to the rest of web:*. My word."
+
+
+@rule("run 9")
+def test_a_worker_whose_job_is_cancelled_in_its_turn_is_told_once_and_not_to_go_on(mail):
+    run = Run(mail, "web:lead", "web:api")
+    job = assign(mail, "web:lead", "job", "human:me")
+    with run.turn("web:lead"):
+        assign(mail, "web:api", "part", "web:lead")
+    run.look(), mail.pause("web:api", now=True)
+    run.finish("web:api", "stopped")
+    mail.pause("web:api", off=True)
+    assert column(run.items("web:api")) == ["Resumed", "part"]
+    assert mail.retract("human:me", job)["ended_turns"] == ["web:api"]
+    run.finish("web:api", "stopped")
+    (told,) = run.items("web:api")
+    assert told["type"] == "closed" and told["body"].startswith("It is cancelled. Stop work on it.")
+
+
+@rule("tasks 10")
+def test_a_wait_after_a_task_that_comes_after_very_many_names_them_all(mail):
+    earlier = [assign(mail) for _ in range(110)]
+    receipt = mail.assign(sender="a:lead", to="a:qa", subject="s", after=earlier[:100], after_resolved=earlier[100:])
+    assert receive(mail, "a:lead", timeout=0, after=receipt)["waits_for"] == [each[:8] for each in earlier]

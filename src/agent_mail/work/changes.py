@@ -10,7 +10,7 @@ from __future__ import annotations
 from agent_mail.base import limits, names, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.session import Step
-from agent_mail.mail import messages, outgoing, visibility
+from agent_mail.mail import leases, messages, outgoing, visibility
 from agent_mail.team import agents, conversations, states
 from agent_mail.work import jobs, store, task_mail
 from agent_mail.work.obligations import Task
@@ -79,14 +79,18 @@ class ChangeNotices:
                 body += f" {self._note}"
             self._tell(task.assignee, prefix, body, quiet, under=task.id)
 
+    def _tell_of_close(self, agent: str, before: Task, is_at_work: bool) -> None:
+        body = self._note or "No more work is needed."
+        if is_at_work and self._changed.retracted:
+            body = f"It is cancelled. Stop work on it. {self._note or ''}".strip()
+        if is_at_work or self._note:
+            self._tell(agent, "Closed: ", body, quiet=before.is_pool or not is_at_work)
+
     def _to_those_who_had_it(self, before: Task, after: Task) -> None:
         is_at_work = before.state in ("offered", "working", "checking", "blocked")
         for agent in task_mail.who_has(self._act, before):
             if not after.is_open:
-                if is_at_work:
-                    self._tell(agent, "Closed: ", self._note or "No more work is needed.", quiet=before.is_pool)
-                elif self._note:
-                    self._tell(agent, "Closed: ", self._note, quiet=True)
+                self._tell_of_close(agent, before, is_at_work)
             elif after.assignee not in (agent, before.assignee):
                 # A pool's other members have not begun, and would be refused if they tried.
                 if before.state != "declined" and not before.is_pool:
@@ -229,12 +233,14 @@ def close(
 def _close(act: Act, before: Obligation, note: str | None, retracted: bool, has_heard: Collection[str]) -> Obligation:
     at = times.iso(act.now)
     after = before.copy(resolved_by=act.agent, resolved_at=at, note=note, retracted=retracted)
+    had_it = task_mail.who_has(act, before) if isinstance(before, Task) else []
     commit(act, before, after, "retracted" if retracted else "resolved", note, has_heard=has_heard)
     for each in messages.copies(act.db, after.id):
         message = messages.by_id(act.db, "", each)
         if message and not message["read_at"] and not messages.extras(act.db, each).get("withheld"):
             messages.set_extras(act.db, each, quiet=1)
-            if names.is_person(message["recipient"]):
+            # It would come as one line that says who resolved it. Whoever had the task has just been told that.
+            if retracted or message["recipient"] in had_it or names.is_person(message["recipient"]):
                 messages.withhold(act.db, each, at)
     for each in messages.unread_reports(act.db, after.id, act.agent):
         messages.set_extras(act.db, each, quiet=1)
@@ -276,6 +282,10 @@ def _end_turn(act: Act, before: Task, after: Task) -> None:
         how = "moved" if after.is_open else "closed"
         conversations.stop_turn(act.db, agent, f"its task {before.id[:8]} was {how}", act.now)
         act.session.wake(agent)
+        # The turn's mail comes again, but an order to go on after a pause must not.
+        for lease in leases.held(act.db, agent, act.now):
+            if messages.extras(act.db, lease["item"]).get("role") == "pause":
+                messages.withhold(act.db, lease["item"], times.iso(act.now))
 
 
 def _free_queue(act: Act, before: Task, after: Task) -> None:

@@ -16,7 +16,7 @@ from agent_mail.work import changes, store
 from agent_mail.work.open_work import OpenWork
 
 _STOP = "Stop at a safe point and end your turn. Your work stays yours, and you will be told when to go on."
-_GO_ON = "The pause is over. Go on with your work."
+_GO_ON = "The pause is over. Go on with any work that is still yours."
 
 
 def _require_known(session: Session, target: str) -> None:

@@ -87,6 +87,16 @@ def _claim(draft: Draft, before: Task, after: Task, copied: list[str]) -> TaskSt
     return "checking"
 
 
+def _pass_on(draft: Draft, task: Task, copied: list[str]) -> TaskState:
+    """One member's no leaves a pool's task open for the others, so its assigner must not take it for declined."""
+    act, why = draft.act, excerpt(draft.body)
+    draft.body = f"{act.agent} does not take it, and it stays open to the rest of {task.assignee}. {draft.body}".strip()
+    report_id = task_mail.post_report(draft, task, task.state, quiet=True)
+    draft.copy_to(copied)
+    act.record("reported", task, task.sender, why, report_id, state="declined")
+    return task.state
+
+
 def _obstacle(act: Act, task: Task, given: str) -> str:
     obstacle = changes.open_work(act).require(given).obligation
     obstacle.require_open()
@@ -107,15 +117,10 @@ def _tell_assigner(
         after.enter(state, act.now, _obstacle(act, before, on) if on else None)
     if on:
         note_link(act, after)
-    # One member's no leaves a pool's task open for the others.
-    is_pass = before.is_pool and state == "declined"
-    report_id = task_mail.post_report(draft, before, state, quiet=state == "working" or is_pass)
+    report_id = task_mail.post_report(draft, before, state, quiet=state == "working")
     if is_from_turn and names.is_person(before.sender):
         mark_read(act.session, before.sender, messages.find(act.db, report_id), act.now)
     draft.copy_to(copied)
-    if is_pass:
-        act.record("reported", before, before.sender, excerpt(draft.body), report_id, state=state)
-        return before.state
     if state == "done" and jobs.branch(act.db, before.job_id):
         note = "It was done outside `run --worktrees`: not on the job's branch, and not checked."
         after.result = {"check": "none", "note": note}
@@ -142,6 +147,8 @@ def _report(act: Act, before: Task, state: ReportState, on: str | None, content:
     _, copied = draft.address([before.sender], content.get("cc"))
     if state == "done" and _is_claim(act, after):
         outcome = _claim(draft, before, after, copied)
+    elif state == "declined" and before.is_pool:
+        outcome = _pass_on(draft, before, copied)
     else:
         outcome = _tell_assigner(draft, before, after, copied, state, on)
     return draft.finish({**draft.receipt(), "task": before.id, "state": outcome})
