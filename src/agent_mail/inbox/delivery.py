@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from agent_mail.base.records import Delivery, Item, Message
-    from agent_mail.mail.leases import Claim
+    from agent_mail.mail.leases import Leased
     from agent_mail.mail.waiting import Inbox
     from agent_mail.work.ladder import Knock
 
@@ -152,7 +152,7 @@ class Packer:
         self._is_full = False
         self.room = budget - text.cost({"mail": [], "remaining": 10**9, "held": 10**6, "next": [self._again]})
         self.items: list[Item] = []
-        self.claims: dict[str, Claim] = {}
+        self.claims: dict[str, Leased] = {}
 
     def add(self, item: Item) -> bool:
         if self.items and (len(item["body"]) > self.room or text.cost(item) > self.room):
@@ -198,7 +198,7 @@ class Packer:
 
 def choose(
     inbox: Inbox, budget: int, unasked: bool = False, with_rests: bool = True
-) -> tuple[Delivery, list[Claim], list[Knock]]:
+) -> tuple[Delivery, list[Leased], list[Knock]]:
     """The delivery, with the mail and the knocks that are in it.
 
     What comes `unasked`, by a hook or a wait, brings a paused agent nothing but a person's mail.

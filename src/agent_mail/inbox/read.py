@@ -12,7 +12,7 @@ from agent_mail.team import states
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agent_mail.base.records import Handover, Message, Notice, ReadEnvelope
-    from agent_mail.mail.leases import Claim
+    from agent_mail.mail.leases import Leased
     from agent_mail.mail.waiting import Kind
     from agent_mail.work.ladder import Knock
 
@@ -69,7 +69,7 @@ class _Batch:
             for row in self.rows:
                 row["caution"] = [caution["message"], *row.get("caution", [])]
 
-    def claims(self, marks: bool, ack: bool) -> list[Claim]:
+    def claims(self, marks: bool, ack: bool) -> list[Leased]:
         changed = [each for each in self.mail if (marks and not each["read_at"]) or (ack and not each["acked_at"])]
         return [{"item": each["id"], "ack": ack} for each in changed]
 

@@ -57,7 +57,7 @@ def may_hand_on(climb: Climb) -> list[str]:
     return distinct(*climb.may_resolve(), *above, *_people_in_charge(climb))
 
 
-def ask(draft: Draft, blocks: records.Blocks, terms: records.Terms) -> records.Obligation:
+def ask(draft: Draft, blocks: records.Blocks, terms: records.MailOptions) -> records.Obligation:
     """Store the question beside its message. Returns what the receipt says of it."""
     session, now = draft.session, draft.now
     question = changes.new(Question, draft, blocks)

@@ -11,7 +11,8 @@ from agent_mail.mail import leases, messages, visibility
 from agent_mail.team import agents, events
 from agent_mail.team.agents import Pauses
 from agent_mail.work import ladder, store
-from agent_mail.work.ladder import Climb, Knock, Start
+from agent_mail.work.ladder import Climb, Start
+from agent_mail.work.ladder import Knock as Knock
 from agent_mail.work.obligations import Obligation, Question, Task
 from agent_mail.work.queue import Queue
 from agent_mail.work.stalls import Rings, Stalls
