@@ -135,6 +135,15 @@ def test_a_file_that_cannot_be_rewritten_without_loss_is_left_alone(box, content
     assert "hook claude" in error["add"]["hooks"]["Stop"][0]["hooks"][0]["command"]
 
 
+@rule("setup 3")
+@pytest.mark.parametrize("line", ["say done", "/old/bin/agent-mail hook gemini"])
+def test_remove_complains_of_a_file_with_comments_only_if_it_has_our_hook(box, line):
+    content = b"// why\n" + json.dumps({"hooks": {"AfterAgent": [{"hooks": [{"command": line}]}]}}).encode()
+    path = saved(box, content, "gemini")
+    done = box.run("setup", "--remove")
+    assert (done.returncode, path.read_bytes()) == (int("agent-mail" in line), content)
+
+
 @rule("setup 4")
 def test_another_installations_hooks_are_replaced_but_the_users_own_stay(box):
     own = ["agent-mail status", "log.sh && agent-mail hook claude", "agent-mail hook claude --as a:me"]

@@ -9,7 +9,7 @@ from library import assign, sql
 from support import rule
 
 from agent_mail.base.db import connect
-from agent_mail.care import copies
+from agent_mail.care import salvage
 
 PAGE = 4096
 FIRST_TIME = 1_790_000_000_000_000
@@ -37,7 +37,7 @@ def test_salvage_loses_only_the_rows_of_a_damaged_page_however_far_apart_the_key
         db.executemany("INSERT INTO sparse VALUES (?, ?, ?)", rows)
     wiped = b"".join(wipe_page_with(path, notes[number]) for number in damaged)
     with contextlib.closing(connect(path)) as db:
-        salvaged = [note for (note,) in copies._readable_rows(db, "sparse", "note")]
+        salvaged = [note for (note,) in salvage._readable_rows(db, "sparse", "note")]
     assert salvaged == [note for note in notes if note.encode() not in wiped]
 
 

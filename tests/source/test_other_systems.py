@@ -68,9 +68,9 @@ def mac(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setattr(macos, "_libc", lambda: machine)
     monkeypatch.setattr(os, "uname", lambda: SimpleNamespace(nodename=machine.host_name))
-    macos.machine.cache_clear()
+    doorbell.kernel.cache_clear()
     yield machine
-    macos.machine.cache_clear()
+    doorbell.kernel.cache_clear()
 
 
 @rule("distribution 7")
@@ -118,13 +118,13 @@ def test_on_macos_a_new_host_name_loses_no_wake_and_no_proof(mac, tmp_path):
     mac.run(os.getpid())
     bell, stored = doorbell.Doorbell(doorbell.Doorbells(mailbox), "a:dev", "w"), process.name(os.getpid())
     mac.host_name = "dhcp-10-1-2-3.example.net"
-    macos.machine.cache_clear()
+    doorbell.kernel.cache_clear()
     doorbell.Doorbells(mailbox).ring(["a:dev"])
     assert doorbell.sleep(bell.descriptor, 0, None) and process.lives(stored) is True
     bell.close(released=False)
     assert doorbell.Doorbells(mailbox).is_dead("a:dev", "w") is True
     mac.uuid = b"another Mac's id"
-    macos.machine.cache_clear()
+    doorbell.kernel.cache_clear()
     assert (doorbell.Doorbells(mailbox).is_dead("a:dev", "w"), process.lives(stored)) == (None, None)
 
 

@@ -12,15 +12,15 @@ from agent_mail.base.errors import explain
 from agent_mail.base.migrations import format_1
 from agent_mail.system import mounts, process
 
-NO_POSIX = """import os, select
-for module, name in ((os, "mkfifo"), (os, "uname"), (select, "poll")):
-    vars(module).pop(name, None)"""
+NO_FIFOS = """import os
+def refuse(*_): raise PermissionError
+os.mkfifo = refuse"""
 FAST_CLOCK = "import time; real = time.monotonic; time.monotonic = lambda: real() * 1000"
 
 
 @rule("inbox 13")
 def test_without_fifos_a_watch_polls(box):
-    box.program = box.patched(NO_POSIX)
+    box.program = box.patched(NO_FIFOS)
     watch = box.watch()
     assert list((box.db.parent / "mail.db-wake").iterdir()) == []
     assert still_blocked(watch, 0.5)
@@ -32,7 +32,7 @@ def test_without_fifos_a_watch_polls(box):
 @posix_only
 @pytest.mark.parametrize(("name", "state"), [("SIGTERM", "stale"), ("SIGKILL", "armed")])
 def test_without_fifos_only_a_catchable_signal_shows_at_once(box, name, state):
-    box.program = box.patched(NO_POSIX)
+    box.program = box.patched(NO_FIFOS)
     kill(box.watch(), getattr(signal, name))
     assert box.status()["watch_state"] == state
 

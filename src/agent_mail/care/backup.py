@@ -12,7 +12,7 @@ from agent_mail.base.errors import RECOVER, MailError, explain, is_busy
 from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.base.records import Saved
 from agent_mail.base.session import Session
-from agent_mail.care import copies, recount
+from agent_mail.care import copies, recount, salvage
 
 
 def _is_sound(session: Session) -> bool:
@@ -31,11 +31,8 @@ def _is_sound(session: Session) -> bool:
 
 
 def _keep_sound(session: Session, why: str) -> str:
-    """Called under the write lock, so that the copy has every message up to the change."""
     kept = copies.name_to_keep(session.home.real, why)
-    with copies.scratch(kept) as draft, closing(db.connect(session.path)) as source:
-        copies.copy(source, draft)
-        os.replace(draft, kept)
+    copies.keep(session.home.real, kept)
     return kept
 
 
@@ -47,7 +44,7 @@ def _rescue(session: Session, why: str) -> tuple[str, int]:
         shutil.copy(real + suffix, kept + suffix)
     try:
         if os.path.getsize(real):
-            return kept, copies.salvage_in_place(real)
+            return kept, salvage.in_place(real)
     except (OSError, sqlite3.DatabaseError) as error:
         if is_busy(error) or explain(error, real).code in ("disk_full", "mailbox_unwritable"):
             raise

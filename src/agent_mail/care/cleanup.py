@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator
 from sqlite3 import Row
 
 from agent_mail.base import arguments, db, limits, times
@@ -90,29 +89,14 @@ def _old_batch(db: Database, cutoff: int, after: int) -> tuple[list[Row], int | 
     return batch, rows[-1]["rowid"] if len(rows) == _WINDOW else None
 
 
-def _needed(db: Database) -> set[str]:
-    rows = db.execute("SELECT needs, needs_resolved, blocked_on FROM obligations WHERE resolved_at IS NULL")
-    parts = db.column("SELECT id FROM obligations WHERE job IN (SELECT id FROM obligations WHERE resolved_at IS NULL)")
-    return {each for row in rows for ids in row if ids for each in ids.split()}.union(parts)
-
-
-class _Spared:
-    """The rowids in the threads of open questions and tasks, looked up again when mail has come since."""
-
-    def __init__(self) -> None:
-        self._rowids: set[int] = set()
-        self._newest: str | None = None
-
-    def now(self, db: Database) -> set[int]:
-        newest = db.value("SELECT id FROM messages ORDER BY rowid DESC LIMIT 1")
-        if newest != self._newest:
-            self._newest, self._rowids = newest, set()
-            for question_id in db.column("SELECT id FROM obligations WHERE resolved_at IS NULL"):
-                self._rowids.update(messages.thread(db, question_id))
-            # A waiting task is delivered with the reports of those that it comes after. A job keeps its parts.
-            for needed in _needed(db):
-                self._rowids.update(messages.thread(db, needed))
-        return self._rowids
+def _threads_in_use(db: Database) -> set[int]:
+    """The rowids in the threads of open questions and tasks, and of the tasks that those need."""
+    still_open = "FROM obligations WHERE resolved_at IS NULL"
+    # A job keeps its parts. A waiting task is delivered with the reports of those that it comes after.
+    ids = set(db.column(f"SELECT id FROM obligations WHERE job IN (SELECT id {still_open})"))
+    for row in db.execute(f"SELECT id, needs, needs_resolved, blocked_on {still_open}"):
+        ids.update(" ".join(filter(None, row)).split())
+    return {rowid for each in ids for rowid in messages.thread(db, each)}
 
 
 def _free_share(db: Database) -> tuple[int, int, bool]:
@@ -133,6 +117,8 @@ class _Sweep:
         self._cutoff = cutoff
         self._dry_run = dry_run
         self._takes_unread = takes_unread
+        self._spared: set[int] = set()
+        self._newest: str | None = None  # The last message when `_spared` was looked up.
         self.count = self.kept = self.kept_unread = self.unread = 0
         self.copies = copies.of_upgrades(session.home.real, before=cutoff)
         self.preview: list[Row] = []
@@ -142,39 +128,49 @@ class _Sweep:
         """A broadcast is not, since nobody can say who has yet to read it."""
         return message["unread"] and message["recipient"] != "*" and not self._takes_unread
 
-    def _batches(self) -> Iterator[list[Row]]:
-        session, spared = self._session, _Spared()
-        after: int | None = 0
-        while after is not None:
-            with session.reading():
-                old, following = _old_batch(session.db, self._cutoff, after)
-            if old:
-                with session.reading() if self._dry_run else session.writing():
-                    # Chosen again under the lock: a question may have joined a thread since.
-                    old, following = _old_batch(session.db, self._cutoff, after)
-                    keep = spared.now(session.db)
-                    closed = [message for message in old if message["rowid"] not in keep]
-                    doomed = [message for message in closed if not self._is_still_awaited(message)]
-                    if not self._dry_run:
-                        session.db.executemany("DELETE FROM messages WHERE rowid = ?", [row[:1] for row in doomed])
-                self.kept += len(old) - len(closed)
-                self.kept_unread += len(closed) - len(doomed)
-                yield doomed
-                if not self._dry_run:
-                    self._pause()
-            after = following
+    def _doomed(self, old: list[Row]) -> list[Row]:
+        newest = self._session.db.value("SELECT id FROM messages ORDER BY rowid DESC LIMIT 1")
+        if newest != self._newest:
+            self._newest, self._spared = newest, _threads_in_use(self._session.db)
+        closed = [message for message in old if message["rowid"] not in self._spared]
+        doomed = [message for message in closed if not self._is_still_awaited(message)]
+        self.kept += len(old) - len(closed)
+        self.kept_unread += len(closed) - len(doomed)
+        return doomed
+
+    def _count(self, batch: list[Row]) -> None:
+        self.count += len(batch)
+        self.unread += sum(message["unread"] for message in batch)
+        self.preview += batch[: _PREVIEW - len(self.preview)]
+        by_age = sorted(self.ends + batch, key=lambda message: message["day"])
+        self.ends = by_age[:1] + by_age[-1:]
+
+    def _take_batch(self, after: int) -> int | None:
+        """Returns where to go on from."""
+        session = self._session
+        with session.reading():
+            old, following = _old_batch(session.db, self._cutoff, after)
+            if self._dry_run:
+                self._count(self._doomed(old))
+        if self._dry_run or not old:
+            return following
+        with session.writing():
+            # Chosen again under the lock: a question may have joined a thread since.
+            old, following = _old_batch(session.db, self._cutoff, after)
+            doomed = self._doomed(old)
+            session.db.executemany("DELETE FROM messages WHERE rowid = ?", [row[:1] for row in doomed])
+        self._count(doomed)
+        self._pause()
+        return following
 
     def _pause(self) -> None:
         db.settle(self._session.home.real)
         time.sleep(_PAUSE)
 
     def run(self) -> None:
-        for batch in self._batches():
-            self.count += len(batch)
-            self.unread += sum(message["unread"] for message in batch)
-            self.preview += batch[: _PREVIEW - len(self.preview)]
-            by_age = sorted(self.ends + batch, key=lambda message: message["day"])
-            self.ends = by_age[:1] + by_age[-1:]
+        after: int | None = 0
+        while after is not None:
+            after = self._take_batch(after)
         if not self._dry_run:
             self._tidy()
             self._shrink()

@@ -1,8 +1,7 @@
-"""Whole mailboxes: looking at one, upgrading or copying one, pouring one into another, and salvaging a damaged one."""
+"""Whole mailboxes: looking at one, upgrading or copying one, and pouring one into another."""
 
 from __future__ import annotations
 
-import bisect
 import glob
 import os
 import re
@@ -20,13 +19,10 @@ from agent_mail.care import recount
 from agent_mail.system import mounts
 
 _DERIVED = "SELECT name, type, sql FROM {}.sqlite_master WHERE type IN ('index', 'trigger') AND sql IS NOT NULL"
-_TABLES = "SELECT name FROM {}.sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite_%'"
 # Who is listening and talking now is no part of a backup, so a restore keeps what the mailbox has.
 _PRESENT = ("watch_sessions", "pulses", "conversations")
 # These have no column for the order in which their rows were stored.
 _IN_ORDER_OF_ROWID = ("messages", "obligations")
-_LARGEST_ROWID = 1 << 62
-_SINGLE_STEPS = 5000
 _UPGRADE = "before-upgrade"
 
 
@@ -116,24 +112,25 @@ def upgrade(db: Database, first: Callable[[], None] | None = None) -> None:
         db.execute(f"PRAGMA user_version = {VERSION}")
 
 
+def keep(path: str, kept: str) -> None:
+    """Save a sound mailbox. The caller has the write lock, so the copy has every message up to its change."""
+    # The lock also makes one name safe, and so a caller that is killed again and again leaves one draft.
+    draft = f"{path}.copy-draft"
+    _remove(draft)
+    try:
+        os.close(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        with closing(connect(path)) as source:
+            copy(source, draft)
+        os.replace(draft, kept)
+    finally:
+        _remove(draft)
+
+
 def upgrade_with_copy(db: Database, path: str) -> None:
     """An upgrade is one-way, so it keeps the file as it was beside it, or else changes nothing."""
     kept = name_to_keep(path, _UPGRADE)
-    # The lock makes one name safe, and so an upgrade that is killed again and again leaves one draft.
-    draft = f"{path}.{_UPGRADE}-draft"
-
-    def keep() -> None:
-        _remove(draft)
-        try:
-            os.close(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-            with closing(connect(path)) as source:
-                copy(source, draft)
-            os.replace(draft, kept)
-        finally:
-            _remove(draft)
-
     try:
-        upgrade(db, keep)
+        upgrade(db, lambda: keep(path, kept))
     except Exception:
         _remove(kept)  # The file is as it was.
         raise
@@ -147,6 +144,10 @@ def of_upgrades(path: str, before: int = 1 << 62) -> list[str]:
     """The copies that upgrades saved before that time."""
     found = glob.glob(f"{glob.escape(path)}.{_UPGRADE}-????????-??????-????")
     return sorted(each for each in found if os.stat(each).st_mtime_ns // 1000 < before)
+
+
+def tables(db: Database, schema: str = "main") -> list[str]:
+    return db.column(f"SELECT name FROM {schema}.sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite_%'")
 
 
 def message_count(db: Database) -> int:
@@ -171,7 +172,7 @@ def _rows_covered(index_sql: str | None) -> str:
 
 
 def _uneven_indexes(db: Database) -> Iterator[str]:
-    for table in db.column(_TABLES.format("main")):
+    for table in tables(db):
         indexes = db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name = ?", (table,))
         covers = {name: _rows_covered(sql) for name, sql in indexes}
         # Not count(*), which SQLite answers from whichever index it likes.
@@ -182,26 +183,18 @@ def _uneven_indexes(db: Database) -> Iterator[str]:
                 yield f"wrong # of entries in index {name}"
 
 
-@contextmanager
-def _fresh(path: str) -> Iterator[Database]:
-    with closing(open_file(path)) as db:
-        upgrade(db)
-        yield db
-
-
-def missing_parts(db: Database) -> dict[str, tuple[str, str]]:
-    """The tables, indexes and triggers of today's format that the file lacks, each with its type and SQL."""
-    with tempfile.TemporaryDirectory() as folder, scratch(f"{folder}/") as path, _fresh(path) as model:
-        wanted = model.execute("SELECT name, type, sql FROM sqlite_master WHERE sql IS NOT NULL").fetchall()
+def missing_parts(db: Database) -> dict[str, str]:
+    """The tables, indexes and triggers of today's format that the file lacks, with their SQL. Tables come first."""
+    with closing(connect("model", "mode=memory")) as model:
+        migrations.run_after(model, 0)
+        query = "SELECT name, sql FROM sqlite_master WHERE sql IS NOT NULL ORDER BY type <> 'table'"
+        wanted = model.execute(query).fetchall()
     present = set(db.column("SELECT name FROM sqlite_master"))
-    return {name: (kind, sql) for name, kind, sql in wanted if name not in present and name != "sqlite_sequence"}
+    return {name: sql for name, sql in wanted if name not in present and name != "sqlite_sequence"}
 
 
 def put_back_missing(db: Database) -> None:
-    parts = missing_parts(db)
-    tables = [sql for kind, sql in parts.values() if kind == "table"]
-    indexes_and_triggers = [sql for kind, sql in parts.values() if kind != "table"]
-    for sql in tables + indexes_and_triggers:
+    for sql in missing_parts(db).values():
         db.execute(sql)
 
 
@@ -227,7 +220,7 @@ def redate(db: Database, now: int) -> None:
 
 
 @contextmanager
-def _bare(db: Database, schema: str = "main") -> Iterator[None]:
+def bare(db: Database, schema: str = "main") -> Iterator[None]:
     """Without indexes and triggers, for bulk copying. Those of `schema` come back, and the counts are rebuilt."""
     wanted = db.execute(_DERIVED.format(schema)).fetchall()
     for name, kind, _ in db.execute(_DERIVED.format("main")).fetchall():
@@ -253,106 +246,11 @@ def _pour_table(db: Database, table: str) -> None:
 
 def pour(db: Database) -> None:
     """Replace the mailbox's content by the attached file's, inside the caller's transaction."""
-    with _bare(db, "incoming"):
-        in_both = set(db.column(_TABLES.format("incoming"))) & set(db.column(_TABLES.format("main")))
+    with bare(db, "incoming"):
+        in_both = set(tables(db, "incoming")) & set(tables(db))
         for table in in_both - set(_PRESENT):
             _pour_table(db, table)
         db.execute("DELETE FROM main.leases")
         # Agents' bookmarks are numbers of this sequence, so it must not fall behind them.
         db.execute("DELETE FROM main.sqlite_sequence")
         db.execute("INSERT INTO main.sqlite_sequence SELECT * FROM incoming.sqlite_sequence")
-
-
-def _rows_until_damage(source: Database, table: str, columns: str) -> Iterator[tuple[object, ...]]:
-    try:
-        for row in source.execute(f"SELECT {columns} FROM {table}"):
-            yield tuple(row)
-    except sqlite3.Error:
-        pass
-
-
-def _past_damage(is_readable: Callable[[int], bool], rowid: int) -> int | None:
-    """The next rowid from which reading goes on, or None if there is none.
-
-    Single steps miss nothing where rowids are dense. Those of events are times, so it then strides ever further, and
-    looks back for where the damage ended.
-    """
-    for candidate in range(rowid + 1, rowid + _SINGLE_STEPS):
-        if is_readable(candidate):
-            return candidate
-    stride = _SINGLE_STEPS
-    while rowid + stride < _LARGEST_ROWID:
-        if is_readable(rowid + stride):
-            passed = range(rowid + 1, rowid + stride)
-            return passed.start + bisect.bisect_left(passed, True, key=is_readable)
-        rowid += stride
-        stride *= 2
-    return None
-
-
-def _rows_around_damage(source: Database, table: str, columns: str) -> Iterator[tuple[object, ...]]:
-    # One at a time: Python reads a row ahead, and would drop the last good one with the error.
-    query = f"SELECT rowid, {columns} FROM {table} NOT INDEXED WHERE rowid >= ? ORDER BY rowid LIMIT 1"
-
-    def first_from(rowid: int) -> sqlite3.Row | None:
-        row: sqlite3.Row | None = source.execute(query, (rowid,)).fetchone()
-        if row is not None and not rowid <= row[0] < _LARGEST_ROWID:
-            raise sqlite3.DatabaseError("rowid out of order")
-        return row
-
-    def is_readable(rowid: int) -> bool:
-        try:
-            first_from(rowid)
-        except sqlite3.Error:
-            return False
-        return True
-
-    rowid: int | None = 1
-    while rowid is not None:
-        try:
-            row = first_from(rowid)
-        except sqlite3.Error:
-            rowid = _past_damage(is_readable, rowid)
-            continue
-        if row is None:
-            return
-        yield row[1:]
-        rowid = row[0] + 1
-
-
-def _readable_rows(source: Database, table: str, columns: str) -> Iterator[tuple[object, ...]]:
-    """Every row that can still be read. Only a table with rowids allows stepping over a damaged page."""
-    try:
-        source.execute(f"SELECT rowid FROM {table} LIMIT 0")
-    except sqlite3.Error:
-        return _rows_until_damage(source, table, columns)
-    return _rows_around_damage(source, table, columns)
-
-
-def _salvage_table(source: Database, db: Database, table: str) -> None:
-    try:
-        theirs = {row["name"] for row in source.execute(f"PRAGMA table_info({table})")}
-    except sqlite3.Error:
-        return
-    shared = [row["name"] for row in db.execute(f"PRAGMA table_info({table})") if row["name"] in theirs]
-    if shared:
-        columns, marks = ", ".join(shared), ", ".join("?" for _ in shared)
-        insert = f"INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks})"
-        db.executemany(insert, _readable_rows(source, table, columns))
-
-
-def salvage_in_place(path: str) -> int:
-    """Rewrite a damaged file from what can still be read, with everyone else locked out. Counts the messages."""
-    with closing(connect(path)) as damaged, scratch(path) as rescued:
-        damaged.execute("PRAGMA writable_schema = ON")  # Reads on past a file that is shorter than its header says.
-        damaged.patiently("PRAGMA locking_mode = EXCLUSIVE")
-        damaged.patiently("BEGIN EXCLUSIVE")
-        damaged.rollback()
-        with _fresh(rescued) as db, db.writing(), _bare(db):
-            for table in db.column(_TABLES.format("main")):
-                _salvage_table(damaged, db, table)
-            db.execute("UPDATE agents SET joined_seq = min(joined_seq, (SELECT coalesce(max(seq), 0) FROM broadcasts))")
-            count = message_count(db)
-        with closing(connect(rescued)) as source:
-            source.backup(damaged)
-    return count

@@ -21,7 +21,7 @@ from agent_mail.mail import channels, notices, visibility
 from agent_mail.person import needs
 from agent_mail.work import questions
 from agent_mail.work.ladder import Climb
-from agent_mail.work.today import Obligations
+from agent_mail.work.open_work import OpenWork
 
 # Past this size, SQLite's fullest check takes more than a few seconds. A repair always makes it.
 _LARGE = 256 << 20
@@ -29,17 +29,17 @@ _LARGE = 256 << 20
 _LEAVE_IT_READABLE = ("mailbox_path", "wake_folder", "notify_failed", "push_failed", "clock", "miscounted")
 
 
-def _finding(code: str, message: str, fix: str) -> Finding:
+def finding(code: str, message: str, fix: str) -> Finding:
     return {"code": code, "message": message, "fix": fix}
 
 
-def _deserted(session: Session, today: Obligations, work: list[Climb]) -> list[Finding]:
+def _deserted(session: Session, today: OpenWork, work: list[Climb]) -> list[Finding]:
     fix = f"Their mail and their work are still there. {session.word(Step('status'))} shows who has gone."
     found = needs.of_deserted_work(session, today, work, None)
-    return [_finding("work_stalled", f"{need.why}.", fix) for need in found]
+    return [finding("work_stalled", f"{need.why}.", fix) for need in found]
 
 
-def _stalled(session: Session, today: Obligations, work: list[Climb]) -> list[Finding]:
+def _stalled(session: Session, today: OpenWork, work: list[Climb]) -> list[Finding]:
     stalled = [each for each in work if (trouble := today.trouble(each)) and trouble.is_stall]
     if not stalled:
         return []
@@ -48,7 +48,7 @@ def _stalled(session: Session, today: Obligations, work: list[Climb]) -> list[Fi
     if len(stalled) > 1:
         message += f" {counted(len(stalled) - 1, 'more has', 'more have')} stalled."
     fix = f"Look at that agent. {session.word(Step('tasks'))} gives each cause."
-    return [_finding("work_stalled", message, fix)]
+    return [finding("work_stalled", message, fix)]
 
 
 def _unalerted(session: Session, work: list[Climb], now: int) -> list[Finding]:
@@ -60,25 +60,25 @@ def _unalerted(session: Session, work: list[Climb], now: int) -> list[Finding]:
             fix = f"Run {session.word(Step('phone', person, 'URL'))}, or set AGENT_MAIL_NOTIFY."
             if deaf[0].get("needs_watch"):
                 fix = "Start an agent, a watch or a dashboard. Any of them pushes to the phone."
-            found.append(_finding("person_unreachable", message, fix))
+            found.append(finding("person_unreachable", message, fix))
     return found
 
 
-def _paused(session: Session, today: Obligations) -> list[Finding]:
+def _paused(session: Session, today: OpenWork) -> list[Finding]:
     """A pause stops every alarm, so a forgotten one must show."""
     if not (targets := today.pauses.targets()):
         return []
     verb = "is" if len(targets) == 1 else "are"
     who = "Every agent is" if "*" in targets else f"{notices.some(targets)} {verb}"
     message = f"{who} paused, so that work neither moves nor comes back."
-    return [_finding("paused", message, session.word(Step("pause", off=True)))]
+    return [finding("paused", message, session.word(Step("pause", off=True)))]
 
 
 def _damage(session: Session) -> list[Finding]:
     with closing(db.connect(session.path)) as connection, connection.reading():
         damage = copies.damage(connection, os.path.getsize(session.path) < _LARGE)
     fix = f"{session.word(Step('doctor', repair=True))}, or {session.word(Step('restore', 'PATH'))}"
-    return [_finding("mailbox_corrupt", f"SQLite finds damage: {' '.join(x.split())[:200]}", fix) for x in damage[:1]]
+    return [finding("mailbox_corrupt", f"SQLite finds damage: {' '.join(x.split())[:200]}", fix) for x in damage[:1]]
 
 
 def _content(session: Session) -> list[Finding]:
@@ -89,16 +89,16 @@ def _content(session: Session) -> list[Finding]:
         if connection.version() < db.VERSION:
             return []  # The next call upgrades it, and counts everything afresh.
         if missing := copies.missing_parts(connection):
-            return [_finding("missing_parts", f"The file lacks {notices.some(sorted(missing))}.", repair)]
+            return [finding("missing_parts", f"The file lacks {notices.some(sorted(missing))}.", repair)]
         found = channels.failures(session, connection)
         if wrong := recount.miscounted(connection):
             found.append(
-                _finding("miscounted", f"The counters differ from a recount for {notices.some(wrong)}.", repair)
+                finding("miscounted", f"The counters differ from a recount for {notices.some(wrong)}.", repair)
             )
         if ahead := copies.future_times(connection, times.now() + times.MINUTE):
             some_have = counted(ahead, "open question or task has", "open questions or tasks have")
             message = f"{some_have} times in the future: this clock is behind, or one was ahead."
-            found.append(_finding("clock", message, f"Check the clock, then run {repair}"))
+            found.append(finding("clock", message, f"Check the clock, then run {repair}"))
     return found
 
 
@@ -112,13 +112,13 @@ def _in_the_file(session: Session) -> list[Finding]:
 
 
 def _as_finding(error: MailError) -> Finding:
-    return _finding(error.code, error.cause, error.fix or RECOVER)
+    return finding(error.code, error.cause, error.fix or RECOVER)
 
 
 def _findings(session: Session) -> list[Finding]:
     home, folder = session.home, session.bells.folder
     found = [
-        _finding(fact["code"], fact["message"], f"export AGENT_MAIL_DB={session.path}")
+        finding(fact["code"], fact["message"], f"export AGENT_MAIL_DB={session.path}")
         for fact in notices.about_path(session)
     ]
     if (other := home.other_view(claiming=False)) and not session.trust_locks:
@@ -128,11 +128,11 @@ def _findings(session: Session) -> list[Finding]:
     if not session.exists():
         if home.was_used():
             fix = f"Put it back, or run {session.word(Step('restore', 'PATH'))}. The next send starts a new one."
-            found.append(_finding("mailbox_missing", f"The mailbox {session.path} was moved or deleted.", fix))
+            found.append(finding("mailbox_missing", f"The mailbox {session.path} was moved or deleted.", fix))
         return found
     if os.path.lexists(folder) and not (os.path.isdir(folder) and os.access(folder, os.R_OK | os.W_OK | os.X_OK)):
         message = f"{folder} cannot be used, so watches poll and a killed one passes for armed for a minute."
-        found.append(_finding("wake_folder", message, f"Delete {folder}, or give it the mailbox's owner and mode."))
+        found.append(finding("wake_folder", message, f"Delete {folder}, or give it the mailbox's owner and mode."))
     if not all(os.access(each, os.W_OK) for each in (home.real, os.path.dirname(home.real))):
         found.append(_as_finding(explain(PermissionError(13, "Permission denied"), session.path)))
     try:
@@ -159,7 +159,7 @@ def _of_open_work(session: Session) -> tuple[list[Finding], list[Finding]]:
     """What has stalled, and as warnings, a pause and what would reach a person unnoticed."""
     with _in_todays_format(session.path) as connection, connection.reading():
         session, now = session.looking_through(connection), times.now()
-        today = Obligations(session, now)
+        today = OpenWork(session, now)
         work = [each for each in today.open("both") if visibility.sees_obligation(session, each)]
         attended = [each for each in work if not needs.gone_from(today, each)]
         stalled = _deserted(session, today, work) + _stalled(session, today, attended)

@@ -8,7 +8,7 @@ import time
 from agent_mail.base import limits, names
 from agent_mail.base.errors import MailError
 from agent_mail.remote import SILENCE_SECONDS, ssh
-from agent_mail.remote.link import Link, LostError
+from agent_mail.remote.pipe import LostError, Pipe
 from agent_mail.system import streams
 
 TYPE_CHECKING = False
@@ -77,13 +77,13 @@ class Client:
         self.listener: int | None = None
         self.on_alert: Callable[[str], None] | None = None
         ssh.command(remote)  # Refuses a bad address at once.
-        self._link: Link | None = None
+        self._pipe: Pipe | None = None
         self._was_sent = False
 
     def close(self) -> None:
-        link, self._link = self._link, None
-        if link:
-            link.close()
+        pipe, self._pipe = self._pipe, None
+        if pipe:
+            pipe.close()
 
     def _allowed(self, seconds: float) -> float:
         return seconds if self.deadline is None else max(min(seconds, self.deadline - time.monotonic()), 0)
@@ -92,22 +92,22 @@ class Client:
         if self.listener is not None and streams.reader_has_gone(self.listener):
             raise MailError("output_failed", "Nothing reads this watch's stdout any more, so it has ended.")
 
-    def _connect(self, is_for_wait: bool) -> Link:
-        if self._link:
-            must_make_room = is_for_wait and not self._link.route.suits_wait
-            if must_make_room or self._link.has_ended():
+    def _connect(self, is_for_wait: bool) -> Pipe:
+        if self._pipe:
+            must_make_room = is_for_wait and not self._pipe.route.suits_wait
+            if must_make_room or self._pipe.has_ended():
                 self.close()
-        if self._link is None:
-            self._link = Link(self.path, is_for_wait, self._allowed, self._require_listener)
-            self._link.greet()
-        return self._link
+        if self._pipe is None:
+            self._pipe = Pipe(self.path, is_for_wait, self._allowed, self._require_listener)
+            self._pipe.greet()
+        return self._pipe
 
-    def _exchange(self, link: Link, request: Json, patience: float) -> Json:
+    def _exchange(self, pipe: Pipe, request: Json, patience: float) -> Json:
         request["retry"] = self._was_sent
         self._was_sent = True
-        link.write(request)
+        pipe.write(request)
         while True:
-            answer = link.next(patience)
+            answer = pipe.next(patience)
             if "result" in answer or "error" in answer:
                 return answer
             if "alert" in answer and self.on_alert:
@@ -142,8 +142,8 @@ class Client:
         while True:
             attempts.begin()
             try:
-                link = self._connect(attempts.waits)
-                return self._exchange(link, request, self._longest_silence(operation, attempts))
+                pipe = self._connect(attempts.waits)
+                return self._exchange(pipe, request, self._longest_silence(operation, attempts))
             except LostError as lost:
                 self.close()
                 if not (attempts.may_go_on(lost, self._was_sent) and self._allowed(1)):

@@ -47,9 +47,9 @@ def require_allowed(session: Session, declared: operation.Operation, arguments: 
     """What a key that `--allow` limits may run."""
     if session.allowed is None:
         return
-    names = ", ".join(session.allowed)
+    allowed = ", ".join(session.allowed)
     if "key" not in declared.callers or arguments.get("repair"):
-        raise MailError("not_allowed", f"This key is limited to {names}. Run that on the server itself.")
+        raise MailError("not_allowed", f"This key is limited to {allowed}. Run that on the server itself.")
     if declared.actor is None:
         return
     agent = arguments.get(declared.actor)
@@ -58,7 +58,7 @@ def require_allowed(session: Session, declared: operation.Operation, arguments: 
         if agent is None:
             return  # The operation names the conversation, and only with a name that is allowed.
     if not (isinstance(agent, str) and session.may_be(agent)):
-        message = f"This key may act only as {names}, not as {str(agent)[:200]}."
+        message = f"This key may act only as {allowed}, not as {str(agent)[:200]}."
         raise MailError("not_allowed", message, allowed=session.allowed)
 
 
@@ -128,8 +128,8 @@ class Server:
         return declared.run(session, arguments)
 
     def _scoped(self, event: Json) -> Json:
-        names: Json = {name: self._scope + event[name] for name in ("key", "process") if name in event}
-        return {**event, **names}
+        scoped: Json = {name: self._scope + event[name] for name in ("key", "process") if name in event}
+        return {**event, **scoped}
 
     def _answer(self, line: bytes) -> None:
         try:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import getopt
 import hashlib
 import itertools
 import os
 import re
-import subprocess
 import sys
 
 from agent_mail.base.errors import MailError
@@ -45,7 +45,7 @@ def _is_private(folder: str) -> bool:
     return status.st_uid == os.getuid() and not status.st_mode & 0o077 and os.access(folder, os.W_OK)
 
 
-def private_folder() -> str | None:
+def _private_folder() -> str | None:
     """For connection sockets and the mark that a server is down. Nobody else may own it or enter it."""
     if sys.platform == "win32":
         folder = os.path.join(os.environ.get("TEMP", "."), "agent-mail")
@@ -101,28 +101,22 @@ def _digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:24]
 
 
-def _configuration(command: list[str], seconds: float) -> str:
-    """Every setting that ssh would use, one on each line. It is empty before OpenSSH 7.6, or if ssh has a complaint."""
-    program, *words = command
+def _outage_mark(remote: str) -> str:
+    return os.path.join(_private_folder() or os.devnull, f"down-{_digest(remote + os.path.expanduser('~'))}")
+
+
+def begin_outage(remote: str) -> bool:
+    """False if it had begun already."""
     try:
-        return os.fsdecode(
-            subprocess.run(
-                [program, "-G", _NO_REMOTE_COMMAND, *words],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                env=commands.environment(),
-                start_new_session=True,
-                timeout=seconds,
-                check=True,
-            ).stdout
-        )
-    except (OSError, subprocess.CalledProcessError):
-        return ""  # If the fault is real, the call itself fails, and says why.
+        os.close(os.open(_outage_mark(remote), os.O_CREAT | os.O_EXCL, 0o600))
+    except OSError as error:
+        return not isinstance(error, FileExistsError)
+    return True
 
 
-def _settings(configuration: str) -> dict[str, str]:
-    parts = (line.partition(" ") for line in configuration.splitlines())
-    return {name: value for name, _, value in parts}
+def end_outage(remote: str) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(_outage_mark(remote))
 
 
 def _socket_suits_key(words: list[str], settings: dict[str, str]) -> bool:
@@ -162,8 +156,10 @@ class Route:
         self._session_lock: int | None = None
         if not self.is_ssh:
             return
-        configuration = _configuration(self.command, seconds)
-        settings = _settings(configuration)
+        # It is empty before OpenSSH 7.6, or if ssh has a complaint. If that is real, the call fails and says why.
+        query = [self.command[0], "-G", _NO_REMOTE_COMMAND, *self.command[1:]]
+        configuration = commands.output_of(query, seconds=seconds) or ""
+        settings = {name: value for name, _, value in (line.partition(" ") for line in configuration.splitlines())}
         options = []
         if _is_url(remote):
             options = _flags(_FOR_AN_ADDRESS) + self._share(remote, configuration, is_for_wait)
@@ -179,7 +175,7 @@ class Route:
     def _share(self, remote: str, configuration: str, is_for_wait: bool) -> list[str]:
         """ssh would tell connections apart by host, port and user alone, so one key could ride another's login."""
         # OpenSSH for Windows cannot share a connection.
-        folder = None if sys.platform == "win32" else private_folder()
+        folder = None if sys.platform == "win32" else _private_folder()
         if folder is None:
             return [_UNSHARED]
         login = "\n".join([remote, os.environ.get("SSH_AUTH_SOCK", ""), configuration])
@@ -208,7 +204,7 @@ class Route:
 
     def adopt_login(self, pid: int) -> bool:
         """Whether this ssh should be left to finish. One at a time is, or a server that is down would gather many."""
-        folder = private_folder()
+        folder = _private_folder()
         if folder is None or self.socket is None:
             return False
         try:

@@ -14,7 +14,7 @@ from typing import Literal
 if sys.platform == "win32":
     from agent_mail.system.windows import JobObject
 
-Shell = Literal["posix", "powershell"]
+Syntax = Literal["posix", "powershell"]
 
 
 def own_command() -> list[str]:
@@ -46,7 +46,7 @@ def _quoted_for_powershell(word: str) -> str:
     return f"'{escaped}'"
 
 
-def shell_line(words: list[str], shell: Shell = "posix") -> str:
+def shell_line(words: list[str], shell: Syntax = "posix") -> str:
     """The words as one line of that shell. `posix` is Git Bash on Windows."""
     if sys.platform == "win32":
         words = [word.replace("\\", "/") if os.path.isabs(word) else word for word in words]
@@ -71,6 +71,23 @@ def environment(changes: dict[str, str] | None = None) -> dict[str, str]:
         if original := variables.pop("LD_LIBRARY_PATH_ORIG", None):
             variables["LD_LIBRARY_PATH"] = original
     return variables
+
+
+def output_of(words: list[str], folder: str | None = None, seconds: float | None = None) -> str | None:
+    """What a program prints, or None if it fails or is missing. It may raise `subprocess.TimeoutExpired`."""
+    try:
+        printed = subprocess.check_output(
+            words,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=environment(),
+            start_new_session=True,  # With no terminal of ours, it has nowhere to prompt.
+            timeout=seconds,
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return os.fsdecode(printed).removesuffix("\n")
 
 
 def _start(

@@ -8,8 +8,8 @@ command: watches also poll.
 from __future__ import annotations
 
 import errno
+import functools
 import os
-import select
 import stat
 import sys
 import time
@@ -21,12 +21,7 @@ if sys.platform == "win32":
 _KEEP_SECONDS = 300
 
 
-def _host_name() -> str:
-    if sys.platform == "win32":
-        return os.environ.get("COMPUTERNAME", "0")
-    return os.uname().nodename if hasattr(os, "uname") else "0"
-
-
+@functools.cache
 def kernel() -> str:
     """Names the running kernel. A FIFO on a shared folder says nothing about another kernel's processes."""
     try:
@@ -39,22 +34,21 @@ def kernel() -> str:
                 return file.read(8).hex()
     except OSError:
         pass
-    return os.fsencode(_host_name())[:32].hex()
+    host = os.environ.get("COMPUTERNAME", "0") if sys.platform == "win32" else os.uname().nodename
+    return os.fsencode(host)[:32].hex()
 
 
-def _hold(path: str) -> int | None:
-    """Make the file and hold it; None where that cannot be done."""
+def _hold(path: str) -> int:
+    """Make the file and hold it."""
     if sys.platform == "win32":
         return windows.hold(path)
-    if not hasattr(os, "mkfifo"):
-        return None
     os.mkfifo(path, 0o600)
     try:
         # Opened for writing too, or every writer that leaves would read as an end of file.
         return os.open(path, os.O_RDWR | os.O_NONBLOCK)
     except OSError:
         os.unlink(path)  # Left with no holder, it would prove a living watch dead.
-        return None
+        raise
 
 
 def is_held(path: str, ring: bool = False) -> bool | None:
@@ -79,9 +73,11 @@ def is_held(path: str, ring: bool = False) -> bool | None:
 
 def sleep(descriptor: int | None, seconds: float, listener: int | None, source: int | None = None) -> bool:
     """Sleep until rung (True) or timed out. It also ends when `listener` loses its reader, or `source` has input."""
-    if sys.platform == "win32" or not hasattr(select, "poll"):
+    if sys.platform == "win32":
         time.sleep(seconds)
         return False
+    import select
+
     poller = select.poll()
     if descriptor is not None:
         poller.register(descriptor, select.POLLIN)

@@ -87,11 +87,10 @@ class Family:
         self.pid = self._child.pid
 
     def _tell_guard(self, line: bytes) -> None:
-        if sys.platform != "win32":
-            try:
-                os.write(self._guard, line)
-            except BrokenPipeError:
-                self._kill_group()  # The guard has been killed.
+        try:
+            os.write(self._guard, line)
+        except BrokenPipeError:
+            self._kill_group()  # The guard has been killed.
 
     def _kill_group(self) -> None:
         if sys.platform != "win32":
@@ -101,7 +100,8 @@ class Family:
     def start(self) -> None:
         if sys.platform == "win32":
             self._job = JobObject(self.pid, ends_with_us=True)
-        self._tell_guard(b"start\n")
+        else:
+            self._tell_guard(b"start\n")
 
     def status(self, seconds: float = 0) -> int | None:
         """The program's exit status, if it ends within that time."""

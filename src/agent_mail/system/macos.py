@@ -6,7 +6,6 @@ The formats are those of sysctl(3), <sys/sysctl.h> and gethostuuid(2), and are t
 from __future__ import annotations
 
 import ctypes
-import functools
 import os
 import struct
 
@@ -65,7 +64,6 @@ def command_line(pid: int) -> list[str]:
     return [os.fsdecode(word) for word in rest.lstrip(b"\0").split(b"\0")[:count]]
 
 
-@functools.cache
 def machine() -> str:
     """The hardware's UUID. A sandbox may deny the id of the boot, and then its two sides would disagree."""
     uuid, no_time_limit = ctypes.create_string_buffer(16), (ctypes.c_long * 2)()

@@ -63,7 +63,7 @@ def host() -> str:
 
         if name := macos.host():
             return name
-    if sys.platform == "win32" or not hasattr(os, "uname"):
+    if sys.platform == "win32":
         import socket
 
         return socket.gethostname()

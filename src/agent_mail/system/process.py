@@ -11,21 +11,37 @@ from agent_mail.system import doorbell, streams
 if sys.platform == "win32":
     from agent_mail.system import windows
 
-# Places in /proc/PID/stat, counted from the state.
-_PARENT, _SESSION, _START = 1, 3, 19
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agent_mail.system import macos
 
 
-def _stat_fields(pid: int) -> list[bytes]:
-    with open(f"/proc/{pid}/stat", "rb") as file:
-        return file.read().rpartition(b")")[2].split()
+class _Stat:
+    """What Linux tells of any user's process, in the terms of `macos.Process`."""
+
+    def __init__(self, pid: int) -> None:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].decode().split()
+        if not fields:
+            raise ProcessLookupError(pid)
+        self.is_zombie = fields[0] == "Z"
+        self.parent = int(fields[1])
+        self.session = int(fields[3])
+        self.started = fields[19]  # In ticks since the boot.
 
 
-def _is_zombie(pid: int) -> bool:
+def _look_up(pid: int) -> _Stat | macos.Process:
     if sys.platform == "darwin":
         from agent_mail.system import macos
 
-        return macos.Process(pid).is_zombie
-    return _stat_fields(pid)[0] == b"Z"
+        return macos.Process(pid)
+    return _Stat(pid)
+
+
+def _as_started(pid: int, part: str) -> list[str]:
+    """Its `cmdline` or its `environ`. Only Linux tells."""
+    with open(f"/proc/{pid}/{part}", "rb") as file:
+        return os.fsdecode(file.read()).rstrip("\0").split("\0")
 
 
 def is_alive(pid: int) -> bool:
@@ -34,20 +50,11 @@ def is_alive(pid: int) -> bool:
     try:
         os.kill(pid, 0)
         # A process that its parent has not collected yet still takes signals.
-        return not _is_zombie(pid)
+        return not _look_up(pid).is_zombie
     except ProcessLookupError:
         return False
     except OSError:
         return True
-
-
-def _inspect_with_ps(pid: int) -> tuple[int, list[str]]:
-    """For the other BSDs. `ps` joins the words with spaces, so a word that holds one comes back in pieces."""
-    import subprocess
-
-    listing = subprocess.run(["ps", "-o", "ppid=", "-o", "args=", "-p", str(pid)], capture_output=True, check=False)
-    parent, *words = os.fsdecode(listing.stdout).split()
-    return int(parent), words
 
 
 def inspect(pid: int) -> tuple[int, list[str]]:
@@ -59,11 +66,7 @@ def inspect(pid: int) -> tuple[int, list[str]]:
             from agent_mail.system import macos
 
             return macos.Process(pid).parent, macos.command_line(pid)
-        if sys.platform != "linux":
-            return _inspect_with_ps(pid)
-        with open(f"/proc/{pid}/cmdline", "rb") as file:
-            words = os.fsdecode(file.read()).rstrip("\0").split("\0")
-        return int(_stat_fields(pid)[_PARENT]), words
+        return _Stat(pid).parent, _as_started(pid, "cmdline")
     except (OSError, ValueError):
         return 0, []
 
@@ -89,12 +92,8 @@ def _started(pid: int) -> str:
     try:
         if sys.platform == "win32":
             return windows.started(pid)
-        if sys.platform == "darwin":
-            from agent_mail.system import macos
-
-            return macos.Process(pid).started
-        return _stat_fields(pid)[_START].decode()
-    except (OSError, IndexError):
+        return _look_up(pid).started
+    except OSError:
         return ""
 
 
@@ -156,32 +155,24 @@ def input_has_ended(pid: int) -> bool:
         os.close(descriptor)
 
 
-def _has_variable(pid: int, variable: str) -> bool:
-    with open(f"/proc/{pid}/environ", "rb") as file:
-        return variable.encode() in file.read().split(b"\0")
-
-
-def _living(variable: str = "") -> dict[int, list[bytes]]:
-    """The fields of each process, or of those with `NAME=value` in their environment."""
+def _living(variable: str = "") -> dict[int, _Stat]:
+    """Every process, or those with `NAME=value` in their environment."""
     found = {}
     for pid in _listed():
         try:
-            if variable and not _has_variable(pid, variable):
-                continue
-            fields = _stat_fields(pid)
+            if not variable or variable in _as_started(pid, "environ"):
+                found[pid] = _Stat(pid)
         except OSError:
             continue  # It has ended meanwhile, or is another user's.
-        if len(fields) > _START and fields[0] != b"Z":
-            found[pid] = fields
-    return found
+    return {pid: each for pid, each in found.items() if not each.is_zombie}
 
 
 def newest_start(stored: str) -> float | None:
     """When the process of that `process.name` started the newest of its running children, in seconds since 1970."""
     if sys.platform != "linux" or not lives(stored):
         return None
-    parent = id_of(stored).encode()
-    ticks = [int(fields[_START]) for fields in _living().values() if fields[_PARENT] == parent]
+    parent = int(id_of(stored))
+    ticks = [int(each.started) for each in _living().values() if each.parent == parent]
     if not ticks:
         return None
     booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
@@ -205,10 +196,10 @@ def without_daemons(variable: str) -> list[int]:
     kept = []
     for pid in marked:
         eldest = pid
-        while int(marked[eldest][_PARENT]) in marked:
-            eldest = int(marked[eldest][_PARENT])
-        is_our_child = int(marked[eldest][_PARENT]) == os.getpid()
-        has_left = int(marked[eldest][_SESSION]) == eldest or _is_at_root(eldest)
+        while marked[eldest].parent in marked:
+            eldest = marked[eldest].parent
+        is_our_child = marked[eldest].parent == os.getpid()
+        has_left = marked[eldest].session == eldest or _is_at_root(eldest)
         if is_our_child or not has_left:
             kept.append(pid)
     return kept

@@ -1,9 +1,11 @@
-"""The standard streams, unbuffered, so that a write that returned has really happened."""
+"""The standard streams, unbuffered, so that a write that returned has really happened.
+
+`select` is a shared library that most calls never use, so it is loaded where it is needed.
+"""
 
 from __future__ import annotations
 
 import os
-import select
 import stat
 import sys
 import time
@@ -24,6 +26,8 @@ def write(descriptor: int, data: bytes, patience: float | None = None) -> None:
         try:
             left = left[os.write(descriptor, left) :]
         except BlockingIOError:
+            import select
+
             if not select.select([], [descriptor], [], patience)[1]:
                 raise TimeoutError from None
 
@@ -44,15 +48,19 @@ def is_readable(descriptor: int, seconds: float) -> bool:
         from agent_mail.system import windows
 
         return windows.is_readable(descriptor, seconds)
+    import select
+
     return bool(select.select([descriptor], [], [], seconds)[0])
 
 
 def reader_has_gone(descriptor: int, seconds: float = 0) -> bool:
     """True only where the system can tell: a pipe or a socket, and not on Windows."""
-    if sys.platform == "win32" or not hasattr(select, "poll"):
+    if sys.platform == "win32":
         return False
     if stat.S_IFMT(os.fstat(descriptor).st_mode) not in (stat.S_IFIFO, stat.S_IFSOCK):
         return False
+    import select
+
     poller = select.poll()
     poller.register(descriptor, select.POLLHUP)
     return bool(poller.poll(seconds * 1000))

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import os
 
+from agent_mail.base.text import render
+from agent_mail.system import streams
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import ClassVar, Literal
@@ -12,7 +15,7 @@ if TYPE_CHECKING:
     from agent_mail.harness.adapters.headless import Headless, Reading
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Plan
-    from agent_mail.system.commands import Shell
+    from agent_mail.system.commands import Syntax
 
     # What can start a turn in an idle conversation: a waiting hook, the agent's own watch, `run`, or nothing.
     Waking = Literal["hook", "watch", "run", "none"]
@@ -24,38 +27,28 @@ WAITER_SECONDS = 21 * 86400
 PROMPT_ANSWERED: HookEvent = {"kind": "batch", "subagent": True}
 
 
-def finding(code: str, message: str, fix: str) -> Finding:
-    """One fault, as `doctor` prints it."""
-    return {"code": code, "message": message, "fix": fix}
-
-
-def failure_of_status(status: object) -> HookFailure:
-    """The kind of a failed request, from its HTTP status."""
-    if status == 429:
-        return "rate_limited"
-    if status in (401, 402, 403):
-        return "unauthorized"
-    return "failed"
-
-
 class Adapter:
     """One harness. A subclass overrides what differs, and adds only private names."""
 
     events: ClassVar[dict[str, HookKind]] = {}
+    mute_events: tuple[str, ...] = ()  # Their answers cannot reach the model.
     programs: tuple[str, ...] = ()  # Any of these on the PATH shows that it is installed.
     project_file = ""
     user_folder = ""  # Under the home folder, unless `user_variable` moves it.
     user_variable = ""
+    user_subfolder = ""  # For a variable that names only the folder above the harness's own.
     user_file = ""
-    windows_shell: Shell = "powershell"
+    windows_shell: Syntax = "powershell"
     # The bytes of mail in one answer. With its frame that is under 10,000, the lowest cap among the harnesses.
     budget = 7800
     carries_mail = True  # If not, its hooks only say that mail has come, and the agent fetches it.
     wake_carries_mail = True
     wake_status = 0
+    takes_warnings = True  # If not, its answers have no key for a word to the user, but it logs stderr.
     takes_rules = True  # Whether `setup` can let the mail commands run without a prompt.
     takes_here_documents = True  # Whether a mail command with one runs without a prompt.
-    trust = ""
+    trust = ""  # What the user must do before it runs the hooks.
+    further_step = ""  # What else `setup` leaves to the user.
     reports_cost = False  # In a headless turn.
     takes_cap = False  # Whether it ends a headless turn by itself at `Headless.cap`.
 
@@ -71,17 +64,14 @@ class Adapter:
         """Why a turn has failed, as far as its event says."""
         return "failed"
 
-    def has_background_job(self, call: Call) -> bool:
-        """At a stop: whether a job of the agent's still runs whose end will start a turn."""
-        return False
-
     def host(self, call: Call) -> int:
         """The process whose end is the conversation's."""
         return call.lineage()[-1][0]
 
     def is_one_shot(self, call: Call) -> bool:
         """A run of one prompt has no idle time, and would only wait for its hooks to end."""
-        return False
+        has_prompt_flag = any(word.partition("=")[0] in ("-p", "--prompt") for word in call.harness_words())
+        return has_prompt_flag or call.is_piped()
 
     def is_ending(self, call: Call) -> bool:
         """Whether the harness now only waits for its background hooks, so that it can exit."""
@@ -102,10 +92,6 @@ class Adapter:
         """Anything to do before the mailbox is asked. Returns a warning for the user."""
         return None
 
-    def can_show(self, call: Call) -> bool:
-        """Whether the answer to this event can reach the model."""
-        return True
-
     def nothing(self, call: Call) -> Json:
         """The answer that changes nothing."""
         return {}
@@ -120,7 +106,10 @@ class Adapter:
 
     def trouble(self, call: Call, text: str) -> Json:
         """Shown to the user, not the model."""
-        return {"systemMessage": text}
+        if self.takes_warnings:
+            return {"systemMessage": text}
+        streams.tell(render(text) + "\n")
+        return self.nothing(call)
 
     def approval(self, call: Call) -> Json | None:
         """For `--approve`: the answer that lets an everyday mail command run without a prompt."""
@@ -152,7 +141,13 @@ class Adapter:
     def user_path(self, *parts: str) -> str:
         """A path in the harness's own folder of user settings."""
         folder = os.environ.get(self.user_variable) or os.path.join(os.path.expanduser("~"), self.user_folder)
-        return os.path.abspath(os.path.join(folder, *parts))
+        return os.path.abspath(os.path.join(folder, self.user_subfolder, *parts))
+
+    def user_files(self, pattern: str, ending: str) -> list[str]:
+        """Those in that folder whose path is this pattern and then this literal ending."""
+        import glob
+
+        return sorted(glob.glob(os.path.join(glob.escape(self.user_path()), *pattern.split("/")) + glob.escape(ending)))
 
     def settings_path(self, folder: str | None) -> str:
         """Where the hooks are: in a project's folder, or with None for the user."""
@@ -167,10 +162,6 @@ class Adapter:
     def edits(self, plan: Plan) -> list[Edit]:
         """The files that `setup` manages, the one with the hooks first."""
         raise NotImplementedError
-
-    def steps(self, plan: Plan) -> list[str]:
-        """What is left for the user, beyond `trust`."""
-        return []
 
     def faults(self, plan: Plan) -> list[Finding]:
         """For `doctor`, where hooks are set up: what else is wrong."""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import time
 
 from agent_mail.base import environment, times
-from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, WAITER_SECONDS, Adapter, finding
+from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, WAITER_SECONDS, Adapter
 from agent_mail.harness.adapters.headless import figure, tool_call
 from agent_mail.harness.hook.call import last_records, nested, objects_in
 from agent_mail.system import streams
@@ -49,7 +50,7 @@ def _is_interrupt_mark(record: Json) -> bool:
 
 def _end_in_transcript(call: Call) -> HookEvent | None:
     has_ended = False
-    for record in call.transcript_end():
+    for record in last_records(call.text("transcript_path")):
         if record.get("type") == "system" and record.get("subtype") == "turn_duration":
             has_ended = True
         elif record.get("type") == "user" and _is_interrupt_mark(record):
@@ -61,10 +62,11 @@ def _end_in_transcript(call: Call) -> HookEvent | None:
     return {"kind": "failure"} if has_ended else None
 
 
-def _waits_for_mail(job: Json) -> bool:
-    line = str(job.get("command"))
-    programs = ("agent-mail", environment.command())
-    return any(f"{program} {verb}" in line for program in programs for verb in ("watch", "receive"))
+def _will_start_a_turn(job: Json) -> bool:
+    """Of a background job. One that waits for mail may never end."""
+    line, programs = str(job.get("command")), ("agent-mail", environment.command())
+    waits_for_mail = any(f"{program} {verb}" in line for program in programs for verb in ("watch", "receive"))
+    return job.get("status") in ("running", "pending") and not waits_for_mail
 
 
 def _may_have_joined(call: Call) -> bool:
@@ -102,8 +104,7 @@ def _read_message(event: Json, reading: Reading) -> None:
         return
     for block in objects_in(nested(event, "message", "content")):
         if block.get("type") == "tool_use":
-            reading.calls[str(block.get("id"))] = line = tool_call(block.get("name"), block.get("input"))
-            reading.add_step(line)
+            reading.add_step(tool_call(block.get("name"), block.get("input")), str(block.get("id")))
         elif block.get("type") == "text" and not event.get("parent_tool_use_id"):
             reading.say(block.get("text"))
 
@@ -164,19 +165,19 @@ class Claude(Adapter):
 
     def kind(self, call: Call) -> HookKind | None:
         # Cursor and Copilot CLI run Claude Code's hooks too, and Copilot would run the waiter in the foreground.
-        is_copilot = "COPILOT_PROJECT_DIR" in os.environ or (
-            "COPILOT_CLI" in os.environ and "CLAUDE_PID" not in os.environ
-        )
-        if is_copilot or "cursor_version" in call.payload:
+        is_under_copilot_alone = "COPILOT_CLI" in os.environ and "CLAUDE_PID" not in os.environ
+        if is_under_copilot_alone or "COPILOT_PROJECT_DIR" in os.environ or "cursor_version" in call.payload:
             return None
         return super().kind(call)
 
     def details(self, call: Call, kind: HookKind) -> HookEvent:
         source = call.text("source")
+        jobs = objects_in(call.payload.get("background_tasks"))
         ends_round = call.name == "PostToolBatch"
         ran_no_join = (ends_round or bool(call.payload.get("tool_input"))) and not _may_have_joined(call)
         return {
             **super().details(call, kind),
+            "background": not call.is_watch and any(map(_will_start_a_turn, jobs)),
             "continues": source in ("clear", "resume", "fork"),
             "ends_round": ends_round,
             "keeps_name": ran_no_join or bool(call.payload.get("background_tasks")),
@@ -185,10 +186,6 @@ class Claude(Adapter):
 
     def failure(self, call: Call) -> HookFailure:
         return _FAILURES.get(call.text("error"), "failed")
-
-    def has_background_job(self, call: Call) -> bool:
-        jobs = objects_in(call.payload.get("background_tasks"))
-        return any(job.get("status") in ("running", "pending") and not _waits_for_mail(job) for job in jobs)
 
     def host(self, call: Call) -> int:
         named = os.environ.get("CLAUDE_PID", "")
@@ -269,7 +266,7 @@ class Claude(Adapter):
         rules = _rules(plan) if plan.allows else []
         found = [plan.settings(self.settings_path(plan.folder), self.entries(plan), rules)]
         if plan.folder is not None:  # Where 0.6.0 wrote, and teams commit.
-            found.append(plan.settings(os.path.join(plan.folder, ".claude", "settings.json"), {}, only_if_ours=True))
+            found.append(plan.settings(os.path.join(plan.folder, ".claude", "settings.json"), {}))
         return found
 
     def lifts_sandbox(self, folder: str | None) -> bool:
@@ -299,8 +296,7 @@ class Claude(Adapter):
         elif self.lifts_sandbox(plan.folder) and value_in(files, "sandbox", "allowUnsandboxedCommands") is False:
             found.append(plan.no_sandbox_rule("Take sandbox.allowUnsandboxedCommands out of Claude Code's settings."))
         if isinstance(other := value_in(files, "env", "AGENT_MAIL_DB"), str) and plan.is_other_mailbox(other):
-            message = f"Its settings give the hooks AGENT_MAIL_DB={other}."
-            found.append(finding("other_mailbox", message, "Use one mailbox everywhere."))
+            found.append(plan.other_mailbox(f"Its settings give the hooks AGENT_MAIL_DB={other}."))
         return found
 
     def unsafe_files(self, plan: Plan) -> list[str]:
@@ -334,16 +330,11 @@ class Claude(Adapter):
         return words
 
     def own_cap(self, words: list[str]) -> float | None:
-        import re
-
         given = re.findall(rf"(?:^| ){_CAP_FLAG}[= ](\d*\.?\d+(?:e-?\d+)?)", " ".join(words))
         return float(given[-1]) if given else None
 
     def _last_records(self, conversation: str | None) -> list[Json]:
-        import glob
-
-        name = glob.escape(f"{conversation}.jsonl")
-        paths = glob.glob(os.path.join(glob.escape(self.user_path("projects")), "*", name))
+        paths = self.user_files("projects/*/", f"{conversation}.jsonl")
         return last_records(paths[0]) if paths else []
 
     def _saved_totals(self, conversation: str | None) -> Json:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import re
 import time
 
 from agent_mail.base import environment
-from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, WAITER_SECONDS, Adapter, failure_of_status
-from agent_mail.harness.adapters.headless import tool_call
+from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, WAITER_SECONDS, Adapter
+from agent_mail.harness.adapters.headless import hook_failure, tool_call
 from agent_mail.harness.hook.call import last_records, nested, object_from, objects_in, program_name
 
 TYPE_CHECKING = False
@@ -45,8 +46,14 @@ def _failure_of(error: object) -> HookFailure:
     if error == "unauthorized":
         return "unauthorized"
     if isinstance(error, dict) and error:
-        return failure_of_status(nested(next(iter(error.values())), "http_status_code"))
+        return hook_failure(http_status=nested(next(iter(error.values())), "http_status_code"))
     return "failed"
+
+
+def _last_turn(transcript: str) -> list[Json]:
+    """Its items, the newest first."""
+    items = objects_in([record.get("payload") for record in last_records(transcript)])
+    return list(itertools.takewhile(lambda item: item.get("type") != "task_started", items))
 
 
 def _running_command(turn: list[Json]) -> object:
@@ -68,13 +75,11 @@ def _was_denied(item: object) -> bool:
     return any(words in str(nested(item, "aggregated_output")) for words in _DENIALS)
 
 
-def _denials_in(transcript: list[Json]) -> list[str]:
-    """Those of its last turn. A command that the sandbox stops at once has no event in its output."""
+def _denials_in(turn: list[Json]) -> list[str]:
+    """A command that the sandbox stops at once has no event in its output."""
     denied, lines = set(), []
-    for item in objects_in([record.get("payload") for record in transcript]):
+    for item in turn:
         output, call_id = str(item.get("output")), str(item.get("call_id"))
-        if item.get("type") == "task_started":
-            break
         if "exited with code 0" not in output and any(words in output for words in _DENIALS):
             denied.add(call_id)
         elif call_id in denied and item.get("name") == "exec_command":
@@ -103,8 +108,7 @@ def _read_item(item: object, reading: Reading) -> None:
     if kind == "agent_message":
         reading.say(nested(item, "text"))
     elif kind in _TOOLS and item_id not in reading.calls:
-        reading.calls[item_id] = _step(item)
-        reading.add_step(reading.calls[item_id])
+        reading.add_step(_step(item), item_id)
     if _was_denied(item):
         reading.denied.append(_step(item))
 
@@ -187,18 +191,13 @@ class Codex(Adapter):
 
     def missed_event(self, call: Call) -> HookEvent | None:
         """It has no hook for an API error, nor for the answer to a prompt, but the transcript shows both."""
-        turn = []
-        for item in objects_in([record.get("payload") for record in call.transcript_end()]):
-            if item.get("type") == "task_started":
-                break
+        turn = _last_turn(call.text("transcript_path"))
+        for item in turn:
             if item.get("type") == "turn_aborted":
-                return {
-                    "kind": "failure",
-                    "failure": "interrupted" if item.get("reason") == "interrupted" else "failed",
-                }
+                is_interrupt = item.get("reason") == "interrupted"
+                return {"kind": "failure", "failure": "interrupted" if is_interrupt else "failed"}
             if item.get("type") == "task_complete":
                 return {"kind": "failure", "failure": _failure_of(nested(item, "error", "codex_error_info"))}
-            turn.append(item)
         running = _running_command(turn)
         if running is None or running == self._running:
             return None
@@ -225,9 +224,7 @@ class Codex(Adapter):
 
     def _left_rules(self) -> list[str]:
         """Those that stayed behind when the `run` of 0.8.0 was killed."""
-        import glob
-
-        return glob.glob(os.path.join(glob.escape(self.user_path("rules")), "agent-mail-run-*.rules"))
+        return self.user_files("rules/agent-mail-run-*", ".rules")
 
     def _hooks(self, plan: Plan) -> Hooks:
         waiter = {"type": "command", "command": plan.line("--watch"), "timeout": WAITER_SECONDS, "async": True}
@@ -320,11 +317,8 @@ class Codex(Adapter):
             _read_item(event.get("item"), reading)
 
     def read_end(self, turn: Headless, status: int | None, reading: Reading) -> None:
-        import glob
-
-        name = f"rollout-*-{glob.escape(str(reading.conversation))}.jsonl"
-        for path in glob.glob(os.path.join(glob.escape(self.user_path("sessions")), "*", "*", "*", name)):
-            reading.denied += _denials_in(last_records(path))
+        for path in self.user_files("sessions/*/*/*/rollout-*-", f"{reading.conversation}.jsonl"):
+            reading.denied += _denials_in(_last_turn(path))
         if "already has an active writer" in reading.last_words:
             reading.fail("Another Codex has its conversation open.", kind="open_elsewhere")
 

@@ -6,9 +6,8 @@ import os
 
 from agent_mail.base.text import render
 from agent_mail.harness.adapters.adapter import Adapter
-from agent_mail.harness.adapters.headless import kind_of_failure, tool_call
+from agent_mail.harness.adapters.headless import hook_failure, tool_call
 from agent_mail.harness.hook.call import nested
-from agent_mail.system import streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,6 +40,7 @@ class Copilot(Adapter):
     programs = ("copilot",)
     project_file = ".github/hooks/agent-mail.json"
     user_folder, user_variable, user_file = ".copilot", "COPILOT_HOME", "hooks/agent-mail.json"
+    takes_warnings = False
     trust = "Trust the folder in Copilot CLI. Until then it skips hooks."
 
     def kind(self, call: Call) -> HookKind | None:
@@ -55,20 +55,10 @@ class Copilot(Adapter):
 
     def failure(self, call: Call) -> HookFailure:
         """It passes on the provider's own message, and has no field for the status."""
-        kind = kind_of_failure(call.text("error", "message"))
-        if kind == "limit":
-            return "rate_limited"
-        return "unauthorized" if kind in ("bill", "login") else "failed"
-
-    def is_one_shot(self, call: Call) -> bool:
-        return call.has_prompt_flag() or call.is_piped()
+        return hook_failure(call.text("error", "message"))
 
     def context(self, call: Call, text: str) -> Json:
         return {"additionalContext": text}
-
-    def trouble(self, call: Call, text: str) -> Json:
-        streams.tell(render(text) + "\n")
-        return {}
 
     def approval(self, call: Call) -> Json | None:
         """It asks this hook about every command, before it knows whether it will prompt."""
@@ -104,8 +94,7 @@ class Copilot(Adapter):
         elif kind == "assistant.message" and not nested(data, "parentToolCallId"):
             reading.say(nested(data, "content"))
         elif kind == "tool.execution_start":
-            reading.calls[call_id] = tool_call(nested(data, "toolName"), nested(data, "arguments"))
-            reading.add_step(reading.calls[call_id])
+            reading.add_step(tool_call(nested(data, "toolName"), nested(data, "arguments")), call_id)
         elif kind == "tool.execution_complete" and nested(data, "error", "code") == "denied":
             reading.denied.append(reading.calls.get(call_id, call_id))
         elif kind == "session.error":

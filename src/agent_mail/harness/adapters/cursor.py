@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from agent_mail.base.text import render
 from agent_mail.harness.adapters.adapter import Adapter
-from agent_mail.system import streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,9 +12,6 @@ if TYPE_CHECKING:
     from agent_mail.harness.adapters.adapter import Waking
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Hooks, Plan
-
-# Their answers have no key for the model.
-_MUTE_EVENTS = ("beforeSubmitPrompt", "postToolUseFailure")
 
 
 class Cursor(Adapter):
@@ -30,13 +25,16 @@ class Cursor(Adapter):
         "preCompact": "compact",
         "sessionEnd": "end",
     }
+    mute_events = ("beforeSubmitPrompt", "postToolUseFailure")
     programs = ("cursor-agent", "cursor")
     # Its editor is reported to drop what a start or a tool's hook returns, and shows a follow-up as the user's words.
     carries_mail = False
     takes_rules = False
+    takes_warnings = False
     project_file = ".cursor/hooks.json"
     user_folder, user_file = ".cursor", "hooks.json"
     trust = "Trust the workspace in Cursor. Until then it skips hooks."
+    further_step = "In Cursor, allow the mail commands outside the sandbox when it asks. `setup` adds no rule there."
 
     def kind(self, call: Call) -> HookKind | None:
         if call.name == "stop" and call.text("status") in ("aborted", "error"):
@@ -56,9 +54,6 @@ class Cursor(Adapter):
     def is_one_shot(self, call: Call) -> bool:
         return bool({"-p", "--print"}.intersection(call.harness_words()))
 
-    def can_show(self, call: Call) -> bool:
-        return call.name not in _MUTE_EVENTS
-
     def waking(self, call: Call) -> Waking:
         return "none" if self.is_one_shot(call) else "watch"
 
@@ -71,18 +66,10 @@ class Cursor(Adapter):
     def block(self, call: Call, text: str) -> Json:
         return {"followup_message": text}
 
-    def trouble(self, call: Call, text: str) -> Json:
-        """Its answers have no key for that, but it logs stderr."""
-        streams.tell(render(text) + "\n")
-        return self.nothing(call)
-
     def edits(self, plan: Plan) -> list[Edit]:
         hooks: Hooks = {event: [{"command": plan.line(), "timeout": 10}] for event in self.events}
         hooks["stop"][0]["loop_limit"] = None  # By default it stops following up after five times.
         return [plan.settings(self.settings_path(plan.folder), hooks, version=1)]
-
-    def steps(self, plan: Plan) -> list[str]:
-        return ["In Cursor, allow the mail commands outside the sandbox when it asks. `setup` adds no rule there."]
 
 
 ADAPTER = Cursor()

@@ -37,13 +37,8 @@ class Gemini(Adapter):
     }
     programs = ("gemini",)
     project_file = ".gemini/settings.json"
-    user_file = "settings.json"
+    user_variable, user_subfolder, user_file = "GEMINI_CLI_HOME", ".gemini", "settings.json"
     trust = "Trust the folder in Gemini CLI. Until then it skips hooks."
-
-    def user_path(self, *parts: str) -> str:
-        return os.path.abspath(
-            os.path.join(os.environ.get("GEMINI_CLI_HOME") or os.path.expanduser("~"), ".gemini", *parts)
-        )
 
     def kind(self, call: Call) -> HookKind | None:
         kind = super().kind(call)
@@ -60,9 +55,6 @@ class Gemini(Adapter):
             "continues": call.text("source") in ("clear", "resume"),
             "spawned": call.text("tool_name") == _SPAWNING_TOOL,
         }
-
-    def is_one_shot(self, call: Call) -> bool:
-        return call.has_prompt_flag() or call.is_piped()
 
     def waking(self, call: Call) -> Waking:
         """A finished watch starts a turn only with two settings that are off by default."""
@@ -115,10 +107,7 @@ class Gemini(Adapter):
 
     def unsafe_files(self, plan: Plan) -> list[str]:
         """Earlier releases put each project's policy where it applies to all, and 0.7.0 matched only first words."""
-        import glob
-
-        of_projects = glob.glob(os.path.join(glob.escape(self.user_path("policies")), "agent-mail-*.toml"))
-        found = [path for path in sorted(of_projects) if plan.own_text(path)]
+        found = [path for path in self.user_files("policies/agent-mail-*", ".toml") if plan.own_text(path)]
         of_user = self.user_path("policies", "agent-mail.toml")
         if "commandPrefix" in plan.own_text(of_user):
             found.append(of_user)
@@ -142,8 +131,7 @@ class Gemini(Adapter):
         elif kind == "message" and event.get("role") == "assistant":  # It comes in pieces.
             reading.say(f"{reading.final_text}{event.get('content', '')}")
         elif kind == "tool_use":
-            reading.calls[call_id] = tool_call(event.get("tool_name"), event.get("parameters"))
-            reading.add_step(reading.calls[call_id])
+            reading.add_step(tool_call(event.get("tool_name"), event.get("parameters")), call_id)
         elif kind == "tool_result" and nested(event, "error", "type") in _REFUSALS:
             reading.denied.append(reading.calls.get(call_id, call_id))
         elif kind == "result":

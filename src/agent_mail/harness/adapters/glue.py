@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 
-from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, Adapter, failure_of_status
+from agent_mail.harness.adapters.adapter import PROMPT_ANSWERED, Adapter
+from agent_mail.harness.adapters.headless import hook_failure
 from agent_mail.system import streams
 
 TYPE_CHECKING = False
@@ -43,6 +44,7 @@ class Glue(Adapter):
         "compact": "compact",
         "end": "end",
     }
+    mute_events = ("stop", "failure")  # A stop cannot be blocked, so the waiting hook delivers instead.
     takes_rules = False  # By default these harnesses run the mail commands without asking.
     script = ""
 
@@ -55,10 +57,7 @@ class Glue(Adapter):
     def failure(self, call: Call) -> HookFailure:
         if call.payload.get("interrupted"):
             return "interrupted"
-        return failure_of_status(call.payload.get("status"))
-
-    def can_show(self, call: Call) -> bool:
-        return call.name not in ("stop", "failure")  # A stop cannot be blocked, so the waiting hook delivers instead.
+        return hook_failure(http_status=call.payload.get("status"))
 
     def is_one_shot(self, call: Call) -> bool:
         return bool(call.payload.get("one_shot"))
@@ -72,6 +71,9 @@ class Glue(Adapter):
     def wake(self, call: Call, text: str) -> bool:
         streams.write(1, json.dumps({"text": text}).encode())
         return True
+
+    def opening(self, conversation: str) -> list[str]:
+        return ["--session", conversation]
 
     def edits(self, plan: Plan) -> list[Edit]:
         return [plan.own_file(self.settings_path(plan.folder), _CALLER % json.dumps(plan.words()) + self.script, "//")]

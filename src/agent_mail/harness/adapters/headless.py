@@ -10,6 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal
 
+    from agent_mail.base.records import HookFailure
     from agent_mail.harness.setup.plan import Plan
 
     # Why a turn has failed:
@@ -103,7 +104,8 @@ class Reading:
         self.final_text = text if isinstance(text, str) else ""
         self.has_prompt = self.has_answer = True
 
-    def add_step(self, line: str) -> None:
+    def add_step(self, line: str, call_id: str = "") -> None:
+        self.calls[call_id] = line
         self.steps.append(line)
         self.has_prompt = self.has_answer = True
         if not self.good_results:  # After one, a sub-agent may still be at work.
@@ -149,3 +151,11 @@ def kind_of_failure(message: str, http_status: object = None) -> FailureKind:
     if re.search(_LIMIT, message, re.IGNORECASE):
         return "limit"
     return "login" if re.search(_LOGIN, message, re.IGNORECASE) else "error"
+
+
+def hook_failure(message: str = "", http_status: object = None) -> HookFailure:
+    """The same, in the fewer kinds that a hook tells apart."""
+    kind = kind_of_failure(message, http_status)
+    if kind == "limit":
+        return "rate_limited"
+    return "unauthorized" if kind in ("bill", "login") else "failed"

@@ -106,14 +106,10 @@ def _read_error(error: object, reading: Reading) -> None:
 class OpenCode(Glue):
     programs = ("opencode",)
     project_file = ".opencode/plugins/agent-mail.js"
-    user_file = "plugins/agent-mail.js"
+    user_folder, user_variable = ".config", "XDG_CONFIG_HOME"
+    user_subfolder, user_file = "opencode", "plugins/agent-mail.js"
     script = _SCRIPT
     reports_cost = True
-
-    def user_path(self, *parts: str) -> str:
-        return os.path.abspath(
-            os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "opencode", *parts)
-        )
 
     def is_one_shot(self, call: Call) -> bool:
         return "run" in call.harness_words()[1:3]
@@ -156,9 +152,6 @@ class OpenCode(Glue):
         """A compaction's summary looks like a last answer, so that counts only if it has then ended by itself."""
         if reading.has_stopped and status in (0, 1):
             reading.succeed()
-
-    def opening(self, conversation: str) -> list[str]:
-        return ["--session", conversation]
 
 
 ADAPTER = OpenCode()

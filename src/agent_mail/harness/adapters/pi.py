@@ -91,8 +91,5 @@ class Pi(Glue):
         else:
             reading.fail(f"The model's answer was cut off: {reason}.")
 
-    def opening(self, conversation: str) -> list[str]:
-        return ["--session", conversation]
-
 
 ADAPTER = Pi()

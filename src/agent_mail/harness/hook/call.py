@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 
 from agent_mail.base import environment, names
 from agent_mail.base.errors import MailError
@@ -16,8 +15,6 @@ if TYPE_CHECKING:
     from agent_mail.base.records import HookEvent, HookKind, Json
     from agent_mail.harness.adapters.adapter import Adapter
 
-# The sets of entries that can call a hook, the narrowest first. Unmarked ones are from 0.6.0, or written by hand.
-_FOLDERS, _UNMARKED, _USERS, _PLUGINS = range(4)
 # `--deliver` only marks the entries that `setup` writes.
 SWITCHES = ("--watch", "--watched", "--deliver", "--approve", "--remote")
 _VALUES = ("--as", "--scope", "--event")
@@ -34,7 +31,7 @@ def _read_payload() -> object:
             raw += chunk
             if chunk.rstrip().endswith(b"}"):
                 try:
-                    return json.loads(raw.decode("utf-8-sig", "replace"))
+                    return json.loads(raw.decode(errors="replace").removeprefix("\ufeff"))
                 except ValueError:
                     continue
     except (OSError, RecursionError):
@@ -170,10 +167,6 @@ class Call:
         """The harness's own command line."""
         return self.lineage()[-1][1]
 
-    def has_prompt_flag(self) -> bool:
-        """Whether the harness was started with one prompt to run, as `-p` or `--prompt`."""
-        return any(word.partition("=")[0] in ("-p", "--prompt") for word in self.harness_words())
-
     def is_piped(self) -> bool:
         """Whether the harness has read its one prompt from a pipe or a file."""
         from agent_mail.system import process
@@ -183,62 +176,19 @@ class Call:
         is_harness = any(program_name(word).startswith(self.harness) for word in words)
         return is_harness and process.input_has_ended(pid)
 
-    def transcript_end(self) -> list[Json]:
-        """The last records of the conversation's transcript, the newest first."""
-        return last_records(self.text("transcript_path"))
-
-
-def _folder(call: Call) -> str:
-    given, roots = call.text("cwd"), call.payload.get("workspace_roots")
-    if not given and isinstance(roots, list):
-        given = str(next(iter(roots), ""))
-    return given if os.path.isdir(given) else os.getcwd()
-
-
-def _sets_in(path: str, harness: str) -> set[int]:
-    """The sets of entries that a settings file has. A permission rule that names the command is no entry."""
-    try:
-        with open(path, encoding="ascii", errors="ignore") as file:
-            text = file.read().replace("\0", "")  # UTF-16 then reads like UTF-8.
-    except OSError:
-        return set()
-    found = set()
-    for entry in re.split(r"[{}\n]", re.sub(r'"Bash\(.*?\)"', "", text)):
-        if "--deliver" in entry:
-            found.add(_USERS if "--scope" in entry else _FOLDERS)
-        elif re.search(rf"agent.mail.*\bhook\W+{harness}\b", entry):
-            found.add(_UNMARKED)
-    return found
-
-
-def is_superseded(adapter: Adapter, call: Call) -> bool:
-    """Two sets of entries would each take the other's event as proof that mail was read. So only the first acts."""
-    if call.scope:
-        own = _USERS if call.scope == "user" else _PLUGINS
-    elif call.is_marked:
-        return False
-    else:
-        own = _UNMARKED
-    from agent_mail.system import worktree
-
-    here = _folder(call)
-    project, root = os.environ.get("CLAUDE_PROJECT_DIR") or here, worktree.find(here)[1]
-    paths = {adapter.settings_path(folder) for folder in (project, root, None)}
-    # Beside a file for one checkout lies the one that a team commits.
-    paths |= {path.removesuffix(".local.json") + ".json" for path in paths if path.endswith(".local.json")}
-    for path in paths:
-        sets = _sets_in(path, call.harness)
-        # In one file they share out the events: `setup` adds no entry where the user has wrapped one.
-        if own not in sets and any(other < own for other in sets):
-            return True
-    return False
+    def folder(self) -> str:
+        """The one in which the conversation works."""
+        given, roots = self.text("cwd"), self.payload.get("workspace_roots")
+        if not given and isinstance(roots, list):
+            given = str(next(iter(roots), ""))
+        return given if os.path.isdir(given) else os.getcwd()
 
 
 def _whereabouts(adapter: Adapter, call: Call, box: Connection) -> HookEvent:
     """What naming a conversation needs. It is too slow to find out after every tool call."""
     from agent_mail.system import process, worktree
 
-    repository, root = worktree.find(_folder(call))
+    repository, root = worktree.find(call.folder())
     return {
         "repository": box.located(repository),
         "worktree": box.located(root),
@@ -248,30 +198,21 @@ def _whereabouts(adapter: Adapter, call: Call, box: Connection) -> HookEvent:
     }
 
 
-def _of_kind(adapter: Adapter, call: Call, kind: HookKind, box: Connection) -> HookEvent:
-    """What goes with this kind of event."""
-    event: HookEvent = {}
-    if kind in ("start", "prompt"):
-        event = _whereabouts(adapter, call, box)
-    if kind == "start" and call.is_watched:
-        event["watched"] = adapter.waking(call) == "hook"
-    if kind == "failure":
-        event["failure"] = adapter.failure(call)
-    if kind == "stop":
-        event["background"] = adapter.has_background_job(call)
-        event["needs_watch"] = not call.is_watched and adapter.waking(call) == "watch"
-    return event
-
-
 def event_of(adapter: Adapter, call: Call, kind: HookKind, box: Connection) -> HookEvent:
     """The event. The waiting hook outlives its turn, so its event does not say how that turn has ended."""
     event: HookEvent = {"kind": kind, "key": call.key, "agent": call.agent, "watched": call.is_watched}
-    if call.is_watch:
+    if call.is_watch or kind in ("start", "prompt"):
         event.update(_whereabouts(adapter, call, box))
+    if call.is_watch:
         shows_mail = adapter.wake_carries_mail
     else:
-        event.update(_of_kind(adapter, call, kind, box))
-        shows_mail = adapter.can_show(call)
+        shows_mail = call.name not in adapter.mute_events
+        if kind == "start" and call.is_watched:
+            event["watched"] = adapter.waking(call) == "hook"
+        elif kind == "stop" and not call.is_watched:
+            event["needs_watch"] = adapter.waking(call) == "watch"
+        elif kind == "failure":
+            event["failure"] = adapter.failure(call)
     event["budget"] = adapter.budget if shows_mail else 0
     event.update(adapter.details(call, kind))
     if turn := os.environ.get("AGENT_MAIL_TURN"):

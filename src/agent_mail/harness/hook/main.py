@@ -13,7 +13,7 @@ from agent_mail.base.operation import Arg, Manual, command
 from agent_mail.base.text import render
 from agent_mail.harness.adapters.adapter import Adapter
 from agent_mail.harness.hook.answer import hand_over, hook_event
-from agent_mail.harness.hook.call import Call, event_of, is_superseded
+from agent_mail.harness.hook.call import Call, event_of
 from agent_mail.system import streams
 
 TYPE_CHECKING = False
@@ -24,6 +24,11 @@ if TYPE_CHECKING:
 _PATIENCE = 0.5
 # With the start of this process, a server that is down costs the harness under two seconds.
 _REMOTE_SECONDS = 1.5
+_NO_REMOTE = (
+    "agent-mail: these hooks were set up for a remote mailbox, but the harness was started without "
+    "AGENT_MAIL_REMOTE. No mail comes here, and mail commands would use a local mailbox that the team does not "
+    "read. The user must restart the harness with that variable, or run `agent-mail setup` again without it."
+)
 
 
 def _print(answer: Json) -> bool:
@@ -80,8 +85,9 @@ def _respond(box: Connection, adapter: Adapter, call: Call, event: HookEvent) ->
     warning = adapter.on_start(call) if event["kind"] == "start" else None
     told = box.call(hook_event, event=event)
     if box.remote:
-        _is_first_outage(box.remote, is_over=True)
+        from agent_mail.remote import ssh
 
+        ssh.end_outage(box.remote)
     is_said = False
     try:
         answer = _answer(box, adapter, call, event, told)
@@ -90,37 +96,6 @@ def _respond(box: Connection, adapter: Adapter, call: Call, event: HookEvent) ->
         is_said = _print(answer)
     finally:
         hand_over(box, event, told, is_shown=is_said and adapter.carries_mail)
-
-
-def _is_first_outage(remote: str, is_over: bool = False) -> bool:
-    """A file marks the outage, so that the user is told of it once."""
-    import zlib
-
-    from agent_mail.remote.ssh import private_folder
-
-    whose = zlib.crc32(os.fsencode(remote + os.path.expanduser("~")))
-    mark = os.path.join(private_folder() or os.devnull, f"down-{whose:x}")
-    try:
-        if is_over:
-            os.unlink(mark)
-        else:
-            os.close(os.open(mark, os.O_CREAT | os.O_EXCL, 0o600))
-    except OSError as error:
-        return not isinstance(error, FileExistsError)
-    return True
-
-
-def _lacks_its_remote(call: Call) -> bool:
-    """With neither variable set, the default mailbox would silently stand in for the team's."""
-    return call.expects_remote and not (os.environ.get("AGENT_MAIL_REMOTE") or os.environ.get("AGENT_MAIL_DB"))
-
-
-def _no_remote(adapter: Adapter, call: Call, kind: HookKind) -> Json:
-    from agent_mail.harness.hook import texts
-
-    if call.is_watch or kind not in ("start", "prompt") or not adapter.can_show(call):
-        return adapter.nothing(call)
-    return {**adapter.context(call, texts.no_remote()), **adapter.trouble(call, texts.no_remote())}
 
 
 def _is_left_to_run(call: Call, kind: HookKind) -> bool:
@@ -133,15 +108,26 @@ def _is_left_to_run(call: Call, kind: HookKind) -> bool:
     return not (own and call.key.startswith(own))
 
 
+def _is_superseded(adapter: Adapter, call: Call) -> bool:
+    if call.is_marked and not call.scope:
+        return False  # No entries are narrower than those that `setup` wrote for a folder.
+    from agent_mail.harness.hook import overlap
+
+    return overlap.is_superseded(adapter, call)
+
+
 def _without_the_mailbox(adapter: Adapter, call: Call, kind: HookKind) -> Json | None:
     """The answer, if it does not depend on the mailbox."""
     if call.approves and kind == "asking" and (approval := adapter.approval(call)) is not None:
         return approval
-    if _is_left_to_run(call, kind) or is_superseded(adapter, call):
+    if _is_left_to_run(call, kind) or _is_superseded(adapter, call):
         return adapter.nothing(call)
-    if _lacks_its_remote(call):
-        return _no_remote(adapter, call, kind)
-    return None
+    if not call.expects_remote or os.environ.get("AGENT_MAIL_REMOTE") or os.environ.get("AGENT_MAIL_DB"):
+        return None
+    # With neither variable set, the default mailbox would silently stand in for the team's.
+    if call.is_watch or kind not in ("start", "prompt") or call.name in adapter.mute_events:
+        return adapter.nothing(call)
+    return {**adapter.context(call, _NO_REMOTE), **adapter.trouble(call, _NO_REMOTE)}
 
 
 def _run(adapter: Adapter, call: Call) -> int:
@@ -178,11 +164,13 @@ def main(words: list[str]) -> int:
         return _run(adapter, call)
     except Exception as error:
         failure = environment.explain_here(error)
-        remote = os.environ.get("AGENT_MAIL_REMOTE")
-        if remote and failure.code.startswith("remote_") and not _is_first_outage(remote):
-            _print(adapter.nothing(call))
-        else:
-            _print(adapter.trouble(call, f"agent-mail hook: {failure.message}"))
+        if failure.code.startswith("remote_"):
+            from agent_mail.remote import ssh
+
+            if not ssh.begin_outage(os.environ.get("AGENT_MAIL_REMOTE", "")):
+                _print(adapter.nothing(call))  # The user has been told of this one.
+                return 0
+        _print(adapter.trouble(call, f"agent-mail hook: {failure.message}"))
         return 0
 
 

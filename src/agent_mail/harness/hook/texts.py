@@ -43,15 +43,6 @@ def _mail(delivery: Delivery) -> list[str]:
     return [fenced(_PEOPLE, {"mail": from_people}), fenced(_PEERS, {**delivery, "mail": from_peers})]
 
 
-def no_remote() -> str:
-    """For the user and the model alike."""
-    return (
-        "agent-mail: these hooks were set up for a remote mailbox, but the harness was started without "
-        "AGENT_MAIL_REMOTE. No mail comes here, and mail commands would use a local mailbox that the team does not "
-        "read. The user must restart the harness with that variable, or run `agent-mail setup` again without it."
-    )
-
-
 def news(told: Told, quotes: bool = True) -> list[str]:
     """Without `quotes` it holds no text of any sender's."""
     agent, parts = told.get("agent", ""), []

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from agent_mail.harness import activity
-from agent_mail.inbox import naming
+from agent_mail.harness.activity import Activity, record_stalls
+from agent_mail.inbox import identity
 from agent_mail.mail.waiting import Inbox
 from agent_mail.team import agents, conversations
 
@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from agent_mail.base.records import HookEvent, HookFailure, HookKind, Told, Via
+    from agent_mail.base.records import HookEvent, HookKind, Told, Via
     from agent_mail.base.session import Session
     from agent_mail.team.conversations import Conversation
 
@@ -22,13 +22,13 @@ _MOST_UNARMED_BLOCKS = 3
 # A greeting takes most of the harness's cap on an answer, and leaves this many bytes for mail.
 _BESIDE_A_GREETING = 3000
 # The events whose kind says all.
-_PLAIN_EVENTS: dict[HookKind, Callable[[Session, str, int], None]] = {
-    "prompt": activity.busy,
-    "batch": activity.ended_round,
-    "spawn": activity.working,
-    "asking": activity.asking,
-    "compact": activity.compacted,
-    "end": activity.end,
+_PLAIN_EVENTS: dict[HookKind, Callable[[Activity], None]] = {
+    "prompt": Activity.busy,
+    "batch": Activity.ended_round,
+    "spawn": Activity.working,
+    "asking": Activity.asking,
+    "compact": Activity.compacted,
+    "end": Activity.end,
 }
 
 
@@ -47,18 +47,9 @@ def _note_subagent(session: Session, event: HookEvent, own: Conversation, now: i
     key = event["key"]
     conversations.update(session.db, key, now, wanted=None, active_at=now)
     if event["kind"] == "asking":
-        activity.asking(session, key, now, for_subagent=True)
+        Activity(session, key, now).asking(for_subagent=True)
     elif own["activity"] == "asking":
         conversations.update(session.db, key, now, activity="busy")
-
-
-def _note_failure(session: Session, key: str, failure: HookFailure, now: int) -> None:
-    if failure == "paused":
-        activity.interrupted(session, key, now, waits_for_user=True)
-    elif failure == "interrupted":
-        activity.interrupted(session, key, now)
-    else:
-        activity.failed(session, key, now, failure)
 
 
 def _count_subagents(session: Session, event: HookEvent, own: Conversation, now: int) -> None:
@@ -68,27 +59,29 @@ def _count_subagents(session: Session, event: HookEvent, own: Conversation, now:
         conversations.update(session.db, own["id"], now, subagents=0)
 
 
-def _note(session: Session, event: HookEvent, now: int) -> None:
-    key, kind = event["key"], event["kind"]
+def _note(activity: Activity, event: HookEvent) -> None:
+    kind, failure = event["kind"], event.get("failure", "failed")
     if kind == "start":
-        activity.begin(session, key, now, in_turn=event.get("mid_turn", False))
+        activity.begin(in_turn=event.get("mid_turn", False))
     elif kind == "tool":
-        activity.used_tool(session, key, now)
+        activity.used_tool()
         if event.get("ends_round"):
-            activity.ended_round(session, key, now)
+            activity.ended_round()
     elif kind == "stop":
-        activity.idle(session, key, now, has_background_job=event.get("background", False))
-    elif kind == "failure":
-        _note_failure(session, key, event.get("failure", "failed"), now)
+        activity.idle(has_background_job=event.get("background", False))
+    elif kind != "failure":
+        _PLAIN_EVENTS[kind](activity)
+    elif failure == "paused" or failure == "interrupted":
+        activity.interrupted(waits_for_user=failure == "paused")
     else:
-        _PLAIN_EVENTS[kind](session, key, now)
+        activity.failed(failure)
 
 
 def _may_wake(inbox: Inbox) -> bool:
     return bool(inbox.loud(braked=True) or inbox.merged_knocks())
 
 
-def _mail(inbox: Inbox, budget: int, via: Via, with_rests: bool = True) -> Told:
+def mail(inbox: Inbox, budget: int, via: Via, with_rests: bool = True) -> Told:
     from agent_mail.inbox.delivery import deliver
 
     delivery, holder = deliver(inbox, budget, unasked=True, with_rests=with_rests)
@@ -114,10 +107,10 @@ def _bring(session: Session, event: HookEvent, agent: str, greets: bool, now: in
     if may_wake or inbox.has_mail_to_bring():
         via = _via(event, may_wake)
         if greets:
-            told.update(_mail(inbox, min(event["budget"], _BESIDE_A_GREETING), via))
+            told.update(mail(inbox, min(event["budget"], _BESIDE_A_GREETING), via))
         else:
             # After a tool call the agent may be fetching a long body by its `more`, and would get each part twice.
-            told.update(_mail(inbox, event["budget"], via, with_rests=event["kind"] != "tool"))
+            told.update(mail(inbox, event["budget"], via, with_rests=event["kind"] != "tool"))
     if greets:
         told["greet"] = True
         conversations.update(session.db, event["key"], now, compacted=0)
@@ -125,26 +118,19 @@ def _bring(session: Session, event: HookEvent, agent: str, greets: bool, now: in
     return told
 
 
-def _mail_at_stop(session: Session, event: HookEvent, agent: str, blocks: int, now: int) -> Told:
-    if event.get("watched") and blocks >= _MOST_BLOCKS:
-        return {}
-    inbox = Inbox(session, agent, now)
-    if not _may_wake(inbox):
-        return {}
-    return _mail(inbox, event["budget"], "turn")
-
-
-def _has_let_watch_lapse(session: Session, event: HookEvent, agent: str, blocks: int, now: int) -> bool:
-    if not event.get("needs_watch") or blocks >= _MOST_UNARMED_BLOCKS:
-        return False
-    return session.watches(agent, now).state in ("released", "stale")
+def _reason_to_go_on(inbox: Inbox, event: HookEvent, blocks: int) -> Told:
+    is_left_to_waiter = event.get("watched") and blocks >= _MOST_BLOCKS
+    if not is_left_to_waiter and _may_wake(inbox) and (told := mail(inbox, event["budget"], "turn")):
+        return told
+    should_watch = event.get("needs_watch") and blocks < _MOST_UNARMED_BLOCKS
+    if should_watch and inbox.session.watches(inbox.agent, inbox.now).state in ("released", "stale"):
+        return {"unarmed": True}
+    return {}
 
 
 def _at_stop(session: Session, event: HookEvent, agent: str, blocks: int, now: int) -> Told:
     """Any answer blocks the stop, and the turn goes on."""
-    reason = _mail_at_stop(session, event, agent, blocks, now)
-    if not reason and _has_let_watch_lapse(session, event, agent, blocks, now):
-        reason = {"unarmed": True}
+    reason = _reason_to_go_on(Inbox(session, agent, now), event, blocks)
     if reason:
         conversations.update(session.db, event["key"], now, activity="busy", blocks=blocks + 1)
     elif event.get("watched"):
@@ -159,7 +145,7 @@ def _who_holds(session: Session, event: HookEvent, own: Conversation, agent: str
     knows_it = own["told"] == "held" and event["kind"] != "start"
     if holder is None or knows_it:
         return {}
-    return {"agent": agent, "held_by": naming.where(holder)}
+    return {"agent": agent, "held_by": identity.where(holder)}
 
 
 def _needs_greeting(event: HookEvent, before: Conversation) -> bool:
@@ -188,7 +174,7 @@ def _in_run(session: Session, event: HookEvent, own: Conversation, now: int) -> 
     """Only `run` says how its turn goes, and so when mail is read. The hook brings what has come meanwhile."""
     if not own["holds"] or own["activity"] != "busy":
         return {}
-    activity.alive(session, own["id"], now)
+    Activity(session, own["id"], now).alive()
     _count_subagents(session, event, own, now)
     return _tell(session, event, own, own, now)
 
@@ -204,16 +190,17 @@ def handle(session: Session, event: HookEvent, now: int) -> Told:
     may_end_a_stall = kind in ("start", "prompt") or before["activity"] == "asking"
     agent = event.get("agent") or before["agent"]
     if agent and may_end_a_stall:
-        activity.record_stalls(session, agent, now)
-    own = naming.identify(session, event, now)
+        record_stalls(session, agent, now)
+    own = identity.identify(session, event, now)
     if not own["seen"]:
         return {}
     _count_subagents(session, event, own, now)
-    _note(session, event, now)
+    activity = Activity(session, key, now)
+    _note(activity, event)
     if kind == "start" and event.get("watched") and own["holds"]:
         conversations.update(session.db, key, now, watched_for=own["agent"])
     told = _tell(session, event, before, own, now)
     if kind == "prompt":
         # Not before: where a wake carries nothing, what it was for must still be due when the prompt's hook asks.
-        activity.alive(session, key, now)
+        activity.alive()
     return told

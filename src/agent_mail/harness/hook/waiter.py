@@ -8,10 +8,10 @@ from agent_mail.base import limits, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, operation
 from agent_mail.harness import activity
-from agent_mail.harness.hook import texts
+from agent_mail.harness.adapters.adapter import WAITER_SECONDS
+from agent_mail.harness.hook import texts, turn
 from agent_mail.harness.hook.answer import EVENT, hand_over, has_mailbox, hook_event
-from agent_mail.inbox.delivery import deliver
-from agent_mail.inbox.naming import identify
+from agent_mail.inbox.identity import identify
 from agent_mail.inbox.watch import Watch
 from agent_mail.mail import leases, messages
 from agent_mail.system import process, signals
@@ -27,8 +27,7 @@ if TYPE_CHECKING:
     from agent_mail.mail.waiting import Inbox
     from agent_mail.team.conversations import Conversation
 
-# Under the 21 days that the hook entry allows. Node's timers overflow at 24.8.
-_LONGEST_WAIT = 21 * 86400 - 3600
+_LONGEST_WAIT = WAITER_SECONDS - 3600
 _RENEW_AFTER = times.DAY
 # With open work and no event for this long, the caller is asked whether the turn has ended unannounced.
 _LONGEST_QUIET = 2 * times.MINUTE
@@ -174,9 +173,8 @@ class _Waiter:
         conversations.update(db, self._key, inbox.now, activity="busy", woken=1)
         if self._budget and reasons:
             inbox.session.reader = self._agent
-            delivery, holder = deliver(inbox, self._budget, unasked=True)
-            if holder:
-                return {"agent": self._agent, "delivery": delivery, "holder": holder, "via": "ahead"}
+            if mail := turn.mail(inbox, self._budget, "ahead"):
+                return {"agent": self._agent, **mail}
         conversations.update(db, self._key, inbox.now, told=_once_told(own, reasons))
         return {"agent": self._agent}
 

@@ -5,60 +5,43 @@ from __future__ import annotations
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
-from typing import NamedTuple
 
 from agent_mail import __version__, harness
 from agent_mail.base import environment, limits, output
 from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError
 from agent_mail.base.records import Diagnosis, Finding, Json
-from agent_mail.care.doctor import doctor
-from agent_mail.harness.adapters.adapter import finding
+from agent_mail.care.doctor import doctor, finding
 from agent_mail.harness.setup import entries, private, settings
 from agent_mail.harness.setup.command import installed
 from agent_mail.harness.setup.plan import Plan
 from agent_mail.system import commands, worktree
 
 
-class _HookLine(NamedTuple):
-    line: str
-    program: list[str] | None  # None if the user has wrapped the call.
-
-
 def _release(program: list[str]) -> str:
     try:
-        done = subprocess.run(
-            [*program, "--version"],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=10,
-            check=False,
-            env=commands.environment(),
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return "no release that runs"
-    return done.stdout.decode(errors="replace").strip()[:60] or "no release that runs"
+        printed = commands.output_of([*program, "--version"], seconds=10) or ""
+    except subprocess.TimeoutExpired:
+        printed = ""
+    return printed.strip()[:60] or "no release that runs"
 
 
-def _hook_lines(plan: Plan, path: str) -> list[_HookLine]:
-    """Each line of the file that calls our hook."""
+def _hook_lines(plan: Plan, path: str) -> list[str]:
+    """Each line of the file that calls our hook, plain or wrapped."""
     if script := re.search(r"const \[program, \.\.\.words\] = (\[.*\]);", settings.text_of(path)):
         try:
-            words = [str(word) for word in json.loads(script[1])]
+            return [shlex.join(map(str, json.loads(script[1])))]
         except ValueError:
             return []
-        return [_HookLine(" ".join(words), entries.program_of(words, plan.name))]
-    return [
-        _HookLine(line, entries.program_in(line, plan.name))
-        for line in entries.lines_in(settings.value_in([path], "hooks"))
-        if entries.calls_hook(line, plan.name)
-    ]
+    lines = entries.lines_in(settings.value_in([path], "hooks"))
+    return [line for line in lines if entries.calls_hook(line, plan.name)]
 
 
-def _hook_files(plan: Plan) -> dict[str, list[_HookLine]]:
-    """The plan's files that have our hooks in them."""
+def _hook_files(plan: Plan) -> dict[str, list[str]]:
+    """The plan's files that have our hooks in them, each with its lines."""
     paths = [edit.path for edit in plan.adapter.edits(plan)]
     if plan.folder:  # In the home folder, the user's file is among the project's.
         paths = [path for path in paths if path != plan.adapter.settings_path(None)]
@@ -80,19 +63,20 @@ def _program_faults(plan: Plan, program: list[str]) -> list[Finding]:
 def _mailbox_faults(plan: Plan, line: str) -> list[Finding]:
     named = re.search(r"AGENT_MAIL_DB=('[^']*'|\"[^\"]*\"|\S+)", line)
     if named and plan.is_other_mailbox(other := named[1].strip("'\"")):
-        return [finding("other_mailbox", f"A hook has AGENT_MAIL_DB={other}.", "Use one mailbox everywhere.")]
+        return [plan.other_mailbox(f"A hook has AGENT_MAIL_DB={other}.")]
     if "--remote" in line and not plan.is_remote:
         message = "The hooks were set up for a remote mailbox, but AGENT_MAIL_REMOTE is not set."
         return [finding("other_mailbox", message, f"Set it, or to use the local mailbox run {plan.again}")]
     return []
 
 
-def _line_faults(plan: Plan, lines: list[_HookLine]) -> list[Finding]:
+def _line_faults(plan: Plan, lines: list[str]) -> list[Finding]:
     found = []
-    for program in {tuple(each.program) for each in lines if each.program and each.program != plan.program}:
+    programs = [entries.program_in(line, plan.name) for line in lines]
+    for program in {tuple(each) for each in programs if each and each != plan.program}:
         found += _program_faults(plan, list(program))
-    for each in lines:
-        found += _mailbox_faults(plan, each.line)
+    for line in lines:
+        found += _mailbox_faults(plan, line)
     return found
 
 
@@ -105,21 +89,20 @@ def _faults(plan: Plan) -> list[Finding]:
     return list(found.values())
 
 
-def _plans(name: str, mailbox: str | None) -> list[Plan]:
-    """For each place from which a harness that is started here may take its settings."""
+def _plans(mailbox: str | None) -> list[Plan]:
+    """For each harness, and each place from which it may take its settings if it is started here."""
     folders = dict.fromkeys([os.getcwd(), worktree.find(os.getcwd())[1], None])
-    return [Plan(name, folder, mailbox) for folder in folders]
+    return [Plan(name, folder, mailbox) for name in environment.HARNESSES for folder in folders]
 
 
-def _hook_faults(mailbox: str | None) -> list[Finding]:
+def _hook_faults(plans: list[Plan]) -> list[Finding]:
     """What is wrong with the hooks and rules that are there."""
     found = []
     unsafe: dict[str, Plan] = {}
-    for name in environment.HARNESSES:
-        for plan in _plans(name, mailbox):
-            found += _faults(plan)
-            for path in plan.adapter.unsafe_files(plan):
-                unsafe.setdefault(path, plan)
+    for plan in plans:
+        found += _faults(plan)
+        for path in plan.adapter.unsafe_files(plan):
+            unsafe.setdefault(path, plan)
     for path, plan in unsafe.items():
         message = f"{path}: These rules let a model do more than use the mailbox."
         fix = plan.again
@@ -127,15 +110,6 @@ def _hook_faults(mailbox: str | None) -> list[Finding]:
             fix = environment.command("setup")  # That covers the worktree's root.
         found.append(finding("unsafe_permission", message, fix))
     return found
-
-
-def _with_hooks(mailbox: str | None) -> list[str]:
-    """The harnesses that have our hooks in this folder."""
-    return [
-        name
-        for name in environment.HARNESSES
-        if harness.load(name).has_plugin(os.getcwd()) or any(map(_hook_files, _plans(name, mailbox)))
-    ]
 
 
 def _gaps(mailbox: str | None, covered: list[str]) -> list[Finding]:
@@ -195,9 +169,11 @@ def diagnose(box: Connection, given: Json, allowed: list[str]) -> int:
     """Stalled work and missing hooks make it not `ok`, but leave the exit status 0: scripts check a mailbox by that."""
     result = _diagnosis(box, given)
     mailbox = None if box.remote else result["path"]
-    result["findings"] += _variable_faults() + _hook_faults(mailbox)
+    plans = _plans(mailbox)
+    result["findings"] += _variable_faults() + _hook_faults(plans)
     is_broken = any(each["code"] != "work_stalled" for each in result["findings"])
-    result["hooks"] = _with_hooks(mailbox)
+    with_hooks = [plan.name for plan in plans if plan.adapter.has_plugin(os.getcwd()) or _hook_files(plan)]
+    result["hooks"] = list(dict.fromkeys(with_hooks))
     result["findings"] += _gaps(mailbox, result["hooks"])
     result["ok"] = not result["findings"]
     # The line is long, so a person gets it only by asking.

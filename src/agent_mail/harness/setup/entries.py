@@ -44,8 +44,9 @@ def _words(line: str) -> list[str]:
         return line.split()  # 0.6.0 left an apostrophe in a Windows path unquoted.
 
 
-def program_of(words: list[str], harness: str) -> list[str] | None:
+def program_in(line: str, harness: str) -> list[str] | None:
     """The program of any installation's plain hook call. One that the user has wrapped or extended is theirs."""
+    words = _words(line)
     if "hook" not in words[1:]:
         return None
     program = words[: words.index("hook", 1)]
@@ -68,11 +69,6 @@ def _is_our_program(first: str, *rest: str) -> bool:
     if options == ["-I", "-c"]:
         return bool(re.fullmatch(_START, last))
     return options in ([], ["-I"]) and "agent-mail" in last
-
-
-def program_in(line: str, harness: str) -> list[str] | None:
-    """`program_of`, for a line of any shell that we write for."""
-    return program_of(_words(line), harness)
 
 
 def calls_hook(line: str, harness: str) -> bool:

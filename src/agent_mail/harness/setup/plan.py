@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from agent_mail import harness
 from agent_mail.base import environment
 from agent_mail.base.records import Finding
-from agent_mail.harness.adapters.adapter import finding
+from agent_mail.care.doctor import finding
 from agent_mail.harness.setup import entries, private, settings
 from agent_mail.harness.setup.entries import Hooks as Hooks
 from agent_mail.system import commands
@@ -29,15 +29,6 @@ class Edit(NamedTuple):
     path: str
     change: Callable[[str], str]  # Turns the file's text into the wanted one.
     add: object  # What to merge by hand if that cannot be done.
-    is_empty: Callable[[str], bool]  # Whether a changed text holds nothing worth a file.
-
-
-def _is_blank(text: str) -> bool:
-    return not text
-
-
-def _holds_no_setting(text: str) -> bool:
-    return settings.parse(text) in ({}, {"version": 1, "hooks": {}})
 
 
 def _without_block(text: str) -> str:
@@ -85,7 +76,7 @@ class Plan:
             words.append("--remote")
         return [*words, *flags]
 
-    def line(self, *flags: str, shell: commands.Shell | None = None) -> str:
+    def line(self, *flags: str, shell: commands.Syntax | None = None) -> str:
         """A hook's command, for the shell in which this harness runs it."""
         native = self.adapter.windows_shell if sys.platform == "win32" else "posix"
         return commands.shell_line(self.words(*flags), shell or native)
@@ -110,6 +101,10 @@ class Plan:
     def is_other_mailbox(self, path: str) -> bool:
         """Whether the path names another file than the mailbox in use."""
         return self.mailbox is None or os.path.realpath(path) != os.path.realpath(self.mailbox)
+
+    def other_mailbox(self, message: str) -> Finding:
+        """For `doctor`."""
+        return finding("other_mailbox", message, "Use one mailbox everywhere.")
 
     def no_permission(self) -> Finding:
         """For `doctor`."""
@@ -139,7 +134,6 @@ class Plan:
         hooks: Hooks,
         rules: list[str] | None = None,
         version: int | None = None,
-        only_if_ours: bool = False,
         policies: tuple[str, str] | None = None,
     ) -> Edit:
         """Our hook entries and rules in a JSON file that is the user's."""
@@ -152,12 +146,15 @@ class Plan:
             return data if rules is None else entries.with_rules(data, rules)
 
         def change(text: str) -> str:
-            if only_if_ours and f"hook {self.name}" not in text:
-                return text
-            data = settings.parse(text)
-            return text if wanted(data) == data else settings.render(wanted(data), text)
+            try:
+                data = settings.parse(text)
+                return text if wanted(data) == data else settings.render(wanted(data), text)
+            except settings.UnsafeError:
+                if hooks or entries.calls_hook(text, self.name):
+                    raise
+                return text  # There is nothing to add, and nothing to take out.
 
-        return Edit(path, change, wanted({}), _holds_no_setting)
+        return Edit(path, change, wanted({}))
 
     def own_file(self, path: str, content: str | None, comment: str = "#") -> Edit:
         """A file that is ours alone."""
@@ -168,12 +165,12 @@ class Plan:
                 raise settings.UnsafeError("it was not written by agent-mail")
             return whole
 
-        return Edit(path, change, whole, _is_blank)
+        return Edit(path, change, whole)
 
     def without_block(self, path: str) -> Edit:
         """Takes out the marked lines with which earlier releases opened a sandbox, from a file that is the user's."""
-        return Edit(path, _without_block, "", _is_blank)
+        return Edit(path, _without_block, "")
 
     def deletion(self, path: str) -> Edit:
         """Of a file that an earlier release left."""
-        return Edit(path, lambda _text: "", "", _is_blank)
+        return Edit(path, lambda _text: "", "")

@@ -68,10 +68,43 @@ def render(data: dict[str, Any], like: str) -> str:
     return text.replace("\n", line_end_of(like))
 
 
+def read(path: str) -> str:
+    """A file in UTF-8, with its own line ends. One that is missing is empty."""
+    try:
+        with open(path, encoding="utf-8-sig", newline="") as file:
+            return file.read()
+    except FileNotFoundError:
+        return ""
+    except UnicodeError:
+        raise UnsafeError("it is not UTF-8") from None
+
+
+def save(path: str, text: str) -> None:
+    """Replace the file in one step, keeping its mode, its owner and a symbolic link to it."""
+    path = os.path.realpath(path)
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    before = os.stat(path) if os.path.exists(path) else None
+    if before and not before.st_mode & stat.S_IWUSR:
+        raise UnsafeError("it is read-only")
+    descriptor, scratch = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".agent-mail-")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(text.encode("utf-8", "backslashreplace"))
+            file.flush()
+            os.fsync(descriptor)
+        os.chmod(scratch, stat.S_IMODE(before.st_mode) if before else 0o644)
+        if before and before.st_uid != os.stat(scratch).st_uid:
+            shutil.chown(scratch, before.st_uid, before.st_gid)
+        os.replace(scratch, path)
+    except BaseException:
+        os.unlink(scratch)
+        raise
+
+
 def text_of(path: str) -> str:
     """For looking only: empty if it cannot be read."""
     try:
-        return TextFile(path).text
+        return read(path)
     except (OSError, UnsafeError):
         return ""
 
@@ -99,38 +132,3 @@ def toml_strings(text: str) -> list[str]:
     """The quoted strings of a TOML file, outside its comments. Python 3.10 has no parser for it."""
     found = re.findall(r"""#.*|"((?:\\.|[^"\\\n])*)"|'([^'\n]*)'""", text)
     return [basic.replace("\\\\", "\\") or literal for basic, literal in found]
-
-
-class TextFile:
-    """A file in UTF-8. Saving keeps its line ends, mode, owner and symbolic link."""
-
-    def __init__(self, path: str) -> None:
-        self._path = os.path.realpath(path)
-        try:
-            with open(self._path, encoding="utf-8-sig", newline="") as file:
-                self.text = file.read()
-        except FileNotFoundError:
-            self.text = ""
-        except UnicodeError:
-            raise UnsafeError("it is not UTF-8") from None
-
-    def save(self, text: str) -> None:
-        """Replace the file in one step."""
-        folder = os.path.dirname(self._path)
-        os.makedirs(folder, exist_ok=True)
-        before = os.stat(self._path) if os.path.exists(self._path) else None
-        if before and not before.st_mode & stat.S_IWUSR:
-            raise UnsafeError("it is read-only")
-        descriptor, scratch = tempfile.mkstemp(dir=folder, prefix=".agent-mail-")
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(text.encode("utf-8", "backslashreplace"))
-                file.flush()
-                os.fsync(descriptor)
-            os.chmod(scratch, stat.S_IMODE(before.st_mode) if before else 0o644)
-            if before and before.st_uid != os.stat(scratch).st_uid:
-                shutil.chown(scratch, before.st_uid, before.st_gid)
-            os.replace(scratch, self._path)
-        except BaseException:
-            os.unlink(scratch)
-            raise

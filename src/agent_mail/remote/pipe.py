@@ -33,7 +33,7 @@ _NOT_SHARED = (
 
 
 class LostError(Exception):
-    """The link has failed. `is_final` means that trying again cannot help."""
+    """The pipe has failed. `is_final` means that trying again cannot help."""
 
     def __init__(self, code: str, cause: str, is_final: bool = False) -> None:
         super().__init__(cause)
@@ -51,7 +51,7 @@ def _other_protocol(hello: Json) -> LostError:
     return LostError("remote_too_old", f"{cause}. Install agent-mail {fix}", is_final=True)
 
 
-class Link:
+class Pipe:
     """`allowed` shortens a wait to what the caller can spare, and `on_pause` is called about once a second."""
 
     def __init__(
