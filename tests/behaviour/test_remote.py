@@ -232,7 +232,7 @@ def test_serve_answers_any_input_with_a_result_or_a_clear_error(box, flags):
         b'{"op": 1}',
         b'{"op": "status", "caller": []}',
     ]
-    for _ in range(1200):
+    for _ in range(1600):
         operation = dice.choice(operations)
         own = [each for each in find(operation).parameters if each != "wait"]
         arguments = {each: good[each] for each in own if each in good}

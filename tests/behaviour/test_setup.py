@@ -259,7 +259,7 @@ def test_old_entries_move_out_of_the_file_that_teams_commit_and_a_users_own_rule
 @local_only
 def test_doctor_finds_hooks_of_another_release_or_mailbox_and_a_closed_sandbox(box):
     other = box.home / "agent-mail"
-    other.write_text("#!/bin/sh\necho agent-mail 0.9.0\n"), other.chmod(0o755)
+    other.write_text("#!/bin/sh\necho agent-mail 0.8.0\n"), other.chmod(0o755)
     project = box.folder / "project"
     lines = [f"{other} hook claude --deliver", "env AGENT_MAIL_DB=/other.db agent-mail hook claude --deliver"]
     sandbox = {"enabled": True, "allowUnsandboxedCommands": False}
