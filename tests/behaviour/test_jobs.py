@@ -119,7 +119,10 @@ def test_a_job_with_a_conflict_and_a_false_claim_ends_as_one_green_branch(box, s
     assert row(box, "Refunds")["result"]["files"] == ["a", "c", "d"]
     shop.sh(printed(said, "To merge it"))
     box.shell(printed(said, "To accept it"))
-    assert "It is merged" in finish(box, shop, words) and shop.sh("git branch --list 'agent-mail/*'") == ""
+    assert "merged" not in row(box, "Refunds")["result"]
+    said = finish(box, shop, words)
+    assert "It is merged" in said and shop.sh("git branch --list 'agent-mail/*'") == ""
+    assert f"deleted the branch {result['branch']}" in said and row(box, "Refunds")["result"]["merged"] == "main"
 
 
 @rule("jobs 6")
@@ -250,6 +253,16 @@ def test_a_job_starts_from_the_one_before_it_and_cancelled_work_is_saved_and_tol
     box.ok("retract", ME, third)
     branch = re.search(r"saved on (\S+)\.", run.says("Edits were saved"))[1]
     assert shop.sh(f"git show {branch}:e") == "half" and any(branch in each["body"] for each in box.read(ME))
+
+
+@rule("jobs 15")
+def test_a_cancelled_job_names_the_branch_that_has_its_landed_parts(box, shop):
+    plan = {"Go": ["give api One; give db Two; false"], "One": ["echo 1 >c"], "Two": ["await never"]}
+    run = Running(box, *team(box, "--worktrees", "--task", "Go", **plan), cwd=shop.folder)
+    branch, job = reaches(box, "One", "done")["result"]["branch"], row(box, "Go")["id"]
+    box.ok("retract", ME, job)
+    assert run.process.wait(60) == 1 and f"unfinished job is on {branch}." in run.printed()
+    assert any(f"job {job[:8]} (Go)" in each["body"] and "from `run`" in each["body"] for each in box.read(ME))
 
 
 @local_only

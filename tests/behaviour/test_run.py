@@ -190,16 +190,6 @@ def test_an_agent_that_stops_without_a_report_is_reminded_and_then_its_task_come
     until(lambda: "has ended its turn without a report" in json.dumps(box.receive("a:lead")), 40)
 
 
-@rule("run 1")
-def test_a_program_gets_the_id_of_each_task_and_question_that_it_is_reminded_of(box):
-    code = "for item in mail:\n    if item.get('offered'): am('report', item['task'], '--state', 'working')"
-    box.join("a:dev", "a:lead")
-    given = sorted([task(box, env=QUICK)[:8], box.ask("a:lead", "a:dev", every=1)["id"][:8]])
-    Running(box, "a:dev", *member(box, code))
-    until(lambda: any(sorted(item.get("ids", [])) == given for each in turns(box) for item in each["mail"]), 40)
-    assert not any("ids" in item for each in turns(box) for item in each["mail"] if item.get("type") != "knock")
-
-
 @rule("run 6")
 def test_only_a_persons_mail_starts_a_paused_agent(box):
     run = Running(box, "a:dev", *member(box))

@@ -399,3 +399,25 @@ def test_a_task_that_is_blocked_on_a_slow_question_reaches_a_person_in_the_state
     clock.passes(195 * 60)
     needs = column(web.log(digest=True)["digest"]["needs_you"], "id")
     assert [task.startswith(each) for each in needs] == [climbs]
+
+
+@rule("run 1")
+def test_a_program_gets_the_id_of_each_task_and_question_that_it_is_reminded_of(web, start, clock):
+    run = start(harness=None)
+    given = sorted([assign(web)[:8], send(web, sender="web:lead", blocks="degraded")[:8]])
+    assert not any("ids" in item for item in run.play("web:api"))
+    clock.passes(16 * 60)
+    assert [sorted(item["ids"]) for item in run.items("web:api")] == [given]
+
+
+@rule("run 22")
+def test_what_a_person_has_answered_is_not_printed_again_by_the_next_run(web, start):
+    question = send(web, to="human:me", sender="web:api", blocks="halted")
+    first = start()
+    first.look()
+    assert column(first.news["for_people"], "id") == [question]
+    first.end()
+    web.reply("human:me", question, body="Yes")
+    second = start()
+    second.look()
+    assert second.news["for_people"] == []

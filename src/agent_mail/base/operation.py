@@ -80,7 +80,7 @@ _OPERATIONS = {
     "run.wait": "run_wait",
     "run.goal_state": "run_earlier_goal run_stuck",
     "run.turns": "run_take run_drop run_pulse run_finish",
-    "run.jobs": "run_branch run_confirm run_verdict run_leftovers",
+    "run.jobs": "run_branch run_confirm run_verdict run_leftovers run_merged",
 }
 _COMMANDS = {
     "harness.hook.main": "hook",

@@ -79,6 +79,7 @@ class Result(_Result, total=False):
     files: list[str]
     files_total: int  # If that list is cut.
     caution: str  # What the figures and the verdict do not tell.
+    merged: str  # The base of a job, once `run` has seen that it contains the commit.
     added: int
     removed: int
     note: str  # In words, where there are no changes or no check, or the work is not on the job's branch.

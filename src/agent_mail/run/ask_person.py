@@ -21,7 +21,7 @@ from agent_mail.team import agents, conversations
 from agent_mail.team.events import Act, how_it_ended
 from agent_mail.work import asking, changes, ladder, store
 
-_LIMITS = ("over_budget", "at_cap", "at_max_turns")
+LIMITS = ("over_budget", "at_cap", "at_max_turns")
 _YES = "1"
 # Only a person can mend these, so they are asked sooner.
 _LASTING_FAILURES = ("bill", "login", "open_elsewhere", "not_started")
@@ -176,7 +176,7 @@ def take_answers(session: Session, run: str, now: int) -> None:
         for reply_id, _ in choices:
             if Mail(session.db, asked.agent, ()).is_unread(reply_id):
                 mark_read(session, asked.agent, messages.find(session.db, reply_id), now)
-        if choices and choices[-1][1] == _YES and asked.cause in _LIMITS:
+        if choices and choices[-1][1] == _YES and asked.cause in LIMITS:
             rows.grant(session.db, asked.about, asked.id, now, asked.amount)
             _settle(session, asked, "As much again was granted.", now)
         elif _was_closed_by_an_agent(session, asked, now):
@@ -190,7 +190,7 @@ def _why_passed(session: Session, asked: Asked, members: list[Member], claim_ids
         return None if rows.failing(session.db, asked.agent)[0] else "A turn has ended well."
     if asked.about == WORKTREE:
         lasts = any(each.agent == asked.agent and each.state != "idle" for each in members)
-    elif asked.cause in _LIMITS:
+    elif asked.cause in LIMITS:
         lasts = any(each.state == asked.cause and purse_of(each.state, each) == asked.about for each in members)
     else:
         lasts = asked.about in claim_ids

@@ -14,7 +14,7 @@ _MOST_FILES = 50
 _GO_ON, _LEAVE_IT = "1", "2"
 
 
-def _verdict(landed: git.Landed) -> ClaimResult:
+def _verdict(landed: git.Landed, merged_into: str | None) -> ClaimResult:
     result: Result = {
         "branch": landed.branch,
         "commit": landed.commit,
@@ -25,6 +25,8 @@ def _verdict(landed: git.Landed) -> ClaimResult:
     }
     if landed.caution:
         result["caution"] = storable(landed.caution)
+    if merged_into and landed.files:
+        result["merged"] = merged_into
     if len(landed.files) > _MOST_FILES:
         result["files_total"] = len(landed.files)
     return {"result": result, "patch": storable(landed.patch), "is_cut": landed.is_patch_cut}
@@ -66,7 +68,7 @@ class ClaimWorker(Worker):
                 return _waits_for("checked_out" if answer.reason == "checked out" else "unsaved", answer.text)
             ask = self._move_base(repo) if self._shared.options.land and self._is_whole_job else None
             if ask is None:
-                return _verdict(answer)
+                return _verdict(answer, git.merged_into(repo, job) if self._is_whole_job else None)
             if ask.reason != "behind":
                 return _waits_for("unwanted" if ask.reason == "unwanted" else "base_unsaved", ask.text)
             git.forget_answer(repo, task)  # The base has moved, so the job is merged and checked anew.

@@ -19,6 +19,10 @@ from agent_mail.work.obligations import Task, result_in_words
 _LONGEST_MESSAGE = 4000
 
 
+def _repository(session: Session, terms: RunTerms) -> str:
+    return f"{session.scope}{terms['repository']}"
+
+
 def job_for(session: Session, job_id: str, now: int) -> JobFacts | None:
     """None for one that still waits for others, since its branch is to start from their results."""
     job, branch = store.task(session.db, job_id, now), jobs.branch(session.db, job_id)
@@ -93,7 +97,7 @@ def _with_note(session: Session, terms: RunTerms, task: Task, given: Result) -> 
     """What a reader could overlook in the figures is said in words."""
     result, branch = given.copy(), jobs.branch(session.db, task.job_id)
     result.pop("note", None)
-    if branch and branch["repository"] != f"{session.scope}{terms['repository']}":
+    if branch and branch["repository"] != _repository(session, terms):
         result["note"] = "It landed in another repository or under another key, and may not be on the job's branch."
     elif result["check"] == "none" or result.get("files") == []:
         result["note"] = f"{result_in_words(result, with_commit=False)}."
@@ -125,18 +129,31 @@ def run_branch(session: Session, *, terms: RunTerms, agent: Name, job_id: Id, na
         has_task = any(task.job_id == job_id for task in store.open_tasks(db, now, agent))
         if not (has_task or (turn and turn.job == job_id)):
             raise MailError("not_allowed", f"{agent} has no work in the job {job_id}.")
-        rows.add_branch(db, job_id, name, f"{session.scope}{terms['repository']}", failure)
+        rows.add_branch(db, job_id, name, _repository(session, terms), failure)
 
 
 @run_operation
 def run_leftovers(session: Session, *, terms: RunTerms) -> Leftovers:
     """Of the jobs in this repository."""
-    db, repository = session.db, f"{session.scope}{terms['repository']}"
+    db, repository = session.db, _repository(session, terms)
     with session.reading():
         in_turns = conversations.tasks_in_turns(db).values()
         dropped = rows.tasks_on_branches(db, repository, "is_closed AND NOT is_done")
         return {
-            "dropped": [task for task in dropped if task not in in_turns],
-            "finished": rows.tasks_on_branches(db, repository, "is_job AND (is_done OR is_closed)"),
-            "unwanted": rows.tasks_on_branches(db, repository, "is_job AND NOT is_done"),
+            "dropped": {task: job for task, job in dropped.items() if task not in in_turns},
+            "finished": list(rows.tasks_on_branches(db, repository, "is_job AND (is_done OR is_closed)")),
+            "unmerged": list(rows.tasks_on_branches(db, repository, "is_job AND is_done AND NOT is_merged")),
+            "unwanted": list(rows.tasks_on_branches(db, repository, "is_job AND NOT is_done")),
         }
+
+
+@run_operation
+def run_merged(session: Session, *, terms: RunTerms, job_id: Id, commit: str, base: str) -> None:
+    """The base has gained the job's result since that was stored."""
+    with session.writing() as now:
+        job = store.task(session.db, job_id, now)
+        is_own = job_id in rows.tasks_on_branches(session.db, _repository(session, terms), "is_job")
+        if is_own and job and job.result and job.result.get("files") and job.result.get("commit") == commit:
+            merged = job.copy()
+            merged.result = {**job.result, "merged": base}
+            store.update(session.db, job, merged)

@@ -111,8 +111,9 @@ class ClaimResult(TypedDict, total=False):
 
 
 class Leftovers(TypedDict):
-    dropped: list[str]  # Tasks that were closed without being done.
+    dropped: dict[str, str]  # Tasks that were closed without being done, each with its job.
     finished: list[str]  # Jobs that are done or closed.
+    unmerged: list[str]  # Jobs that are done, and not known to be merged.
     unwanted: list[str]  # Jobs that are cancelled or not done.
 
 

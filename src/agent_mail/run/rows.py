@@ -273,12 +273,12 @@ def add_branch(db: Database, job: str, name: str, repository: str, failure: str)
     db.execute("INSERT OR IGNORE INTO branches VALUES (?, ?, ?, ?)", (job, name, repository, failure))
 
 
-def tasks_on_branches(db: Database, repository: str, where: str) -> list[str]:
-    """`where` may use `is_job`, `is_done` and `is_closed`."""
-    sql = """SELECT o.id, o.job IS NULL AS is_job, state = 'done' AND NOT retracted AS is_done,
-        resolved_at IS NOT NULL AS is_closed
+def tasks_on_branches(db: Database, repository: str, where: str) -> dict[str, str]:
+    """Each with its job. `where` may use `is_job`, `is_done`, `is_closed` and `is_merged`."""
+    sql = """SELECT o.id, b.job, o.job IS NULL AS is_job, state = 'done' AND NOT retracted AS is_done,
+        resolved_at IS NOT NULL AS is_closed, instr(result, '"merged":') AS is_merged
         FROM branches b CROSS JOIN obligations o ON o.id = b.job OR o.job = b.job WHERE b.repository = ?"""
-    return db.column(f"SELECT id FROM ({sql}) WHERE {where}", (repository,))
+    return db.pairs(f"SELECT id, job FROM ({sql}) WHERE {where}", (repository,))
 
 
 def choices_made(db: Database, question_id: str) -> list[tuple[str, str]]:

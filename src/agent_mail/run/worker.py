@@ -16,7 +16,7 @@ from agent_mail.base.session import Session
 from agent_mail.mail.send import send
 from agent_mail.run import git, jobs
 from agent_mail.run.printed import storable
-from agent_mail.run.records import JobFacts, RunTerms
+from agent_mail.run.records import JobFacts, Leftovers, RunTerms
 from agent_mail.run.screen import Screen
 from agent_mail.run.team_file import Options, Profile
 
@@ -40,8 +40,9 @@ class Shared:
         if about in self._told:
             return
         key, lead = "told-" + hashlib.sha256(about.encode()).hexdigest()[:32], self.options.agents[0]
+        signed = f"{body}\n\nThis is from `run`, which writes under the name of its lead."
         try:
-            receipt = box.call(send, sender=lead, to=[names.OPERATOR], subject=subject, body=body, key=key)
+            receipt = box.call(send, sender=lead, to=[names.OPERATOR], subject=subject, body=signed, key=key)
             if not receipt.get("duplicate"):
                 self.screen.say("run", f"tells you: {subject}", "yellow", body)
         except MailError as error:
@@ -68,11 +69,22 @@ class Shared:
         with contextlib.suppress(MailError, OSError):
             left = box.call(jobs.run_leftovers, terms=self.terms)
             git.shelve(self.repo, left["dropped"])
-            if tidies:
-                git.tidy(self.repo, left["finished"])
             for branch, what in git.saved_branches(self.repo).items():
                 body = f"{what} are saved on the branch {branch}."
                 self._tell_person(box, branch, f"Edits were saved on {branch}.", body)
+            for job in git.known(self.repo, left["dropped"]).values():
+                if job.landed != job.start:
+                    body = f"What had landed in {job.name} stays on the branch {job.branch}."
+                    self._tell_person(box, job.branch, f"Work of an unfinished job is on {job.branch}.", body)
+            if tidies:
+                self._tidy(box, self.repo, left)
+
+    def _tidy(self, box: Connection, repo: git.Repository, left: Leftovers) -> None:
+        for job_id, job in git.known(repo, left["unmerged"]).items():
+            if base := git.merged_into(repo, job_id):
+                box.call(jobs.run_merged, terms=self.terms, job_id=job_id, commit=job.result, base=base)
+        for branch in git.tidy(repo, left["finished"]):
+            self.screen.say("run", f"has deleted the branch {branch}, since its base contains it.")
 
 
 def in_words(error: Exception) -> str:

@@ -75,9 +75,10 @@ def test_unfinished_work_follows_its_task_and_other_edits_are_saved(shop):
     assert git.saved_branches(repo) == {}
     sh(folder, "echo stray >e")
     shop.turn(API, "dropped", "test ! -e e; echo unfinished >e")
-    git.shelve(repo, ["dropped"])
+    git.shelve(repo, {"dropped": "job"})
+    assert "The unfinished edits of task dropped in job job (Add refunds)" in git.saved_branches(repo).values()
     assert shop.land(DB, "first").files == ["b", "c"]
-    git.shelve(repo, ["first"])
+    git.shelve(repo, {"first": "job"})
     shop.turn(API, None, "echo chat >e")
     git.save(repo, API)
     git.save(repo, API)

@@ -142,6 +142,7 @@ class World:
         if row["id"] in self.jobs:
             assert self.repo.home.contains(commit, self.base_at_claim[row["id"]]), "it lacks what the base had gained"
             assert (row["result"]["check"], self.repo.home.contains("trunk", commit)) == ("passed", self.lands)
+            assert row["result"].get("merged") == ("trunk" if self.lands else None)
 
 
 def play(mail, clock, shop, monkeypatch, seed):

@@ -4,6 +4,7 @@ import pytest
 from scratch_git import API, DB, LEAD
 from support import rule
 
+from agent_mail import MailError
 from agent_mail.run import git
 
 
@@ -54,3 +55,22 @@ def test_the_command_merges_the_commit_that_was_checked_once_its_branch_has_move
     shop.sh(f"git switch -q {shop.branch}; git commit -q --allow-empty -m later; git switch -q main")
     lines = git.commands(repo, "job")
     assert (lines["To merge it: "], lines["This is no longer the tip of "]) == (f"git merge {commit[:12]}", shop.branch)
+
+
+@rule("jobs 7")
+def test_a_job_names_the_earlier_ones_that_merging_it_would_bring(shop):
+    repo = shop.open()
+    assert shop.do(LEAD, "job", "echo c >c").caution == ""
+    git.open_job(repo, "next", "Next", after=["job"])
+    assert shop.do(LEAD, "next", "echo d >d", "next").caution.endswith("leave out: job job (Add refunds).")
+    git.open_job(repo, "last", "Last", after=["next"])
+    assert shop.do(LEAD, "last", "echo e >e", "last").caution.endswith(": job next (Next), job job (Add refunds).")
+    shop.sh(f"git merge -q {shop.branch}")
+    assert shop.do(LEAD, "last", ":", "last").caution.endswith(": job next (Next).")
+    assert [git.merged_into(repo, job) for job in ("job", "next")] == ["main", None]
+
+
+@rule("jobs 12")
+def test_a_failing_prepare_does_not_pass_for_a_red_base(shop):
+    with pytest.raises(MailError, match="prepare failed"):
+        git.check_base(shop.open(prepare="false", check="true"), LEAD, "job")

@@ -4,7 +4,7 @@ Each function blocks, can be repeated after a kill at any point, and is safe bes
 `MailError` in words for the person, or `Stopped`. A job's own task is the task that has the job's id.
 """
 
-from agent_mail.run.git.branches import Ask, commands, land_job, open_job, tidy
+from agent_mail.run.git.branches import Ask, commands, known, land_job, merged_into, open_job, tidy
 from agent_mail.run.git.calls import Stopped, environment
 from agent_mail.run.git.checks import run_command
 from agent_mail.run.git.landing import Landed, Refused, check_base, forget_answer, land
@@ -24,8 +24,10 @@ __all__ = [
     "commands",
     "environment",
     "forget_answer",
+    "known",
     "land",
     "land_job",
+    "merged_into",
     "open_job",
     "open_repository",
     "provide",

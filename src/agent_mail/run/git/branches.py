@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from agent_mail.base.names import half_from
+from agent_mail.base.text import one_line
 from agent_mail.run.git import calls, files
 from agent_mail.run.git.calls import Git
 from agent_mail.run.git.repository import Repository, pointer, short
@@ -29,10 +30,11 @@ _BEHIND = Ask("behind", "A branch has moved since the work was checked.")
 
 @dataclass
 class JobBranch:
+    name: str  # For a person.
     branch: str
     base: str  # A full ref, or a commit.
     start: str
-    earlier: list[str]  # The results of the jobs that it comes after.
+    earlier: dict[str, str]  # The results of the jobs that it comes after, by their ids.
     landed: str  # Where `run` last put the branch, in case it is deleted.
     result: str = ""  # The commit at which its own task last landed.
     before: str = ""  # What the base was then.
@@ -48,14 +50,14 @@ class JobBranch:
         return repo.home.commit_of(self.ref) or self.landed
 
 
-def _known(repo: Repository, jobs: Iterable[str]) -> list[JobBranch]:
-    records = (calls.read_record(repo.path("jobs", job)) for job in jobs)
-    return [JobBranch(**record) for record in records if record]
+def known(repo: Repository, jobs: Iterable[str]) -> dict[str, JobBranch]:
+    records = {job: calls.read_record(repo.path("jobs", job)) for job in jobs}
+    return {job: JobBranch(**record) for job, record in records.items() if record}
 
 
 def get(repo: Repository, job: str) -> JobBranch:
-    if found := _known(repo, [job]):
-        return found[0]
+    if found := known(repo, [job]):
+        return found[job]
     raise calls.refusal(f"The job {job[:8]} has no branch in {repo.root}. Start `run` in the repository that has it.")
 
 
@@ -88,14 +90,34 @@ def _start(repo: Repository, base: str, earlier: list[str]) -> str:
 def open_job(repo: Repository, job: str, title: str, after: Iterable[str] = ()) -> JobBranch:
     """Give the job its branch, unless it has one. `after` are the jobs whose results it starts from."""
     with repo.lock("repository", "jobs"):
-        if not _known(repo, [job]):
-            earlier = [each.tip(repo) for each in _known(repo, after)]
-            start = _start(repo, repo.base_commit(repo.base), earlier)
+        if not known(repo, [job]):
+            earlier = {other: record.tip(repo) for other, record in known(repo, after).items()}
+            start = _start(repo, repo.base_commit(repo.base), list(earlier.values()))
             words = half_from(title, "job")[:32].rstrip("-")
             branch = f"agent-mail/{words}-{hashlib.sha256(job.encode()).hexdigest()[:6]}"
-            JobBranch(branch, repo.base, start, earlier, landed=start).store(repo, job)
+            name = f"job {job[:8]} ({one_line(title, 80)})"
+            JobBranch(name, branch, repo.base, start, earlier, landed=start).store(repo, job)
     tip_of(repo, job)
     return get(repo, job)
+
+
+def unmerged_earlier(repo: Repository, record: JobBranch, base: str) -> list[str]:
+    """The names of the jobs that come before this one, at any distance, and whose results the base lacks."""
+    found: dict[str, JobBranch] = {}
+    waiting = list(record.earlier.items())
+    while waiting:
+        job, commit = waiting.pop()
+        if job not in found and not repo.home.contains(base, commit):
+            found[job] = get(repo, job)
+            waiting += found[job].earlier.items()
+    return [each.name for each in found.values()]
+
+
+def merged_into(repo: Repository, job: str) -> str | None:
+    """The job's base, if that contains its result."""
+    record = get(repo, job)
+    base = repo.home.commit_of(record.base)
+    return short(record.base) if base and record.result and repo.home.contains(base, record.result) else None
 
 
 def _checkouts(repo: Repository, ref: str) -> list[Git]:
@@ -185,7 +207,7 @@ def land_job(repo: Repository, job: str, unwanted: Iterable[str] = ()) -> Ask | 
         if tip != record.result or not git.contains(tip, base):
             return _BEHIND
         gained = set(git.run("rev-list", tip, f"^{base}").split())
-        for other in _known(repo, unwanted):
+        for other in known(repo, unwanted).values():
             if gained.intersection(git.run("rev-list", other.tip(repo), other.landed, f"^{other.start}").split()):
                 text = f"{record.branch} has commits of {other.branch}, whose job was cancelled or sent back."
                 return Ask("unwanted", text)
@@ -196,7 +218,7 @@ def tidy(repo: Repository, jobs: Iterable[str]) -> list[str]:
     """Delete the branches of those finished jobs that their base contains. Returns their names."""
     git, deleted = repo.home, []
     with repo.lock("repository", "branches"):
-        for record in _known(repo, jobs):
+        for record in known(repo, jobs).values():
             tip, base = git.commit_of(record.ref), git.commit_of(record.base)
             if not (tip and base and git.contains(base, tip)) or _checkouts(repo, record.ref):
                 continue

@@ -56,9 +56,9 @@ class _Claim(NamedTuple):
         return self.task == self.job
 
 
-def _check(repo: Repository, agent: str, job: str, commit: str) -> Ran:
+def _check(repo: Repository, agent: str, job: str, commit: str, is_base: bool = False) -> Ran:
     with worktrees.for_check(repo, agent, commit) as worktree:
-        prepared = worktree.prepare()
+        prepared = worktree.prepare(may_fail=not is_base)
         if not prepared.passed:
             return prepared
         before = files.untracked(worktree.git)
@@ -92,7 +92,7 @@ def _folder_and_type(path: str) -> tuple[str, str]:
 
 def check_base(repo: Repository, agent: str, job: str) -> Ran | None:
     """Check the commit at which the job starts. None if there is no check."""
-    return _check(repo, agent, job, branches.get(repo, job).start) if repo.check else None
+    return _check(repo, agent, job, branches.get(repo, job).start, is_base=True) if repo.check else None
 
 
 def _readable(text: str) -> str:
@@ -154,8 +154,9 @@ def _judge(repo: Repository, claim: _Claim, commit: str, tip: str) -> tuple[Chec
     return Refused("check", [], f"{text}\n\n{verdict.output}", counts=True)
 
 
-def _caution(unmarked: Sequence[str], rewritten: Sequence[str]) -> str:
+def _caution(brought: Sequence[str], unmarked: Sequence[str], rewritten: Sequence[str]) -> str:
     facts = {
+        "Merging it also brings the changes of earlier jobs, which these figures leave out": brought,
         "The check changed these files, and that has not landed": rewritten,
         "These files conflicted, and the author's version has replaced the other": unmarked,
     }
@@ -169,12 +170,12 @@ def _decide(repo: Repository, claim: _Claim, record: JobBranch, tip: str, notes:
     if notes.unfit:
         return work, Refused("unfit", [], f"{notes.unfit} Look at your files, and report again.", counts=True)
     work = _without_output(repo, claim, work, tip)
-    parents, before = [tip], tip
+    parents, before, brought = [tip], tip, []
     if claim.is_whole_job:
         base = repo.base_commit(record.base)
-        parents += [commit for commit in (*record.earlier, base) if not git.contains(tip, commit)]
-        before = base
-        for earlier in record.earlier:
+        parents += [commit for commit in (*record.earlier.values(), base) if not git.contains(tip, commit)]
+        before, brought = base, branches.unmerged_earlier(repo, record, base)
+        for earlier in record.earlier.values():
             before, _ = git.merge(before, earlier)
     if marked := _marked(git, work, parents, notes.conflicts):
         return work, _refused_for("markers", marked, "These files still have conflict markers")
@@ -194,7 +195,8 @@ def _decide(repo: Repository, claim: _Claim, record: JobBranch, tip: str, notes:
     if isinstance(judged, Refused):
         return work, judged
     check, rewritten = judged
-    return commit, _facts(repo, record, before, commit, check)._replace(caution=_caution(notes.unmarked, rewritten))
+    caution = _caution(brought, notes.unmarked, rewritten)
+    return commit, _facts(repo, record, before, commit, check)._replace(caution=caution)
 
 
 def _conclude(repo: Repository, claim: _Claim, notes: Notes) -> Landed | Refused | None:

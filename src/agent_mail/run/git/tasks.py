@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -164,9 +163,7 @@ def _switch(worktree: Worktree, commit: str, task: str | None, is_fresh: bool = 
     """Returns the output of a `--prepare` that has failed on unfinished work, which only the agent can mend."""
     repo = worktree.repo
     worktree.show(commit)
-    verdict = worktree.prepare() if task else Ran(True, "")
-    if is_fresh and not verdict.passed:
-        raise calls.refusal(f"--prepare failed in {worktree.place()}:\n{verdict.output}")
+    verdict = worktree.prepare(may_fail=not is_fresh) if task else Ran(True, "")
     tree, modules = files.read(repo, worktree.git, commit, worktree.secrets)
     edits = files.module_edits(repo, worktree.git, modules)
     worktree.prepared_modules = [edit.tree for edit in edits if edit.only_adds]
@@ -234,8 +231,8 @@ def save(repo: Repository, agent: str) -> None:
         _save(worktree)
 
 
-def shelve(repo: Repository, tasks: Iterable[str]) -> None:
-    """Put the unfinished work of tasks that will not go on where the person can find it."""
+def shelve(repo: Repository, tasks: dict[str, str]) -> None:
+    """Put the unfinished work of tasks that will not go on where the person can find it. Each comes with its job."""
     git = repo.home
     refs = set(git.run("for-each-ref", "--format=%(refname)", ref_of("")).split())
     for task in (each for each in tasks if ref_of(each) in refs):
@@ -243,5 +240,7 @@ def shelve(repo: Repository, tasks: Iterable[str]) -> None:
             take_back(repo, task)
             work = git.commit_of(ref_of(task))
             if work and git.run("rev-list", "-1", work, "--not", "--branches"):
-                repo.save_on_branch(task[:8], git.tree_of(work), [work], f"The unfinished edits of task {task[:8]}")
+                part = "" if task == tasks[task] else f"task {task[:8]} in "
+                why = f"The unfinished edits of {part}{branches.get(repo, tasks[task]).name}"
+                repo.save_on_branch(task[:8], git.tree_of(work), [work], why)
             git.run("update-ref", "-d", ref_of(task))

@@ -69,11 +69,13 @@ class Worktree:
         """The tracked files that are not as the commit has them."""
         return self.git.paths("ls-files", "-z", "--modified")
 
-    def prepare(self) -> Ran:
+    def prepare(self, may_fail: bool) -> Ran:
         """What it does to tracked files is undone, or the agent and the check would see a tree that never lands."""
         verdict = self.run(self.repo.prepare)
         if self.repo.prepare and (changed := self.modified()):
             self.git.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=calls.as_input(changed))
+        if not (verdict.passed or may_fail):
+            raise calls.refusal(f"--prepare failed in {self.place()}:\n{verdict.output}")
         return verdict
 
     def run(self, command: str | None) -> Ran:
