@@ -5,12 +5,14 @@ import contextlib
 from agent_mail.base import names
 from agent_mail.base.connection import Connection
 from agent_mail.run import jobs, members, records, turns, wait
+from agent_mail.run.program import Program
 
 
 class Run:
     def __init__(self, mail, *agents, harness="claude", own_cap=None, allowed=None, outside_pool=(), **limits):
         self.mail, self.box = mail, Connection(mail.link.path)
         self.box.link.allowed = allowed
+        self.size = 30_000 if harness else Program.delivery_bytes
         self.terms = {"id": f"run:{names.new_id()[:8]}", "process": "elsewhere/1/1", "max_turns": 60, "max_parallel": 8}
         self.terms |= {"is_daily": False, "purse": "web", **limits}
         role = {"harness": harness, "reports_cost": True, "own_cap": own_cap, "log": "turns.log"}
@@ -26,7 +28,9 @@ class Run:
         self.news = self.call(wait.run_wait, timeout=0, since=self.news["since"])
         for order in self.news["turns"]:
             if order["id"] not in self.handouts:
-                self.handouts[order["id"]] = self.call(turns.run_take, turn_id=order["id"], size=30_000, place="here")
+                self.handouts[order["id"]] = self.call(
+                    turns.run_take, turn_id=order["id"], size=self.size, place="here"
+                )
         self.open = {order["agent"]: order for order in self.news["turns"] if self.handouts[order["id"]]}
         return list(self.open)
 

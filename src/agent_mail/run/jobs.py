@@ -75,7 +75,7 @@ def due_claims(session: Session, claimed: dict[str, Task], now: int) -> tuple[di
 def _claimed_task(session: Session, terms: RunTerms, claim_id: str, now: int) -> Task | None:
     """The task, if this is still its claim. A job's claim falls when a part has been added or sent back since."""
     task = claims_of(session, rows.members(session.db, records.run_id(session, terms)), now).get(claim_id)
-    if task and (why := claims.unfinished_parts(session.db, task, now)):
+    if task and (why := jobs.why_not_done(session.db, task, now)):
         claims.refuse(Act(session, now, task.assignee), task, why, counts=False)
         return None
     return task

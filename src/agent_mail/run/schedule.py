@@ -14,7 +14,7 @@ from agent_mail.run.records import ACCOUNT_FAILURES, MemberState
 from agent_mail.run.rows import Member, Tries, TurnRow
 from agent_mail.team import conversations
 from agent_mail.team.agents import Pauses
-from agent_mail.work.focus import Desk
+from agent_mail.work.queue import Queue
 
 # So many failed turns set a message aside.
 FAILURES_TO_SET_ASIDE = 3
@@ -62,23 +62,23 @@ def inbox_for_turn(
     """What this turn may have, or else what any turn could."""
     aside = [each.message for each in set_aside(session, agent)]
     hidden = [*aside, *(leases.KNOCK + each for each in aside), *_from_before_pause(session, agent)]
-    desk, focus = Desk(session, agent, now), (turn.job, turn.task) if turn else None
-    return Inbox(session, agent, now, with_knocks=with_knocks, aside=hidden, desk=desk, focus=focus)
+    queue, focus = Queue(session, agent, now), (turn.job, turn.task) if turn else None
+    return Inbox(session, agent, now, with_knocks=with_knocks, aside=hidden, desk=queue, focus=focus)
 
 
 def focus(session: Session, agent: str, need: TurnNeed, now: int) -> tuple[str, str] | None:
     """The job and task of the oldest mail, or else of the knock that was taken longest ago. None with neither."""
-    db, desk = session.db, Desk(session, agent, now)
+    db, queue = session.db, Queue(session, agent, now)
     if need.alone:
-        return desk.focus_for([need.alone])
+        return queue.focus_for([need.alone])
     mail = inbox_for_turn(session, agent, now, with_knocks=False).mail
     kind: Literal["people", "unread"] = "unread" if Pauses(db).since(agent) is None else "people"
     if loud := mail.ends(_SAMPLE, False, kind, now, LONGEST_HOLD):
-        return desk.focus_for([each["id"] for each in messages.envelopes(db, loud)])
+        return queue.focus_for([each["id"] for each in messages.envelopes(db, loud)])
     knocks = [knock.obligation.id for knock in inbox_for_turn(session, agent, now).merged_knocks()]
     if not knocks:
         return None
-    return desk.focus_for(sorted(knocks, key=lambda each: (leases.knock_taken(db, agent, each) or [0])[0]))
+    return queue.focus_for(sorted(knocks, key=lambda each: (leases.knock_taken(db, agent, each) or [0])[0]))
 
 
 def _rank(message: rows.Waiting) -> int:
