@@ -28,9 +28,8 @@ class Run:
         self.news = self.call(wait.run_wait, timeout=0, since=self.news["since"])
         for order in self.news["turns"]:
             if order["id"] not in self.handouts:
-                self.handouts[order["id"]] = self.call(
-                    turns.run_take, turn_id=order["id"], size=self.size, place="here"
-                )
+                handout = self.call(turns.run_take, turn_id=order["id"], size=self.size, place="here")
+                self.handouts[order["id"]] = handout
         self.open = {order["agent"]: order for order in self.news["turns"] if self.handouts[order["id"]]}
         return list(self.open)
 

@@ -44,7 +44,7 @@ def _take_name(session: Session, member: rows.Member, process: str, now: int) ->
     activity.record_stalls(session, agent, now)
     identity.hold(session, key, agent, now)
     conversations.update(db, key, now, process=session.scope + process, started=now)
-    activity.begin(session, key, now)
+    activity.Activity(session, key, now).begin()
     if before and before["waiter"]:
         watches.forget(db, before["waiter"])
     if before and before["failing_since"] is not None:

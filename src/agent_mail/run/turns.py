@@ -140,7 +140,7 @@ def run_take(session: Session, *, terms: RunTerms, turn_id: Id, size: Count, pla
             return None
         agent, key = turn.agent, turn.conversation
         if _carried(session, turn):  # The answer to an earlier call was lost.
-            activity.cut_short(session, key, now)
+            activity.Activity(session, key, now).cut_short()
         session.wake(agent)
         ask_person.settle_worktree(session, agent, now)
         if turn.harness:
@@ -151,7 +151,7 @@ def run_take(session: Session, *, terms: RunTerms, turn_id: Id, size: Count, pla
             rows.forget_turn(db, turn.id)
             return None
         activity.record_stalls(session, agent, now)
-        activity.busy(session, key, now)
+        activity.Activity(session, key, now).busy()
         if rows.failing(db, agent)[0] <= 1:  # One failure is no reason to alarm anyone while the next turn works.
             conversations.update(db, key, now, failing_since=None)
         leased = leases.of(db, agent, holder)
@@ -194,7 +194,7 @@ def _settle(session: Session, turn: TurnRow, final_text: str, now: int) -> None:
     db = session.db
     _pass_on_answer(session, turn, final_text, now)
     carried = _messages_in(_carried(session, turn))
-    activity.idle(session, turn.conversation, now, has_background_job=True)
+    activity.Activity(session, turn.conversation, now).idle(has_background_job=True)
     dealt_with = [each for each in rows.tries(db, turn.agent) if not Mail(db, turn.agent, ()).is_unread(each)]
     rows.forget_tries(db, turn.agent, carried + dealt_with)
 
@@ -239,7 +239,7 @@ def run_pulse(
         turn = _note(session, turn._replace(steps="\n".join(steps)), progress, now)
         leases.carry(db, _carried(session, turn), turn.conversation, "tool", now)
         if not turn.good_results:
-            activity.alive(session, turn.conversation, now)
+            activity.Activity(session, turn.conversation, now).alive()
         member = rows.member(db, turn.agent)
         if member and member.own_cap is None and turn.cap is not None and (turn.cost or 0) >= turn.cap:
             more = brakes.Round(session, terms, rows.members(db, turn.run), now).share(member)
@@ -284,9 +284,9 @@ def _fail(session: Session, turn: TurnRow, resets_at: int | None, now: int) -> N
     if turn.failure in records.ACCOUNT_FAILURES:
         _hold_account(session, turn, resets_at, now)
     if turn.alone and turn.failure not in records.BLAMELESS_FAILURES:
-        activity.cut_short(session, key, now)  # The message backs off, and holds up no other.
+        activity.Activity(session, key, now).cut_short()  # The message backs off, and holds up no other.
     else:
-        activity.failed(session, key, now, _AGENTS_STATE.get(turn.failure, "failed"))
+        activity.Activity(session, key, now).failed(_AGENTS_STATE.get(turn.failure, "failed"))
         conversations.update(db, key, now, failing_since=rows.failing(db, turn.agent)[1] or now)
     if member := rows.member(db, turn.agent):
         ask_person.about_failure(session, member, turn, now)
@@ -319,10 +319,10 @@ def close(session: Session, turn: TurnRow, ending: Ending, now: int) -> None:
     _count_tries(session, turn, now)
     if turn.outcome == "ok":
         give_back(session, turn.agent, _carried(session, turn))  # It came after the result.
-        activity.idle(session, key, now)
+        activity.Activity(session, key, now).idle()
     elif turn.outcome in ("stopped", "capped"):
-        activity.alive(session, key, now)
-        activity.cut_short(session, key, now)
+        activity.Activity(session, key, now).alive()
+        activity.Activity(session, key, now).cut_short()
     else:
         _fail(session, turn, ending.get("resets_at"), now)
     if turn.outcome == "capped":

@@ -36,7 +36,7 @@ def let_go(session: Session, member: Member, now: int) -> None:
     own = conversations.get(session.db, member.conversation)
     if own["waiter"]:
         watches.release(session.db, own["waiter"], "timeout", now)
-    activity.end(session, member.conversation, now)
+    activity.Activity(session, member.conversation, now).end()
 
 
 def _order(session: Session, turn: TurnRow, now: int) -> Order:
