@@ -1,13 +1,16 @@
 """Backups and salvage of the events, whose keys are times and so lie far apart, and of the pauses."""
 
 import contextlib
+import os
 import sqlite3
+import sys
 from pathlib import Path
 
 import pytest
 from library import assign, sql
 from support import rule
 
+from agent_mail import Mailbox
 from agent_mail.base.db import connect
 from agent_mail.care import salvage
 
@@ -76,3 +79,14 @@ def test_a_repair_keeps_the_pauses_and_the_events_past_a_damaged_page(eventful):
     kept, kept_pauses = history(eventful)
     assert len(events) / 2 < len(kept) < len(events)
     assert (kept, kept_pauses) == (events[-len(kept) :], pauses)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such names.")
+def test_a_restore_works_in_a_folder_whose_name_is_no_text_and_no_part_of_a_url(mail, tmp_path):
+    folder = tmp_path / os.fsdecode(b"%41?#\xff")
+    with Mailbox(folder / "mail.db") as box:
+        box.send(sender="a:lead", to="a:dev", subject="Kept")
+        box.backup(folder / "backup.db")
+        box.send(sender="a:lead", to="a:dev", subject="Dropped")
+        box.restore(folder / "backup.db")
+        assert [message["subject"] for message in box.search()] == ["Kept"]

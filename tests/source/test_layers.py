@@ -30,8 +30,8 @@ CALLS_UPWARD = {
     "mail.leases": {"work.changes"},
     "mail.outgoing": {"work.store"},
     "mail.send": {"work.asking", "work.changes", "work.retract"},
-    "mail.visibility": {"work.obligations", "work.today"},
-    "mail.waiting": {"work.today"},
+    "mail.visibility": {"work.obligations", "work.open_work"},
+    "mail.waiting": {"work.open_work"},
     # There is no daemon, so any watch raises the alerts that are due.
     "inbox.watch": {"person.alerts"},
     "work.changes": {"person.alerts"},  # And the end of the work calls off a phone's alarm.

@@ -61,11 +61,11 @@ class Database(sqlite3.Connection):
         assignments, where = ", ".join(f"{name} = ?" for name in values), " AND ".join(f"{name} = ?" for name in key)
         self.execute(f"UPDATE {table} SET {assignments} WHERE {where}", (*values.values(), *key.values()))
 
-    def patiently(self, sql: str, parameters: Any = (), *, patience: float | None = None) -> Any:
+    def patiently(self, sql: str, patience: float | None = None) -> Any:
         deadline = time.monotonic() + (self.patience if patience is None else patience)
         while True:
             try:
-                return self.value(sql, parameters)
+                return self.value(sql)
             except sqlite3.OperationalError as error:
                 if not is_busy(error) or time.monotonic() >= deadline:
                     raise
@@ -113,9 +113,9 @@ class Transaction:
 
     def __enter__(self) -> int:
         try:
-            self._db.patiently(self._begin, patience=self._patience)
+            self._db.patiently(self._begin, self._patience)
             # Takes the read lock, and stops a long watch when a newer release upgrades the file.
-            version = self._db.patiently("PRAGMA user_version", patience=self._patience)
+            version = self._db.patiently("PRAGMA user_version", self._patience)
             if not 0 <= version <= VERSION:
                 raise self._db.refusal(version)
         except BaseException:
@@ -127,7 +127,7 @@ class Transaction:
         has_committed = False
         try:
             if kind is None:
-                self._db.patiently("COMMIT", patience=self._patience)
+                self._db.patiently("COMMIT", self._patience)
                 has_committed = True
         finally:
             self._db.rollback()
@@ -136,9 +136,9 @@ class Transaction:
 
 
 def address(path: str, query: str) -> str:
-    """The path as SQLite's URI."""
-    escaped = path.replace(os.sep, "/").replace("%", "%25").replace("?", "%3f").replace("#", "%23")
-    return f"file://{'' if escaped.startswith('/') else '/'}{escaped}?{query}"
+    """An absolute path as SQLite's URI. Every byte is escaped, since a name need not be text."""
+    raw = os.fsencode(path.replace(os.sep, "/").removeprefix("/"))
+    return f"file:///%{raw.hex('%')}?{query}"
 
 
 def connect(path: str, query: str = "mode=rw", patience: float = PATIENCE) -> Database:

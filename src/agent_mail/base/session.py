@@ -125,7 +125,9 @@ class Session:
                 self.writes += 1
                 copies.upgrade_with_copy(db, self.home.real)
             self.home.note_use()
-            if db.patiently(_NEEDS_MENDING, {"now": times.now()}):
+            with db.reading() as now:
+                needs_mending = db.has(_NEEDS_MENDING, {"now": now})
+            if needs_mending:
                 with self.writing() as now:
                     _mend(db, now)
                     self.wake("*")

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from agent_mail.base.records import Via
     from agent_mail.base.session import Session
     from agent_mail.mail.waiting import Inbox
-    from agent_mail.work.open_work import Knock
+    from agent_mail.work.ladder import Knock
 
     class Leased(TypedDict, total=False):
         """What a lease is on: a message, or a knock if it has a `due` time."""
@@ -32,8 +32,6 @@ if TYPE_CHECKING:
         due: int | None
         as_rung: bool
         is_reminder: bool
-
-    Claim = Leased
 
     class Lease(Leased):
         agent: str

@@ -20,7 +20,6 @@ from agent_mail.mail import visibility
 _CONDITIONS = {
     "sender": "sender = :sender",
     "recipient": "recipient = :recipient",
-    "party": "(sender GLOB :party OR recipient GLOB :party)",
     "since": "julianday(created) >= :since",
     "before": "rowid < :before",
     # LIKE ignores case in ASCII alone, so it may rule out only rows that are all ASCII.
@@ -57,19 +56,14 @@ def matching(
     recipient: str | None = None,
     since: int | None = None,
     before: int | None = None,
-    party: str | None = None,
 ) -> Generator[Row, None, None]:
-    """The rowid, id, sender and recipient of each message that holds the terms, newest first.
-
-    `party` is a name or `project:*`, on either side.
-    """
+    """The rowid, id, sender and recipient of each message that holds the terms, newest first."""
     words = " ".join(terms).split()
     parameters = {
         "sender": sender,
         "recipient": recipient,
         "since": None if since is None else since / 86400e6 + 2440587.5,
         "before": before,
-        "party": party,
         "word": _pattern(max(words, key=len)) if words else None,
     }
     conditions = [condition for name, condition in _CONDITIONS.items() if parameters[name] is not None]

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from agent_mail.base.db import Database
     from agent_mail.base.records import Envelope
     from agent_mail.base.session import Session
-    from agent_mail.work.focus import Desk, Focus
-    from agent_mail.work.open_work import Knock, OpenWork
+    from agent_mail.work.ladder import Knock
+    from agent_mail.work.open_work import OpenWork
+    from agent_mail.work.queue import Focus, Queue
 
     Kind = Literal["unread", "unacked", "all"]
 
@@ -186,7 +187,7 @@ class Inbox:
         sender: str | None = None,
         with_knocks: bool = True,
         aside: Sequence[str] = (),
-        desk: Desk | None = None,
+        desk: Queue | None = None,
         focus: Focus | None = None,
     ) -> None:
         self.session = session
@@ -198,7 +199,7 @@ class Inbox:
         self._hidden = self._being_handed_over().union(aside)
         turn = conversations.turn_in(session.db, session.caller["conversations"])
         if turn and turn["agent"] == agent and leases.any_obligation(session.db):
-            desk, focus = self.obligations.desk(agent), (turn["job"], turn["task"])
+            desk, focus = self.obligations.queue(agent), (turn["job"], turn["task"])
         if desk:
             self._hidden.update(each for each in desk.unread if not desk.admits(each, focus))
         self.mail = Mail(session.db, agent, self._hidden, sender)
