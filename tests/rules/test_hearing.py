@@ -355,3 +355,11 @@ def test_a_wait_after_a_task_that_comes_after_very_many_names_them_all(mail):
     earlier = [assign(mail) for _ in range(110)]
     receipt = mail.assign(sender="a:lead", to="a:qa", subject="s", after=earlier[:100], after_resolved=earlier[100:])
     assert receive(mail, "a:lead", timeout=0, after=receipt)["waits_for"] == [each[:8] for each in earlier]
+
+
+@rule("tasks 1")
+@pytest.mark.parametrize(("state", "closed_as"), [("declined", "declined"), ("working", "working"), ("done", None)])
+def test_a_task_that_was_resolved_without_being_done_says_so(mail, state, closed_as):
+    task = assign(mail)
+    mail.report("a:dev", task, state=state), mail.resolve("a:lead", task)
+    assert mail.tasks(all=True)["tasks"][0].get("closed_as") == closed_as

@@ -50,6 +50,8 @@ def result_in_words(result: Result, with_commit: bool = True) -> str:
         parts.insert(0, "No changes")
     if with_commit and "commit" in result:
         parts.append(f"{result['commit'][:7]} on {result.get('branch')}")
+    if "merged" in result:
+        parts.append(f"Merged into {result['merged']}")
     if "caution" in result:
         parts.append(result["caution"])
     return "; ".join(parts)

@@ -209,7 +209,7 @@ class Stalls:
     def _parts_of(self, task: Task) -> list[str]:
         return [part.id for part in jobs.unfinished_parts(self._db, task.id, self._now)]
 
-    def _queued_behind(self, task: Task) -> list[Task]:
+    def queued_behind(self, task: Task) -> list[Task]:
         if queue := self._queue(task.assignee):
             return queue.ahead_of(task)
         return jobs.ahead_of(self._db, task, self._in_working(task.assignee), self._now)
@@ -237,7 +237,7 @@ class Stalls:
         if task.state == "working":
             return self._awaited_for(task) + self._parts_of(task)
         if task.state == "offered":
-            return [each.id for each in self._queued_behind(task)]
+            return [each.id for each in self.queued_behind(task)]
         return self._cannot_move_before(task_id)
 
     def _waits_on_own(self, task: Task) -> bool:
@@ -280,7 +280,7 @@ class Stalls:
         if not isinstance(obligation, Task):
             return True
         if obligation.state == "offered":
-            return not (obligation.is_pool or self._queued_behind(obligation))
+            return not (obligation.is_pool or self.queued_behind(obligation))
         if obligation.state == "waiting":
             return obligation.blocked_on is not None
         return self._obstacle(obligation) is None
@@ -310,7 +310,7 @@ class Stalls:
     def _work_ahead(self, task: Task) -> list[Task]:
         """The tasks in `working` that it is queued behind or blocked on."""
         if task.state == "offered":
-            return self._queued_behind(task)
+            return self.queued_behind(task)
         obstacle = self._obstacle(task)
         if not (isinstance(obstacle, Task) and obstacle.state == "working"):
             return []
@@ -368,7 +368,7 @@ class Stalls:
         if task.state in ("working", "checking") or self.rests(task):
             return None
         if task.state == "offered":
-            is_queued = self._queued_behind(task) or self._waits_for_turn(task)
+            is_queued = self.queued_behind(task) or self._waits_for_turn(task)
             return None if is_queued else Start(task.asked, "has not been taken")
         if task.state == "waiting" and task.blocked_on:
             return Start(task.asked, f"cannot start: {self._named(task, task.blocked_on)} fell through", at_once=True)

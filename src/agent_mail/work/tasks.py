@@ -95,6 +95,8 @@ def row(today: OpenWork, task: Task) -> records.Task:
     if task.due:
         shown["due"] = times.iso(task.due)
     questions.add_marks(shown, today, climb)
+    if task.shown_state == "resolved" and task.state != "done":
+        shown["closed_as"] = task.state
     if task.author != task.sender:
         shown["author"] = task.author
     if task.after:
@@ -188,6 +190,7 @@ def _locate_path(_box: Connection, given: Json) -> None:
         ("tasks web:lead",),
         notes={
             "tasks": "When they apply also due, trouble (why it lies still), after, after_resolved, on, "
+            "closed_as (its last state, if it was resolved without being done), "
             "author (who wrote it, if its assigner inherited it), via (the agent that assigned it under a person's "
             f"name), paused, {', '.join(arguments.TASK_FACTS)}. A part names its job. A result has branch, commit, "
             "files, added, removed and check. Turns, tokens and cost are what `run` has spent, with a job's parts."
