@@ -86,8 +86,9 @@ def test_inside_a_harness_read_stops_at_the_budget_unless_it_is_given_a_limit(bo
 def test_invisible_characters_are_escaped_in_all_output_and_decode_exactly(box):
     text = "a\x9b\u202e\U000e0041\u200bz"
     box.plant(subject=text, body=text)
+    box.plant(to="a:qa", subject=text, body=text)  # A hook takes the mail that it shows.
     event = b'{"hook_event_name": "PostToolUse", "session_id": "c"}'
-    calls = (["search"], ["watch", "a:dev"], ["hook", "claude", "--as", "a:dev"], ["receive", "a:dev"], ["read", text])
+    calls = (["search"], ["watch", "a:dev"], ["hook", "claude", "--as", "a:qa"], ["receive", "a:dev"], ["read", text])
     outputs = [(done := box.run(*words, input=event)).stdout + done.stderr for words in calls]
     assert all(raw.isascii() and b"202e" in raw for raw in outputs)
     assert json.loads(outputs[3])["mail"][0]["body"] == text

@@ -5,6 +5,7 @@ Commands import this file only for type checking, since `typing` is slow to load
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Literal, TypedDict
 
 Blocks = Literal["halted", "degraded", "none"]
@@ -338,6 +339,7 @@ class Task(_Task, TaskFacts, total=False):
     via: str
     paused: bool
     on: str
+    closed_as: OpenState  # Its last state, if it was resolved without being done.
 
 
 class Tasks(TypedDict):
@@ -640,6 +642,16 @@ class Content(TypedDict, total=False):
     refs: list[str] | None
     key: str | None
     cc: list[str] | None
+
+
+class TaskOptions(Content, total=False):
+    """What `assign` may say of a task's order, due time and paths."""
+
+    after: Sequence[str] | None
+    after_resolved: Sequence[str] | None
+    due: str | None
+    paths: Sequence[str] | None
+    repository: str | None
 
 
 class MailOptions(Content, total=False):

@@ -45,13 +45,14 @@ class _Batch:
         inbox, session = self.inbox, self.inbox.session
         db = session.db
         has_work = leases.any_obligation(db)
+        awaits_any = has_work and leases.may_have_knocks(db, inbox.agent)
         for rowid in rowids:
             message = visibility.load(session, inbox.agent, rowid, inbox.now)
             own_id = message["id"]
             if has_work and (message["reply_to"] or inbox.mail.is_obligation(own_id) or messages.extras(db, own_id)):
                 from agent_mail.inbox.work_items import add_to_message
 
-                add_to_message(inbox, message)
+                add_to_message(inbox, message, may_be_answer=awaits_any and bool(message["reply_to"]))
             if not self._add(message, budget):
                 return
             self.mail.append(message)

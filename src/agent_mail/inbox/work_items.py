@@ -106,7 +106,7 @@ def add_to_item(inbox: Inbox, item: Item, message: Message, more: Extras) -> Non
         _add_reply(inbox, item, message)
 
 
-def add_to_message(inbox: Inbox, message: Message) -> None:
+def add_to_message(inbox: Inbox, message: Message, may_be_answer: bool) -> None:
     session, agent, obligations = inbox.session, inbox.agent, inbox.obligations
     own = obligations.get(message["id"])
     if result := jobs.result_of(session.db, message["id"]):
@@ -120,6 +120,6 @@ def add_to_message(inbox: Inbox, message: Message) -> None:
         message["obligation"] = questions.terms(own.obligation)
         if not visibility.sees_obligation(session, own):
             message["obligation"].pop("note", None)
-    elif message["reply_to"] and (asked := obligations.own_question_answered(agent, message["id"], message["sender"])):
+    elif may_be_answer and (asked := obligations.own_question_answered(agent, message["id"], message["sender"])):
         closing = session.word(Step("resolve", agent, asked.id))
         message["obligation"] = {**questions.terms(asked), "if_answered": closing}

@@ -21,17 +21,8 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from agent_mail.base.connection import Connection
-    from agent_mail.base.records import Content, EventKind, Json, Receipt
+    from agent_mail.base.records import Content, EventKind, Json, Receipt, TaskOptions
     from agent_mail.base.session import Session
-
-    class Plan(Content, total=False):
-        """With the task's text, its order, due time and paths."""
-
-        after: Sequence[str] | None
-        after_resolved: Sequence[str] | None
-        due: str | None
-        paths: Sequence[str] | None
-        repository: str | None
 
 
 def _assignee(sender: str, to: Sequence[str]) -> str:
@@ -44,7 +35,7 @@ def _task_ids(act: Act, given: Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(find_task(act, each).id for each in given or ()))
 
 
-def _apply(act: Act, task: Task, plan: Plan) -> None:
+def _apply(act: Act, task: Task, plan: TaskOptions) -> None:
     """What the call leaves out stays as it was."""
     if plan.get("after") or plan.get("after_resolved"):
         task.after, task.after_resolved = _task_ids(act, plan.get("after")), _task_ids(act, plan.get("after_resolved"))
@@ -66,7 +57,7 @@ def _follow_delivery(act: Act, task: Task) -> None:
         task_mail.pass_on_context(act, task)
 
 
-def _new(act: Act, assignee: str, subject: str, plan: Plan) -> tuple[Task, Draft]:
+def _new(act: Act, assignee: str, subject: str, plan: TaskOptions) -> tuple[Task, Draft]:
     if not subject.strip():
         raise MailError("invalid_value", "--subject is blank, and a task is listed by it. Say what is to be done.")
     draft = Draft(act, subject, plan.get("body", ""), plan.get("refs"))
@@ -116,7 +107,7 @@ def _deliver_again(act: Act, before: Task, after: Task, content: Content) -> Dra
     return draft
 
 
-def _again(act: Act, before: Task, to: Sequence[str] | None, plan: Plan) -> tuple[Task, Draft]:
+def _again(act: Act, before: Task, to: Sequence[str] | None, plan: TaskOptions) -> tuple[Task, Draft]:
     """Send a task back to its assignee, or with `to`, hand it to another."""
     climb = OpenWork(act.session, act.now).of(before)
     assignee = _assignee(act.agent, to) if to else before.assignee
@@ -187,7 +178,7 @@ def assign(
     subject: str | None = None,
     reopen: str | None = None,
     move: str | None = None,
-    **plan: Unpack[Plan],
+    **plan: Unpack[TaskOptions],
 ) -> Receipt:
     if not (reopen or to):
         raise MailError("usage", "Missing --to. It is required.")
