@@ -32,8 +32,6 @@ if TYPE_CHECKING:
         messages: int
         unread: int  # Direct mail alone.
 
-    Facts = RosterRow
-
 
 # Of broadcast `b` and the row `agents`: not its own, and not already old when it joined.
 BROADCAST_COUNTS = "b.sender <> agents.agent AND (b.seq > agents.joined_seq OR b.second >= agents.old_before)"

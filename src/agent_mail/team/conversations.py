@@ -142,7 +142,7 @@ def turns_stopped_at(db: Database, now: int) -> list[str]:
 def is_in_run(db: Database, agent: str) -> bool:
     """Whether a `run` was the last to hold the name. It may have ended since."""
     sql = "SELECT holds FROM members m CROSS JOIN conversations c ON c.id = m.conversation WHERE m.agent = ?"
-    return bool(db.value(sql, (agent,)))
+    return db.has(sql, (agent,))
 
 
 def takes_pool(db: Database, agent: str) -> bool:

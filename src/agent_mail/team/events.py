@@ -17,9 +17,7 @@ if TYPE_CHECKING:
     from agent_mail.base.db import Database
     from agent_mail.base.records import EventDetails, EventKind
     from agent_mail.base.session import Session
-    from agent_mail.work.ladder import Climb
     from agent_mail.work.obligations import Obligation
-    from agent_mail.work.open_work import OpenWork
 
     class EventRow(TypedDict):
         at: int
@@ -165,11 +163,3 @@ class Act:
         if states.verdict(self.session, self.agent, self.now).is_gone:
             agents.update(self.db, self.agent, survived=self.now)
         agents.update(self.db, self.agent, seen=self.now)
-
-
-def stall_event(today: OpenWork, climb: Climb) -> EventRow | None:
-    return today.stall_event(climb)
-
-
-def record_stall(today: OpenWork, climb: Climb) -> None:
-    today.record_stall(climb)

@@ -249,7 +249,7 @@ def _close(act: Act, before: Obligation, note: str | None, retracted: bool, has_
 
 def call_off_alarms(act: Act) -> None:
     """For when the last work may have ended or been paused: a phone must not then say that the team has gone silent."""
-    if act.db.value("SELECT 1 FROM phones WHERE alarm_at > ?", (act.now,)):
+    if act.db.has("SELECT 1 FROM phones WHERE alarm_at > ?", (act.now,)):
         from agent_mail.person import alerts
 
         alerts.call_off_alarms(act.session, act.now)

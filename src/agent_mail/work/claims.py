@@ -12,9 +12,6 @@ from agent_mail.work.obligations import Task
 MOST_REFUSALS = 3
 
 
-unfinished_parts = jobs.why_not_done
-
-
 def accept(act: Act, before: Task, claim_id: str, result: Result, patch: str | None, is_cut: bool) -> None:
     """`act` is the author's. Only now do the others get the report."""
     after = before.copy()

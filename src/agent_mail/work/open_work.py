@@ -11,8 +11,7 @@ from agent_mail.mail import leases, messages, visibility
 from agent_mail.team import agents, events
 from agent_mail.team.agents import Pauses
 from agent_mail.work import ladder, store
-from agent_mail.work.ladder import Climb, Start
-from agent_mail.work.ladder import Knock as Knock
+from agent_mail.work.ladder import Climb, Knock, Start
 from agent_mail.work.obligations import Obligation, Question, Task
 from agent_mail.work.queue import Queue
 from agent_mail.work.stalls import Rings, Stalls
@@ -66,8 +65,6 @@ class OpenWork:
 
     def queue(self, agent: str) -> Queue:
         return Queue(self._session, agent, self.now)
-
-    desk = queue
 
     def rungs(self, recipient: str) -> list[str]:
         return ladder.rungs(recipient, self.coordinators, self._left)
