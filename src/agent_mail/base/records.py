@@ -664,9 +664,6 @@ class MailOptions(Content, total=False):
     quiet: bool
 
 
-Terms = MailOptions
-
-
 class Handover(TypedDict):
     """What a delivery shows, and the lease that keeps it from other readers until it is confirmed."""
 
