@@ -59,11 +59,6 @@ def half_from(text: str, fallback: str) -> str:
     return "-".join(words)[:60] or fallback
 
 
-def seat(whole: str, part: str) -> str:
-    """One word for a part of something, such as the conversation that a `run` is for one of its agents."""
-    return f"{whole}/{part}"
-
-
 def with_short_ids(value: Any, key: str = "") -> Any:
     """A result for a model, which would take an id and its first characters for two things."""
     if isinstance(value, dict):

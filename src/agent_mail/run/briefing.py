@@ -43,7 +43,7 @@ def of_task(options: Options, agent: str, is_job: bool, base_failure: str) -> li
     return found
 
 
-def of_place(place: git.Place) -> list[Notice]:
+def of_place(place: git.TurnFolder) -> list[Notice]:
     found = []
     if place.conflicts:
         message = f"Your edits conflict with work that has landed, in: {some(place.conflicts)}. {git.HOW_TO_RESOLVE}"

@@ -9,16 +9,16 @@ from agent_mail.run.git.calls import Stopped, environment
 from agent_mail.run.git.checks import run_command
 from agent_mail.run.git.landing import Landed, Refused, check_base, forget_answer, land
 from agent_mail.run.git.repository import HOW_TO_RESOLVE, Repository, open_repository, saved_branches
-from agent_mail.run.git.tasks import Place, begin, provide, save, shelve
+from agent_mail.run.git.tasks import TurnFolder, begin, provide, save, shelve
 
 __all__ = [
     "HOW_TO_RESOLVE",
     "Ask",
     "Landed",
-    "Place",
     "Refused",
     "Repository",
     "Stopped",
+    "TurnFolder",
     "begin",
     "check_base",
     "commands",

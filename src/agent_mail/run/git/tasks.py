@@ -16,7 +16,7 @@ from agent_mail.run.git.repository import Repository, key
 from agent_mail.run.git.worktrees import Worktree
 
 
-class Place(NamedTuple):
+class TurnFolder(NamedTuple):
     folder: str
     conflicts: list[str]
     unprepared: str  # The end of the output of `--prepare`, if the task's own work makes it fail.
@@ -189,7 +189,7 @@ def provide(repo: Repository, agent: str, task: str | None = None) -> str:
         return worktree.place()
 
 
-def _begin_task(repo: Repository, agent: str, task: str, tip: str) -> Place:
+def _begin_task(repo: Repository, agent: str, task: str, tip: str) -> TurnFolder:
     take_back(repo, task, but=agent)
     with worktrees.using(repo, agent) as worktree:
         if worktree.task == task:
@@ -198,7 +198,7 @@ def _begin_task(repo: Repository, agent: str, task: str, tip: str) -> Place:
             if worktree.kept and repo.home.contains(ref_of(task), tip) and files.mend_index(worktree.git):
                 worktree.is_in_turn = True
                 worktree.store()
-                return Place(worktree.place(), Notes.of(repo, task).untold, "")
+                return TurnFolder(worktree.place(), Notes.of(repo, task).untold, "")
         _let_go(worktree)
         work, conflicts = repo.merge_for_author(repo.home.commit_of(ref_of(task)) or tip, tip)
         notes = Notes.of(repo, task)
@@ -208,10 +208,10 @@ def _begin_task(repo: Repository, agent: str, task: str, tip: str) -> Place:
         notes.store(repo, task)
         repo.set_own_ref(ref_of(task), work)
         unprepared = _switch(worktree, work, task, is_fresh=not repo.home.changed(tip, work))
-        return Place(worktree.place(), notes.untold, unprepared)
+        return TurnFolder(worktree.place(), notes.untold, unprepared)
 
 
-def begin(repo: Repository, agent: str, job: str | None = None, task: str | None = None) -> Place:
+def begin(repo: Repository, agent: str, job: str | None = None, task: str | None = None) -> TurnFolder:
     """Make the worktree ready for a turn: the task's work so far, merged with all that has landed in the job."""
     tip = branches.tip_of(repo, job) if job else repo.base_commit(repo.base)
     if task:
@@ -222,7 +222,7 @@ def begin(repo: Repository, agent: str, job: str | None = None, task: str | None
     with worktrees.using(repo, agent) as worktree:
         _let_go(worktree)
         _switch(worktree, tip, None)
-        return Place(worktree.place(), [], "")
+        return TurnFolder(worktree.place(), [], "")
 
 
 def save(repo: Repository, agent: str) -> None:
