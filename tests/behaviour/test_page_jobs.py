@@ -1,5 +1,7 @@
 """A job on the page, under a real `run` on real git."""
 
+import json
+
 import pytest
 from behaviour.test_jobs import CHECK, ME, finish, mail_of, reaches, row, team
 from behaviour.test_jobs import shop as shop
@@ -99,3 +101,29 @@ def test_jobs_are_listed_in_their_order_and_cancelling_one_names_its_parts(box, 
     assert column(box.ok("tasks")["tasks"]) == ["Second"]
     page.visit("write?kind=job&to=web:qa")
     page.sees("No run is working for it now")
+
+
+@rule("dashboards 14")
+def test_a_job_warns_of_the_one_before_it_and_shows_a_pause_a_notice_and_its_merge(box, page):
+    def done(subject, *flags):
+        task = box.ok("assign", "--from", ME, "--to", "web:lead", "--subject", subject, *flags)["id"]
+        box.receive("web:lead"), box.ok("report", "web:lead", task, "--state", "done")
+        return task
+
+    def store(**more):
+        result = {"check": "passed", "branch": "b", "commit": "c" * 40, "files": ["a"], "added": 1, "removed": 0}
+        box.sql("UPDATE obligations SET has_landed = 1, result = ? WHERE id = ?", json.dumps(result | more), second)
+
+    first = done("Prices")
+    second = done("Discount", "--after", first)
+    box.ok("retract", ME, first)
+    store(caution="It brings other work.")
+    page.visit(f"task/{second}")
+    page.sees("It brings other work. It came after “Prices”, which is cancelled.", ".notice")
+    page.sees("git merge cccccccccccc"), page.sees("agent-mail", ".from")
+    page.get_by_role("tab", name="Cancel").click()
+    assert page.get_by_role("button", name="Cancel the task").is_enabled()
+    store(merged="main")
+    box.ok("assign", "--from", ME, "--to", "web:api", "--subject", "Later"), box.ok("pause", "web:api")
+    page.visit("tasks")
+    page.sees("merged into main", ".row"), page.sees("paused", ".row")

@@ -9,6 +9,8 @@ from agent_mail import text
 from agent_mail.person.alerts import Reached
 from agent_mail.person.sheet import Sheet
 from agent_mail.person.terminal.frame import Frame
+from agent_mail.person.thread import thread
+from agent_mail.person.timeline import timeline
 from agent_mail.run import jobs
 from agent_mail.work.jobs import patch
 
@@ -283,3 +285,50 @@ def test_the_terminal_view_shows_a_jobs_result_and_does_not_sign_a_refusal_as_th
     Frame(mail, ME, None).draw(sheet, 40)
     assert "job (1 file, +3 -1; check passed; ccccccc on job" in sheet.text()
     assert f"{LEAD} as {ME}" in sheet.text()
+
+
+def on_page(mail, message):
+    return mail.call(thread, agent=ME, id=message)
+
+
+@rule("dashboards 14")
+def test_the_page_merges_the_checked_commit_until_it_is_merged_and_only_a_part_cannot_be_cancelled(mail, run):
+    job, part = split(mail, run, API)
+    land(mail, run, API, part), land(mail, run, LEAD, job)
+    assert [on_page(mail, each)["task"]["has_landed"] for each in (job, part)] == [False, True]
+    assert on_page(mail, job)["task"]["merge"] == "git merge cccccccccccc"
+    mail.assign(sender=ME, reopen=job), claim(mail, run, LEAD, job)
+    run.judge(LEAD, result={**LANDED, "merged": "main"}, patch="+a")
+    assert on_page(mail, job)["task"]["result"]["merged"] == "main"
+    assert on_page(mail, job)["task"]["merge"] is None
+
+
+@rule("dashboards 14")
+def test_the_page_says_what_a_job_is_queued_behind_and_in_which_job_a_question_was_asked(mail, run):
+    job, queued = assign(mail, LEAD, "job", ME), assign(mail, LEAD, "queued", ME)
+    with run.turn(LEAD):
+        question = ask(mail, LEAD, API)
+    shown = on_page(mail, queued)["task"]
+    assert (shown["label"], column(shown["behind"], "id")) == ("queued", [job])
+    assert column(on_page(mail, question)["question"]["whole"], "id") == [job]
+
+
+@rule("dashboards 6")
+def test_a_declined_task_that_is_closed_is_not_shown_as_accepted(mail, clock):
+    task = assign(mail, API, "job", ME)
+    follower = assign(mail, DB, "follower", ME, after=[task])
+    mail.report(API, task, state="declined"), mail.resolve(ME, task)
+    assert column(on_page(mail, follower)["task"]["needs"], "label") == ["declined, closed"]
+    assert on_page(mail, task)["task"]["label"] == "declined, closed"
+    assert "declined, closed" in text.result(Sheet(120, colour=False), "tasks", mail.tasks(all=True), clock.now)
+
+
+@rule("dashboards 12")
+def test_the_timeline_names_a_turns_task_and_shows_stopped_turns_and_pauses(mail, run, clock):
+    job = assign(mail, LEAD, "job", ME)
+    run.look(), clock.passes(60), run.finish(LEAD, "stopped")
+    mail.pause(), clock.passes(60), mail.pause(off=True)
+    found = mail.call(timeline, agent=LEAD)
+    turn, pause = found["periods"]
+    assert (turn["kind"], turn["id"], pause["kind"], pause["agent"]) == ("stopped", job, "paused", "*")
+    assert round((pause["end"] - pause["start"]) / 1e6) == 60 and found["start"] == turn["start"]

@@ -179,3 +179,19 @@ def test_the_digest_says_that_the_team_is_paused_and_that_this_ends_no_stall(web
     web.report("web:api", task, state="working"), clock.passes(2 * HOUR), items(web, "web:lead"), web.pause("web:*")
     digest = web.log(digest=True)["digest"]
     assert (digest["paused"], column(digest["stalled"], "over")) == (["web:*"], [False])
+
+
+@rule("person 2")
+def test_a_pause_brings_back_no_stall_that_had_ended(web, clock):
+    task = assign(web, "web:api", sender="web:lead")
+    web.report("web:api", task, state="working"), clock.passes(2 * HOUR), items(web, "web:lead")
+    web.report("web:api", task, state="working"), web.pause("web:*"), clock.passes(2 * HOUR)
+    assert column(web.log(digest=True)["digest"]["stalled"], "over") == [True]
+
+
+@rule("person 2")
+def test_an_answer_that_was_taken_back_is_no_decision(mail):
+    answer = mail.reply("a:lead", ask(mail), body="EUR")["id"]
+    assert column(mail.log(digest=True)["digest"]["decided"], "note") == ["EUR"]
+    mail.retract("a:lead", answer)
+    assert mail.log(digest=True)["digest"]["decided"] == []

@@ -15,7 +15,7 @@ from agent_mail.mail.outgoing import Draft
 from agent_mail.mail.waiting import EVERYTHING
 from agent_mail.person import log, queries
 from agent_mail.person.records import Audience, Board, EventPage, MailPage
-from agent_mail.person.thread import as_sent
+from agent_mail.person.thread import as_sent, task_row
 from agent_mail.team import agents, events, states
 from agent_mail.team.events import Act
 from agent_mail.work import jobs, store, tasks
@@ -111,7 +111,7 @@ def board(
             heads.sort(key=lambda task: task.created)
         today = OpenWork(session, now)
         listed = [each for head in heads[:limit] for each in (head, *jobs.parts(db, head.id, now))]
-        return {"tasks": [tasks.row(today, task) for task in listed], "left": max(len(heads) - limit, 0)}
+        return {"tasks": [task_row(today, task) for task in listed], "left": max(len(heads) - limit, 0)}
 
 
 def _is_under_run(session: Session, agent: str, now: int) -> bool:

@@ -152,21 +152,23 @@ def _finished(today: OpenWork, found: list[events.EventRow]) -> list[events.Even
     return finished
 
 
-def _decided(found: list[events.EventRow]) -> list[events.EventRow]:
-    """Answers, and the closing of a question where a note gives the decision."""
+def _decided(today: OpenWork, found: list[events.EventRow]) -> list[events.EventRow]:
+    """Answers that stand, and the closing of a question where a note gives the decision."""
 
     def is_decision(event: events.EventRow) -> bool:
+        if event["kind"] == "answered":
+            return not messages.extras(today.db, event["message"] or "").get("retracted_at")
         closes_question = event["kind"] == "resolved" and "state" not in event["details"]
-        return event["kind"] == "answered" or (closes_question and event["note"] is not None)
+        return closes_question and event["note"] is not None
 
     return _last_of_each(list(filter(is_decision, found)))
 
 
-def _still_stalled(today: OpenWork, climb: Climb) -> bool:
-    """A pause silences a stall, but does not end it."""
+def _still_stalled(today: OpenWork, climb: Climb, since: int) -> bool:
+    """A pause silences a stall, but does not end it. Nor does it bring back one that had ended."""
     stall = today.stalls.of(climb.obligation)
     if climb.is_paused:
-        return stall is not None and stall.at <= today.now
+        return stall is not None and stall.at <= since
     trouble = today.trouble(climb)
     return trouble is not None and trouble.is_stall
 
@@ -176,7 +178,7 @@ def _stalled(today: OpenWork, found: list[events.EventRow]) -> list[events.Event
     stalled: list[events.EventRow] = []
     for event in _last_of_each([event for event in found if event["kind"] == "stalled"]):
         climb = today.get(event["about"] or "")
-        stalled.append({**event, "details": {"over": not (climb and _still_stalled(today, climb))}})
+        stalled.append({**event, "details": {"over": not (climb and _still_stalled(today, climb, event["at"]))}})
     return stalled
 
 
@@ -239,7 +241,7 @@ def digest_of(
     waits = [wait for wait in timeline.waits_after(session.db, since, now) if session.is_party(wait["agent"])]
     waited = timeline.halted_seconds([wait for wait in waits if query.concerns(wait["id"], wait["agent"])], since, now)
     found = _visible(session, query.events(since, events.LATEST))
-    finished, decided, restarted = _finished(today, found), _decided(found), _restarted(session, found)
+    finished, decided, restarted = _finished(today, found), _decided(today, found), _restarted(session, found)
     stalled = _stalled(today, found)
     digest: Digest = {
         "since": times.iso(since),

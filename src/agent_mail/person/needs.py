@@ -9,13 +9,14 @@ from agent_mail.person import queries
 from agent_mail.team import agents, conversations
 from agent_mail.team.states import Look
 from agent_mail.work import questions
-from agent_mail.work.obligations import ASKER_LOOKS, Task
+from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS, Task
 from agent_mail.work.stalls import SILENT_INTERVALS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from agent_mail.base import records
     from agent_mail.base.records import NeedKind
     from agent_mail.base.session import Session
     from agent_mail.team.states import Verdict
@@ -63,6 +64,13 @@ def awaits_review(climb: Climb) -> bool:
     """Only a person's review is left, so no agent need be running for it."""
     work = climb.obligation
     return isinstance(work, Task) and work.state == "done" and names.is_person(work.sender)
+
+
+def task_look(row: records.Task) -> Look:
+    """Only work that was done counts as accepted."""
+    if "closed_as" in row:
+        return Look("declined, closed" if row["closed_as"] == "declined" else "closed, not done", "plain")
+    return TASK_LOOKS[row["state"]]
 
 
 def work_row(today: OpenWork, climb: Climb, agent: str, look: Look, since: int | None = None) -> Need:

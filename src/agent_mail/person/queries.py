@@ -175,6 +175,16 @@ def count_events(db: Database, party: str, before: int) -> int:
     return int(db.value(sql, {"before": before, "party": party}))
 
 
+def task_of_turn(db: Database, agent: str, ended: int) -> Row | None:
+    """The id and subject of the task that the turn was for."""
+    row: Row | None = db.execute(
+        """SELECT id, subject FROM obligations
+        WHERE id = (SELECT task FROM turns WHERE agent = ? AND began < ? ORDER BY began DESC LIMIT 1)""",
+        (agent, ended),
+    ).fetchone()
+    return row
+
+
 def last_turn(db: Database, agent: str) -> int | None:
     """The time of its event."""
     sql = "SELECT at FROM events WHERE agent = ? AND kind = 'turn' ORDER BY at DESC LIMIT 1"

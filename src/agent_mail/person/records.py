@@ -55,6 +55,8 @@ class Related(TypedDict):
     id: str
     subject: str
     state: TaskState | None
+    label: str
+    tone: Tone
 
 
 class _InThread(TypedDict):
@@ -63,6 +65,7 @@ class _InThread(TypedDict):
 
 
 class QuestionInThread(Entry, _InThread):
+    whole: list[Related]  # The job that it was asked in.
     chosen: int | None  # The number of the person's latest choice.
 
 
@@ -75,6 +78,7 @@ class SentMessage(_SentMessage, total=False):
 
     own_unread: bool  # The person has a copy that they have not read.
     is_news: bool  # That is in "Needs you", as a report that work has begun is not.
+    is_notice: bool  # The mailbox wrote it, to tell of what its sender did.
     reported: TaskState  # The state, if it is a report.
     question: QuestionInThread
     may_retract: bool  # The person can take it back, and nothing goes with it.
@@ -82,15 +86,21 @@ class SentMessage(_SentMessage, total=False):
     note: str  # The note that a search found.
 
 
-class TaskInThread(Task, _InThread):
+class TaskRow(Task):
+    label: str  # Its state, as a person reads it.
+    tone: Tone
+    behind: list[Related]  # What it is queued behind.
+
+
+class TaskInThread(TaskRow, _InThread):
     needs: list[Related]
     obstacles: list[Related]
     followers: list[Related]
     report: str | None  # The id of the latest.
     whole: list[Related]  # Its job, if it is a part.
-    parts: list[Task]
-    has_landed: bool
-    merge: str | None  # The command, for a job that has a branch with changes.
+    parts: list[TaskRow]
+    has_landed: bool  # It is a part, and its job has its work.
+    merge: str | None  # The command, for a job with changes that are not known to be merged.
 
 
 class Patch(TypedDict):
@@ -99,7 +109,7 @@ class Patch(TypedDict):
 
 
 class Board(TypedDict):
-    tasks: list[Task]  # Each job is followed by its parts.
+    tasks: list[TaskRow]  # Each job is followed by its parts.
     left: int  # How many more jobs there are.
 
 
@@ -153,7 +163,7 @@ class AgentView(TypedDict):
 
 class _Period(TypedDict):
     agent: str
-    kind: Blocks | Literal["stall", "limit", "failed", "turn"]
+    kind: Blocks | Literal["stall", "limit", "paused", "failed", "stopped", "turn"]
     subject: str
     start: int
     end: int | None

@@ -11,6 +11,7 @@ from agent_mail.base.records import Event, TaskState
 from agent_mail.base.session import Session
 from agent_mail.mail import messages, visibility
 from agent_mail.person import answer, log, needs, queries
+from agent_mail.person.needs import task_look
 from agent_mail.person.records import (
     Closing,
     Patch,
@@ -19,11 +20,13 @@ from agent_mail.person.records import (
     Right,
     SentMessage,
     TaskInThread,
+    TaskRow,
     Thread,
 )
 from agent_mail.system.commands import shell_line
 from agent_mail.team import events
 from agent_mail.team.events import Act
+from agent_mail.team.states import Look
 from agent_mail.work import asking, jobs, questions, retract, store, tasks
 from agent_mail.work.ladder import Climb
 from agent_mail.work.obligations import Obligation, Question, Task
@@ -38,6 +41,8 @@ def as_sent(session: Session, rowid: int, now: int, reader: Collection[str] = ()
     shown["recipients"] = [copy["recipient"] for copy in copies]
     if more.get("role") == "report":
         shown["reported"] = cast(TaskState, more["detail"])
+    if more.get("detail") == messages.NOTICE or more.get("role") in ("retraction", "pause"):
+        shown["is_notice"] = True
     if any(copy["recipient"] in reader and not copy["read_at"] for copy in copies):
         shown["own_unread"] = True
     return shown
@@ -71,44 +76,57 @@ def _closing(work: Obligation) -> Closing | None:
     }
 
 
-def _links(others: Iterable[Obligation | None]) -> list[Related]:
-    return [
-        {"id": work.id, "subject": work.subject, "state": work.shown_state if isinstance(work, Task) else None}
-        for work in others
-        if work
-    ]
+def _related(today: OpenWork, work: Obligation) -> Related:
+    look, state = Look("question", "plain"), None
+    if isinstance(work, Task):
+        look, state = task_look(tasks.row(today, work)), work.shown_state
+    return {"id": work.id, "subject": work.subject, "state": state, "label": look.label, "tone": look.tone}
+
+
+def _links(today: OpenWork, others: Iterable[Obligation | None]) -> list[Related]:
+    return [_related(today, work) for work in others if work]
 
 
 def _merge_command(task: Task) -> str | None:
+    """It names the commit that was checked and shown, since the branch may have moved on or been deleted."""
     result = task.result
-    if task.job or task.retracted or not (result and result.get("files")):
+    if task.job or task.retracted or not result or not result.get("files") or "merged" in result:
         return None
-    return shell_line(["git", "merge", result["branch"]])
+    return shell_line(["git", "merge", result["commit"][:12]])
+
+
+def task_row(today: OpenWork, task: Task) -> TaskRow:
+    row = tasks.row(today, task)
+    behind = today.stalls.queued_behind(task) if row["state"] == "offered" else []
+    look = Look("queued", "plain") if behind else task_look(row)
+    return {**row, "label": look.label, "tone": look.tone, "behind": _links(today, behind)}
 
 
 def _task(today: OpenWork, task: Task, person: str) -> TaskInThread:
     obstacles = [task.blocked_on] if task.blocked_on and task.state == "blocked" else []
     is_begun = task.state not in ("waiting", "offered")  # A report from before a move or a reopening no longer holds.
     return {
-        **tasks.row(today, task),
+        **task_row(today, task),
         "may": _rights(today.of(task), person),
-        "needs": _links(map(today.stalls.stored, task.prerequisites)),
-        "obstacles": _links(map(today.stalls.stored, obstacles)),
-        "followers": _links(store.coming_after(today.db, task.id, today.now)),
+        "needs": _links(today, map(today.stalls.stored, task.prerequisites)),
+        "obstacles": _links(today, map(today.stalls.stored, obstacles)),
+        "followers": _links(today, store.coming_after(today.db, task.id, today.now)),
         "report": messages.last_report(today.db, task.id) if is_begun else None,
         "closed": _closing(task),
-        "whole": _links([today.stalls.stored(task.job)] if task.job else []),
-        "parts": [tasks.row(today, part) for part in jobs.parts(today.db, task.id, today.now)],
-        "has_landed": task.has_landed,
+        "whole": _links(today, [today.stalls.stored(task.job)] if task.job else []),
+        "parts": [task_row(today, part) for part in jobs.parts(today.db, task.id, today.now)],
+        "has_landed": bool(task.job and task.has_landed),
         "merge": _merge_command(task),
     }
 
 
 def question(session: Session, today: OpenWork, climb: Climb, person: str) -> QuestionInThread:
+    job, _ = messages.job_and_task(session.db, climb.obligation.id) or ("", "")
     return {
         **questions.entry(session, today, climb),
         "may": _rights(climb, person),
         "closed": _closing(climb.obligation),
+        "whole": _links(today, [today.stalls.stored(job)]),
         "chosen": queries.last_choice(session.db, climb.obligation.id, person),
     }
 

@@ -1,10 +1,11 @@
-"""Where the time went: the one measure of a wait, and each agent's waits, stalls, limits and turns."""
+"""Where the time went: the one measure of a wait, and each agent's waits, stalls, limits, pauses and turns."""
 
 from __future__ import annotations
 
 import json
 from collections import Counter
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from agent_mail.base import arguments, limits, names, times
 from agent_mail.base.db import Database
@@ -22,7 +23,9 @@ KINDS = {
     **{blocks: look.label for blocks, look in ASKER_LOOKS.items()},
     "stall": "stalled",
     "limit": "at a limit",
+    "paused": "paused",
     "turn": "turn",
+    "stopped": "stopped turn",
     "failed": "failed turn",
 }
 _LONGEST_SUBJECT = 100
@@ -93,9 +96,23 @@ def _turns(db: Database, since: int) -> Iterator[Period]:
         at, agent, details = event["at"], event["agent"], json.loads(event["details"] or "{}")
         start = at - round(details.get("seconds", 0) * times.SECOND)
         period: Period = {"agent": agent, "kind": "turn", "subject": "", "start": start, "end": at}
-        if events.is_failed_turn(details):
-            period["kind"], period["subject"] = "failed", events.why_it_failed(details)
+        if task := queries.task_of_turn(db, agent, at):
+            period["id"], period["subject"] = task["id"], task["subject"]
+        if details.get("outcome") != "ok":
+            period["kind"] = "failed" if events.is_failed_turn(details) else "stopped"
+            period["subject"] = f"{events.why_it_failed(details)} {period['subject']}".strip()
         yield period
+
+
+def _pauses(db: Database, since: int) -> Iterator[Period]:
+    """Each is under the name that was paused, which may be `project:*` or `*`."""
+    resumed = queries.events_of(db, "resumed", 0)
+    for event in queries.events_of(db, "paused", 0):
+        start, target = event["at"], event["other"]
+        ends = (each["at"] for each in resumed if each["at"] > start and fnmatchcase(target, each["other"]))
+        end = min(ends, default=None)
+        if end is None or end >= since:
+            yield {"agent": target, "kind": "paused", "subject": "", "start": start, "end": end}
 
 
 def _failures(today: OpenWork, since: int, turns: list[Period]) -> Iterator[Period]:
@@ -124,20 +141,20 @@ def timeline(
 ) -> Timeline:
     """Without `since`, it reaches back to the beginning of all that went on in the last day."""
 
+    def is_wanted(name: str) -> bool:
+        is_in_project = name == "*" or project in (None, names.project_of(name))
+        return is_in_project and (agent is None or fnmatchcase(agent, name))
+
     def going_on_after(start: int) -> list[Period]:
         turns = list(_turns(session.db, start))
         found = [*waits_after(session.db, start, now), *_stalls(today, start), *turns, *_failures(today, start, turns)]
-        return [
-            each
-            for each in found
-            if agent in (None, each["agent"]) and project in (None, names.project_of(each["agent"]))
-        ]
+        return [each for each in [*found, *_pauses(session.db, start)] if is_wanted(each["agent"])]
 
     with session.reading() as now:
         today = OpenWork(session, now)
         start = times.since(since, now) if since else None
         if start is None:
-            start = min([now - times.HOUR, *(each["start"] for each in going_on_after(now - times.DAY))])
+            start = min([now - times.MINUTE, *(each["start"] for each in going_on_after(now - times.DAY))])
         found = sorted(going_on_after(start), key=lambda each: each["start"])
     for period in found:
         period["subject"] = cut(period["subject"], _LONGEST_SUBJECT)

@@ -79,7 +79,7 @@ def brief(sheet: Sheet, result: records.Brief, now: int) -> None:
     if "paused" in result:
         sheet.say(f"It was paused {words.ago(result['paused'], now)}.", "yellow")
     _questions(sheet, "It owes an answer to", result["owes"], result["owes_total"])
-    _questions(sheet, "It has asked", result["awaits"], result["awaits_total"])
+    _questions(sheet, "It has asked, or may resolve as delegate", result["awaits"], result["awaits_total"])
     if tasks := result.get("tasks"):
         sheet.heading("Tasks")
         work.task_table(sheet, tasks, now)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from agent_mail.base import environment, records
 from agent_mail.base.text import counted, numbered, usage
+from agent_mail.person.needs import task_look
 from agent_mail.person.sheet import Cell, Row, Sheet, Style, toned
 from agent_mail.text import words
 from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS, facts_in_words, result_in_words, usage_in_words
@@ -187,7 +188,7 @@ def open_questions(sheet: Sheet, result: records.OpenQuestions, now: int) -> Non
         return
     sheet.heading(f"{result['agent']} owes an answer to")
     question_table(sheet, result["owes"], result["owes_total"])
-    sheet.heading(f"{result['agent']} has asked")
+    sheet.heading(f"{result['agent']} has asked, or may resolve as delegate")
     question_table(sheet, result["awaits"], result["awaits_total"])
 
 
@@ -210,7 +211,8 @@ def _task_remarks(task: records.Task, now: int) -> list[Cell]:
 def task_table(sheet: Sheet, found: list[records.Task], now: int) -> None:
     rows = []
     for task in found:
-        state = toned(task["state"], TASK_LOOKS[task["state"]])
+        look = task_look(task)
+        state = toned(look.label if "closed_as" in task else task["state"], look)
         age = words.age(task["age_seconds"]) if "age_seconds" in task else ""
         cells = (words.short(task["id"]), state, age, task.get("assigner", ""), task["assignee"], task["subject"])
         rows.append(Row(cells, _task_remarks(task, now)))

@@ -55,6 +55,8 @@ def _task(row: Task) -> Cells:
     subject = Cell(work.with_result(row["subject"], row))
     if "trouble" in row:
         subject = Cell(f"[{row['trouble']}] {subject.text}", "red")
+    elif row.get("paused"):
+        subject = Cell(f"[paused] {subject.text}", "yellow")
     return [
         Cell(words.short(row["id"]), "dim"),
         row["assignee"],

@@ -47,9 +47,9 @@ export function facts(pairs) {
 }
 
 /** @param {Result} result */
-export function resultTags({ check, files, files_total, added, removed }) {
+export function resultTags({ check, files, files_total, added, removed, merged }) {
   const size = files?.length ? `${counted(files_total ?? files.length, "file")}, +${added} −${removed}` : "No changes";
-  return [lookTag(words().checks[check]), files && h("span.dim", {}, ` ${size}`)];
+  return [lookTag(words().checks[check]), files && h("span.dim", {}, ` ${size} `), merged && tag(`merged into ${merged}`, "good")];
 }
 
 /** @param {{ cost?: number, tokens?: number, turns?: number }} spending */

@@ -46,11 +46,12 @@ function turnFigures({ seconds, outcome, failure, status, signal, tokens, cost, 
 export function eventLine(event) {
   const { at, kind, agent, about, subject, note, state, via } = event;
   const [verb, particle] = WORDS[kind] ?? [kind];
+  const used = kind !== "turn" && spent(event);
   const what = about && subject ? h("a", { href: address("thread", about) }, subject) : subject;
   return h("div.event", {},
     h("p", {}, h("strong", {}, agentLink(agent)), via && ` (in fact ${via})`, ` ${verb} `, what, particle && ` ${particle}`, target(event), " ",
       event.over && tag("over", "good"), kind === "turn" && turnFigures(event), kind === "reported" && state && stateTag(state),
-      event.result && [" ", resultTags(event.result)], kind !== "turn" && h("span.dim", {}, ` ${spent(event)}`),
+      event.result && [" ", resultTags(event.result)], used && h("span.dim", {}, ` · ${used}`),
       taskFacts(event).map(([label, value]) => h("span.dim", {}, ` ${label}: `, value)), note && h("q", {}, inline(note, false))),
     when(at));
 }
@@ -122,7 +123,7 @@ function digest(wanted) {
 export function sinceLastLook() {
   const since = lastLook();
   return h("div.content", {},
-    h("h2", {}, "Since you last looked ", h("span.dim", {}, dated(since))),
+    h("h2", {}, "What has happened since ", h("span.dim", {}, dated(since))),
     digest({ since: new Date(since / 1000).toISOString(), project: project() }),
     h("a", { href: address("history") }, "Every event"));
 }

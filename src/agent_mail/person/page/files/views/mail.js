@@ -13,7 +13,7 @@ function row(message) {
   const others = message.recipients.length > 1 ? ` and ${message.recipients.length - 1} more` : "";
   return h("a.row", { href: address("thread", message.id) },
     h("span.line", {}, h("span.who", {}, `${message.sender} → ${message.recipients[0]}${others}`),
-      message.via && tag(`via ${message.via}`, "warn"), message.retracted !== undefined && tag("taken back", "warn"), h("span.end", {}, when(message.created))),
+      message.is_notice && tag("notice"), message.via && tag(`via ${message.via}`, "warn"), message.retracted !== undefined && tag("taken back", "warn"), h("span.end", {}, when(message.created))),
     h("span.subject", {}, h("strong", {}, message.subject), h("span.dim", {}, " ", message.note ? `Note: ${message.note}` : inline(message.body, false))));
 }
 

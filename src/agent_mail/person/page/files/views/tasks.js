@@ -1,19 +1,20 @@
 // The tasks, open and closed: each job with its parts below it, in the order of the queue.
 import { h } from "../dom.js";
 import { filters, limit, more, project, steady } from "../lists.js";
-import { calm, counted, dated, loaded, resultTags, sheet, span, spent, stateTag, tabs, tag, words } from "../parts.js";
+import { calm, counted, dated, loaded, lookTag, resultTags, sheet, span, spent, tabs, tag, words } from "../parts.js";
 import { address, here } from "../router.js";
 import { use } from "../server.js";
 
-/** @import { Task } from "../types.js" */
+/** @import { TaskRow } from "../types.js" */
 
-/** @param {Task} task */
+/** @param {TaskRow} task */
 export function taskRow(task, isBelowJob = false) {
   const time = task.due ? `due ${dated(task.due)}` : `for ${span((task.age_seconds ?? 0) * 1e6)}`;
   return h(`a.row.wide.${isBelowJob ? "part" : ""}`, { href: address("task", task.id) },
-    h("span.line", {}, stateTag(task.state), h("span.who", {}, task.assignee)),
+    h("span.line", {}, lookTag(task), h("span.who", {}, task.assignee)),
     h("span.subject", {}, task.subject),
     h("span.line.end", {},
+      task.paused && tag("paused", "warn"),
       task.trouble && tag(task.trouble, "bad"),
       task.refusals ? tag(counted(task.refusals, "refusal"), "warn") : null,
       task.result && resultTags(task.result),

@@ -3,7 +3,7 @@ import { h } from "../dom.js";
 import { button } from "../forms.js";
 import { limit } from "../lists.js";
 import { markdown } from "../markdown.js";
-import { age, agentLink, agentLinks, counted, dated, facts, instant, loaded, resultTags, section, span, spent, stateTag, tag, taskFacts, when, words } from "../parts.js";
+import { age, agentLink, agentLinks, counted, dated, facts, instant, loaded, lookTag, resultTags, section, span, spent, stateTag, tag, taskFacts, when, words } from "../parts.js";
 import { address, changed, here } from "../router.js";
 import { call, me, now, redraw, refresh, use } from "../server.js";
 import { acts, choices, chooseTab, forgetTab } from "./acts.js";
@@ -128,9 +128,11 @@ function messageCard(message, found) {
   const refs = refsOf(message.refs);
   const hasOwnSubject = ![found.subject, `Re: ${found.subject}`].includes(message.subject);
   const showsSubject = !message.reported && (hasOwnSubject || !message.body);
-  const looks = { own: message.sender === me(), news: message.is_news, target: id === found.opened && id !== found.id };
+  const sender = agentLink(message.sender);
+  const author = message.is_notice ? [h("strong", {}, "agent-mail"), h("span.dim", {}, "for ", sender)] : h("strong", {}, sender);
+  const looks = { own: message.sender === me() && !message.is_notice, news: message.is_news, target: id === found.opened && id !== found.id };
   return h(`article.message.${Object.entries(looks).map(([name, applies]) => (applies ? name : "")).join(".")}`, { key: id, "data-unread": isUnseen(message) && id },
-    h("p.from", {}, h("strong", {}, agentLink(message.sender)), h("span.dim", {}, "to ", agentLinks(message.recipients)), marks(message),
+    h("p.from", {}, author, h("span.dim", {}, "to ", agentLinks(message.recipients)), marks(message),
       h("span.end", {}, messageLinks(message, found), when(message.created))),
     question && id !== found.id && questionTags(question),
     showsSubject && h("p.subject", {}, message.subject),
@@ -200,7 +202,8 @@ function questionHead(question, found) {
   return [
     questionTags(question),
     facts([
-      ["Now with", !closed && agentLinks(question.holders)],
+      ["Asked in", links(question.whole)],
+    ["Now with", !closed && agentLinks(question.holders)],
       ["Passed up by", !closed && escalation(found)],
       ["Without an answer", !closed && question.default_action],
       ["Ended", closing(closed, closed?.retracted ? "Taken back" : "Closed")],
@@ -211,7 +214,7 @@ function questionHead(question, found) {
 /** @param {Related[]} others */
 function links(others) {
   return others.map((other) =>
-    h("p", {}, h("a", { href: address(other.state ? "task" : "thread", other.id) }, other.subject), " ", other.state ? stateTag(other.state) : tag("question")));
+    h("p", {}, h("a", { href: address(other.state ? "task" : "thread", other.id) }, other.subject), " ", lookTag(other)));
 }
 
 /** @param {TaskInThread} task */
@@ -238,23 +241,45 @@ function copyable(command) {
  * @param {Thread} found
  */
 function taskFactList(task, found) {
-  const { result } = task;
+  const resolved = task.closed_as ? "Closed" : "Accepted";
   return facts([
     ["Passed up by", !task.closed && escalation(found)],
     ["Assignee", agentLink(task.assignee)],
     ["Assigned by", task.assigner !== me() && task.assigner && agentLink(task.assigner)],
     ["Part of", links(task.whole)],
     ["Due", dueTime(task)],
+    ["Queued behind", links(task.behind)],
     ["Comes after", links(task.needs)],
     ["Blocked on", links(task.obstacles)],
     ["Then start", links(task.followers)],
     ...taskFacts(task),
     ["Spent", spent(task)],
-    ["Result", result?.note],
-    ["Caution", result?.caution],
-    ["To merge it", task.merge && copyable(task.merge)],
-    ["Ended", closing(task.closed, task.closed?.retracted ? "Cancelled" : "Accepted")],
+    ["Ended", closing(task.closed, task.closed?.retracted ? "Cancelled" : resolved)],
   ]);
+}
+
+/**
+ * @param {TaskInThread} task
+ * @param {string} noun
+ */
+function taskTags(task, noun) {
+  const { result } = task;
+  return h("p.tags", {}, tag(noun, "info"), lookTag(task), task.paused && tag("paused", "warn"), task.trouble && tag(task.trouble, "bad"),
+    result && resultTags(result), result?.commit && h("span.dim", {}, "at ", h("code", { title: result.commit }, result.commit.slice(0, 7))));
+}
+
+/**
+ * What to know before merging. It stands above the report, which may be long.
+ * @param {TaskInThread} task
+ */
+function beforeMerging({ result, merge, needs }) {
+  const undone = needs.filter((each) => merge && each.state !== "done" && each.state !== "resolved");
+  const cautions = undone.map(({ subject, state }) => `It came after “${subject}”, which ${state === "retracted" ? "is cancelled" : "is no longer done"}.`);
+  if (result?.caution) cautions.unshift(result.caution);
+  return [
+    cautions.length > 0 && h("p.notice.warn", { key: "caution" }, cautions.join(" ")),
+    facts([["Result", result?.note], ["To merge it", merge && copyable(merge)]]),
+  ];
 }
 
 /**
@@ -263,12 +288,12 @@ function taskFactList(task, found) {
  */
 function taskHead(task, found) {
   const { result, parts } = task;
-  const isJob = parts.length > 0 || task.merge;
+  const isJob = parts.length > 0 || (result?.commit && !task.job);
   const report = found.messages.findLast((each) => each.id === task.report);
   const goal = isJob && found.messages.find((each) => each.id === task.id)?.body;
   return [
-    h("p.tags", {}, tag(isJob ? "job" : "task", "info"), stateTag(task.state), task.trouble && tag(task.trouble, "bad"),
-      result && resultTags(result), result?.commit && h("span.dim", {}, "at ", h("code", { title: result.commit }, result.commit.slice(0, 7)))),
+    taskTags(task, isJob ? "job" : "task"),
+    beforeMerging(task),
     goal && h("details.goal", { key: "goal", open: goal.length < SHORT_GOAL }, h("summary", {}, h("h3", {}, "Goal")), markdown(goal)),
     report && section("Latest report", messageCard(report, found)),
     taskFactList(task, found),

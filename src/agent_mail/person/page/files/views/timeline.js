@@ -1,5 +1,6 @@
 // Where the time went: a lane for each agent, which opens into the list of what it shows.
 import { h } from "../dom.js";
+import { named } from "../forms.js";
 import { filters, project } from "../lists.js";
 import { agentLink, calm, dated, loaded, sheet, span, tabs, words } from "../parts.js";
 import { address, here } from "../router.js";
@@ -18,7 +19,9 @@ const legend = (kind) => h("span.legend", {}, h(`span.period.is-${kind}`, {}), w
  * @param {number} now
  */
 function detail(period, now) {
-  const length = (period.is_rough ? "at most " : "") + span((period.end ?? now) - period.start);
+  const lasted = (period.end ?? now) - period.start;
+  const bound = period.is_rough ? "at most " : "";
+  const length = lasted < 1e6 ? "under a second" : bound + span(lasted);
   return h("li", {},
     legend(period.kind),
     h("strong", {}, period.end === null ? `${length} so far` : length),
@@ -42,7 +45,7 @@ function lane(agent, { periods, start, now, waited }) {
   /** @param {{ target: HTMLDetailsElement }} event */
   const ontoggle = ({ target }) => (target.open ? opened.add(agent) : opened.delete(agent));
   return h("details.lane", { key: agent, open: opened.has(agent), ontoggle },
-    h("summary", {}, h("span.name", {}, agent), h("span.track", { "aria-hidden": "true" }, bars), h("strong", {}, waited[agent] > 0 && span(waited[agent] * 1e6))),
+    h("summary", {}, h("span.name", {}, named([agent])), h("span.track", { "aria-hidden": "true" }, bars), h("strong", {}, waited[agent] > 0 && span(waited[agent] * 1e6))),
     h("ul", {}, own.toReversed().map((period) => detail(period, now))));
 }
 
