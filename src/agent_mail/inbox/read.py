@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agent_mail.base import arguments, limits, names, text
+from agent_mail.base import arguments, limits, text
 from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.base.session import Session, Step
 from agent_mail.mail import leases, messages, visibility
@@ -75,13 +75,6 @@ class _Batch:
         return [{"item": each["id"], "ack": ack} for each in changed]
 
 
-def _people_first(session: Session, rowids: list[int]) -> list[int]:
-    """Under a budget, a person's mail must not wait behind a page of other mail."""
-    pairs = zip(rowids, messages.envelopes(session.db, rowids), strict=True)
-    people = [rowid for rowid, envelope in pairs if names.is_person(envelope["sender"]) and "via" not in envelope]
-    return people + [rowid for rowid in rowids if rowid not in people]
-
-
 def _thread(inbox: Inbox, given: str, sender: str | None, limit: int, newest: bool) -> _Batch:
     session = inbox.session
     message_id = messages.whole_id(session.db, given)
@@ -101,8 +94,9 @@ def _inbox(inbox: Inbox, kind: Kind, limit: int, newest: bool, budget: int | Non
         return batch
     if newest:
         return _Batch(inbox, due, rowids[::-1], budget)
-    if kind == "unread":
-        return _Batch(inbox, due, _people_first(inbox.session, rowids), budget)
+    if kind == "unread":  # Under a budget, a person's mail must not wait behind a page of other mail.
+        people = inbox.from_people(limit)
+        return _Batch(inbox, due, sorted(rowids, key=lambda rowid: rowid not in people), budget)
     return batch
 
 
