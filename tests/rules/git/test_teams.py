@@ -19,7 +19,7 @@ from agent_mail.run.git import landing, tasks, worktrees
 from agent_mail.run.screen import Screen
 from agent_mail.run.team_file import Options, Profile
 from agent_mail.run.worker import Shared
-from agent_mail.work import claims
+from agent_mail.work import jobs
 
 ME, LEAD, WORKERS = "human:me", "web:lead", ["web:api", "web:db"]
 MARKER = re.compile(r"(?m)^(<{7}|={7}|>{7}).*\n")
@@ -181,7 +181,7 @@ def test_what_lands_is_green_and_has_all_reported_work_once(mail, clock, shop, m
         (ClaimWorker, "_move_base", lambda *_: None, 3),
         (tasks, "_save", lambda *_: "", 3),
         (landing._Claim, "is_whole_job", False, 2),
-        (claims, "unfinished_parts", lambda *_: None, 0),
+        (jobs, "why_not_done", lambda *_: None, 0),
     ],
 )
 def test_it_fails_without_each_mechanism(mail, clock, shop, monkeypatch, owner, name, nothing, seed):
