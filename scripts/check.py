@@ -19,7 +19,7 @@ EVERYDAY = ("tests/rules", "tests/behaviour", "tests/source")
 
 # The gate's share of the builds and of the real harnesses.
 SMOKE_TESTS = (
-    "tests/packaging/test_python_packages.py::test_two_agents_work_through_an_installed_copy[wheel]",
+    "tests/packaging/test_python_packages.py::test_two_agents_work_through_an_installed_copy",
     "tests/packaging/test_python_packages.py::test_a_build_carries_mail_runs_a_task_and_serves_the_page[zipapp]",
     "tests/packaging/test_python_packages.py::test_a_build_carries_mail_runs_a_task_and_serves_the_page[binary]",
     "tests/packaging/test_npm.py::test_an_offline_install_works_with_no_python",

@@ -23,6 +23,7 @@ DEBIAN = {
     "/usr/lib/wine/wine64-preloader": "wine64-preloader",
     "ip": "iproute2",
     "git": "git",
+    "git-lfs": "git-lfs",
     "make": "make",
     "bwrap": "bubblewrap",  # Claude Code's sandbox needs this and socat.
     "socat": "socat",

@@ -74,14 +74,14 @@ def test_an_exit_with_no_result_has_failed_and_a_cost_that_is_no_number_is_left_
 
 @rule("run 4")
 @pytest.mark.parametrize(
-    ("code", "key", "words"), [("sys.exit(3)", "status", "status 3"), ("os.kill(os.getpid(), 3)", "signal", "signal 3")]
+    ("code", "key", "words"), [("sys.exit(9)", "status", "status 9"), ("os.kill(os.getpid(), 9)", "signal", "signal 9")]
 )
 def test_a_failure_keeps_its_status_or_signal_and_its_log(box, code, key, words):
-    Running(box, "a:dev", *member(box, f"import resource\nresource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n{code}"))
+    Running(box, "a:dev", *member(box, code))
     box.send()
     assert turn(box, 2)["mail"][0]["again"] == 1
     event = logged(box)[0]
-    assert (event[key], event["failure"], os.path.exists(event["log"])) == (3, "error", True)
+    assert (event[key], event["failure"], os.path.exists(event["log"])) == (9, "error", True)
     assert words in box.run("log", "--text").stdout.decode()
 
 

@@ -200,7 +200,7 @@ def test_it_allows_the_everyday_commands_and_no_others_and_says_so(box, harness)
 def test_what_release_0_8_opened_in_codex_is_reported_and_closed(box, config):
     path = saved(box, b"{}", "codex").with_name("config.toml")
     path.write_bytes(config)
-    box.ok("setup", "codex", **released(box.folder, "66e4ea3"))
+    box.ok("setup", "codex", **released(box.folder, RELEASE_0_8))
     assert b"writable_roots" in path.read_bytes() and "unsafe_permission" in findings(box)
     left = box.home / ".codex/rules/agent-mail-run-0123abcd.rules"
     left.parent.mkdir(parents=True)
@@ -230,7 +230,7 @@ def test_geminis_policy_moves_out_of_the_folder_that_holds_everywhere(box, their
     theirs = [each.replace("USERS", str(users)) for each in theirs]
     before = {"policyPaths": theirs} if theirs else {"model": {}}
     path = saved(box, json.dumps(before).encode(), "gemini")
-    box.ok("setup", "gemini", **released(box.folder, "66e4ea3"))
+    box.ok("setup", "gemini", **released(box.folder, RELEASE_0_8))
     assert list(users.glob("*")) and "unsafe_permission" in findings(box)
     box.ok("setup", "gemini")
     assert not list(users.glob("*")) and findings(box) == []
@@ -420,7 +420,7 @@ def test_the_rules_that_release_0_7_wrote_are_reported_as_unsafe_and_replaced(bo
 @local_only
 @pytest.mark.parametrize("harness", ["claude", "codex", "gemini", "opencode"])
 def test_an_installation_in_a_worktree_is_copied_and_nothing_points_to_it(box, main, harness):
-    inside = released(box.folder / "api", "66e4ea3")
+    inside = released(box.folder / "api", RELEASE_0_8)
     box.ok("setup", harness, cwd=main, **inside)
     assert "unsafe_permission" in findings(box, cwd=main)
     source = box.folder / "api/src"
@@ -481,7 +481,7 @@ def test_no_hook_loads_a_module_that_an_agent_has_put_on_the_python_path(box, ma
 @local_only
 @pytest.mark.parametrize("harness", list(FILES))
 def test_the_entries_that_release_0_8_wrote_bring_mail_after_an_upgrade(box, harness):
-    box.ok("setup", harness, **released(box.folder, "66e4ea3"))
+    box.ok("setup", harness, **released(box.folder, RELEASE_0_8))
     shutil.rmtree(box.folder / "src")
     shutil.copytree(ROOT / "src", box.folder / "src")
     box.send()

@@ -1,15 +1,16 @@
-"""This release together with the real 0.7.0, which is run from the repository's history."""
+"""This release together with the real 0.7.0 and 0.8.0, which are run from the repository's history."""
 
 import json
 import shutil
 
 import pytest
-from support import RELEASE_0_7, ROOT, column, linux_only, local_only, released, rule
+from support import RELEASE_0_7, RELEASE_0_8, ROOT, column, linux_only, local_only, released, rule
 
 from agent_mail import __version__
 from agent_mail.harness.setup import entries
 
 pytestmark = [local_only, linux_only]
+each_release = pytest.mark.parametrize("release", [RELEASE_0_7, RELEASE_0_8], ids=["0.7.0", "0.8.0"])
 SERVE = "from agent_mail.cli import program; sys.argv[1:] = ['serve']; sys.exit(program())"
 # What is worked out from the time of the call.
 CHANGES_WITH_TIME = ("age", "age_seconds", "waiting_seconds", "idle_seconds", "last_seen", "due")
@@ -72,7 +73,9 @@ def fill(box, old):
 
 
 @rule("care 10")
-def test_a_mailbox_of_release_0_7_opens_whole(box, old):
+@each_release
+def test_a_mailbox_of_an_earlier_release_opens_whole(box, release):
+    old = released(box.folder, release)
     fill(box, old)
     looks = [
         ("tasks", "--all"),
@@ -94,8 +97,9 @@ def test_a_mailbox_of_release_0_7_opens_whole(box, old):
 
 
 @rule("care 10")
-def test_work_that_release_0_7_began_goes_on(box, old):
-    ids = fill(box, old)
+@each_release
+def test_work_that_an_earlier_release_began_goes_on(box, release):
+    ids = fill(box, released(box.folder, release))
     climbed = json.dumps(box.read("human:owner"))
     assert "needs a budget" in climbed and "yours to decide" in climbed
     box.ok("reply", "human:owner", ids["question"], "--choice=2")
@@ -117,7 +121,7 @@ def event(name, **more):
 
 @rule("remote 3")
 def test_ends_that_differ_in_protocol_get_one_error_that_says_what_to_install_where(box):
-    old = released(box.folder, "66e4ea3")
+    old = released(box.folder, RELEASE_0_8)
 
     def served_by(source):
         line = box.script(f"serve-{len(str(source))}.py", f"import sys; sys.path.insert(0, {str(source)!r})\n{SERVE}")

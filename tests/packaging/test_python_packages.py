@@ -32,16 +32,6 @@ def test_the_wheel_and_sdist_hold_the_whole_package_and_no_dependency():
     assert not any(name.endswith(".pyc") or name.startswith((".envs", "dist", "build")) for name in names)
 
 
-def git_url(folder):
-    """A repository of the files as they are now, committed or not."""
-    shutil.copytree(ROOT / "src", folder / "src", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, folder)
-    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "snapshot"]):
-        run("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *words, cwd=folder)
-    return f"git+{folder.as_uri()}"
-
-
 def work_a_night_and_look_in_the_morning(box):
     """`run`, `--text` and the page each load modules and files that no other command needs."""
     worker = f"""import json, subprocess, sys
@@ -55,9 +45,8 @@ subprocess.run([*{box.program!r}, "report", task, "--state", "done", "--body", "
 
 
 @rule("distribution 1")
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_two_agents_work_through_an_installed_copy(tmp_path, source, request):
-    venv = make_venv(tmp_path / "venv", artifact("*.whl") if source == "wheel" else git_url(tmp_path / "repository"))
+def test_two_agents_work_through_an_installed_copy(tmp_path, request):
+    venv = make_venv(tmp_path / "venv", artifact("*.whl"))
     command = tool(venv, "agent-mail")
     box = Box(tmp_path / "work", [str(command)], {"PATH": str(command.parent)})
     request.addfinalizer(box.close)

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from scratch_git import API, DB, sh
-from support import rule
+from support import needs, rule
 
 from agent_mail.base.errors import MailError
 from agent_mail.run import git
@@ -133,8 +133,8 @@ def test_the_persons_merge_driver_runs(shop):
 
 
 @rule("jobs 17")
-@pytest.mark.skipif(not shutil.which("git-lfs"), reason="Git LFS is not installed")
 def test_git_lfs_runs(shop):
+    needs("git-lfs")
     shop.sh(f"git lfs install --local; git lfs track '*.bin'; echo old >old.bin; {COMMIT}")
     shop.open(check="grep new new.bin")
     assert shop.do(API, "part", "grep old old.bin; echo new >new.bin")[2:6] == (["new.bin"], 3, 0, "passed")
