@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, column, kill, local_only, needs, posix_only, released, rule, still_blocked, until
+from support import RELEASE_0_8, ROOT, column, kill, local_only, needs, posix_only, released, rule, still_blocked, until
 
 from agent_mail import harness as adapters
 from agent_mail.harness.setup import entries
@@ -28,7 +28,6 @@ EVENTS = {
 }
 SHELL_VARIABLE = {"claude": "CLAUDE_CODE_SESSION_ID", "codex": "CODEX_THREAD_ID", "cursor": "CURSOR_CONVERSATION_ID"}
 each_harness = pytest.mark.parametrize("harness", list(EVENTS))
-RELEASE_0_8 = "66e4ea3"
 AS_DEV = ("--as", "a:dev")
 DEV = {"AGENT_MAIL_ID": "a:dev"}
 

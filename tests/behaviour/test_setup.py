@@ -7,7 +7,7 @@ import stat
 import sys
 
 import pytest
-from support import ROOT, column, local_only, needs, posix_only, released, rule
+from support import RELEASE_0_8, ROOT, column, local_only, needs, posix_only, released, rule
 
 FILES = {
     "claude": ".claude/settings.local.json",
