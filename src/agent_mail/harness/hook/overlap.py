@@ -20,6 +20,8 @@ def _sets_in(path: str, harness: str) -> set[int]:
             text = file.read().replace("\0", "")  # UTF-16 then reads like UTF-8.
     except OSError:
         return set()
+    if "hook" not in text:
+        return set()  # Compiling the patterns would cost an idle hook more than its look into the mailbox.
     found = set()
     for entry in re.split(r"[{}\n]", re.sub(r'"Bash\(.*?\)"', "", text)):
         if "--deliver" in entry:
@@ -35,7 +37,9 @@ def is_superseded(adapter: Adapter, call: Call) -> bool:
         own = _USERS if call.scope == "user" else _PLUGINS
     here = call.folder()
     project, root = os.environ.get("CLAUDE_PROJECT_DIR") or here, worktree.find(here)[1]
-    paths = {adapter.settings_path(folder) for folder in (project, root, None)}
+    paths = {adapter.settings_path(folder) for folder in (project, root)}
+    if own != _USERS:  # No file supersedes its own entries.
+        paths.add(adapter.settings_path(None))
     # Beside a file for one checkout lies the one that a team commits.
     paths |= {path.removesuffix(".local.json") + ".json" for path in paths if path.endswith(".local.json")}
     for path in paths:
