@@ -10,7 +10,7 @@ import pytest
 from support import column, instant, local_only, result_of, rule, still_blocked, until
 
 # With no knock ever derived, and no switch in the product.
-DISABLED = "from agent_mail.mail import leases; leases.may_have_knocks = lambda *_: False"
+DISABLED = "from agent_mail.team import agents; agents.may_have_knocks = lambda *_: False"
 
 
 @pytest.fixture

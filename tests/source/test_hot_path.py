@@ -79,7 +79,7 @@ def test_send_loads_few_of_our_modules(box):
 def test_a_hook_with_nothing_to_tell_does_not_even_import_argparse(box):
     box.join("a:dev")
     _, loaded = [imports(box, "hook", "claude", "--as", "a:dev") for _ in range(2)]
-    assert "agent_mail.mail.waiting" in loaded
+    assert "agent_mail.team.conversations" in loaded and "agent_mail.mail" not in loaded
     assert not loaded & {*SLOW, "argparse", "signal", "agent_mail.calls", "agent_mail.harness.hook.texts"}
 
 

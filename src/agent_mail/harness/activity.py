@@ -191,31 +191,3 @@ class Activity:
         if self._before["activity"] != "ended":
             self._record("ended")
         self._give_all_back()
-
-
-def alive(session: Session, key: str, now: int) -> None:
-    Activity(session, key, now).alive()
-
-
-def begin(session: Session, key: str, now: int) -> None:
-    Activity(session, key, now).begin()
-
-
-def busy(session: Session, key: str, now: int) -> None:
-    Activity(session, key, now).busy()
-
-
-def cut_short(session: Session, key: str, now: int) -> None:
-    Activity(session, key, now).cut_short()
-
-
-def end(session: Session, key: str, now: int) -> None:
-    Activity(session, key, now).end()
-
-
-def failed(session: Session, key: str, now: int, failure: Failure) -> None:
-    Activity(session, key, now).failed(failure)
-
-
-def idle(session: Session, key: str, now: int, *, has_background_job: bool = False) -> None:
-    Activity(session, key, now).idle(has_background_job=has_background_job)

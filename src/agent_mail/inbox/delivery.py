@@ -127,7 +127,7 @@ def fit(session: Session, agent: str, item: Item, room: int, start: int = 0) -> 
 def _pressing(inbox: Inbox) -> list[int]:
     """Answers to the agent's open questions and questions to it, worst first."""
     mail, db = inbox.mail, inbox.session.db
-    if not leases.may_have_knocks(db, inbox.agent):
+    if not agents.may_have_knocks(db, inbox.agent):
         return []
     ranked = []
     asked = mail.questions(_MOST)

@@ -7,7 +7,7 @@ from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.base.session import Session, Step
 from agent_mail.mail import leases, messages, visibility
 from agent_mail.mail.waiting import EVERYTHING, Inbox
-from agent_mail.team import states
+from agent_mail.team import agents, states
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class _Batch:
         inbox, session = self.inbox, self.inbox.session
         db = session.db
         has_work = leases.any_obligation(db)
-        awaits_any = has_work and leases.may_have_knocks(db, inbox.agent)
+        awaits_any = has_work and agents.may_have_knocks(db, inbox.agent)
         for rowid in rowids:
             message = visibility.load(session, inbox.agent, rowid, inbox.now)
             own_id = message["id"]

@@ -44,11 +44,6 @@ if TYPE_CHECKING:
 LENGTH = 25 * times.SECOND
 # A lease on a knock has this before the id of its question or task.
 KNOCK = "knock "
-_HAS_TASK_IN_WORKING = """EXISTS (SELECT 1 FROM obligations INDEXED BY open_tasks
-    WHERE resolved_at IS NULL AND state IS NOT NULL AND assignee = :agent AND state = 'working')"""
-# A task in `working` has nothing to say to an agent in the middle of a turn, which is when hooks ask most often.
-_MAY_BE_REMINDED = f"""{_HAS_TASK_IN_WORKING}
-    AND NOT EXISTS (SELECT 1 FROM conversations WHERE agent = :agent AND holds AND activity = 'busy' AND NOT woken)"""
 _BRIEFLY = 0.1
 
 
@@ -93,21 +88,9 @@ def any_obligation(db: Database) -> bool:
     return db.has("SELECT 1 FROM obligations LIMIT 1")
 
 
-def may_have_knocks(db: Database, agent: str) -> bool:
-    """A cheap first look, which spares most calls the import of the ladder."""
-    if not db.has("SELECT 1 FROM obligations INDEXED BY open_by_sender WHERE resolved_at IS NULL LIMIT 1"):
-        return False
-    sql = f"""SELECT EXISTS (SELECT 1 FROM agents WHERE coordinator = :agent)
-        OR EXISTS (SELECT 1 FROM obligations WHERE recipient = :agent AND resolved_at IS NULL)
-        OR EXISTS (SELECT 1 FROM obligations WHERE sender = :agent AND resolved_at IS NULL)
-        OR EXISTS (SELECT 1 FROM obligations WHERE delegate = :agent AND resolved_at IS NULL)
-        OR ({_MAY_BE_REMINDED})"""
-    return names.is_person(agent) or db.has(sql, {"agent": agent})
-
-
 def has_work(db: Database, agent: str) -> bool:
     """Whether the agent has a task in `working`, or it is its turn with a question or another task."""
-    sql = f"""SELECT {_HAS_TASK_IN_WORKING} OR EXISTS (SELECT 1 FROM obligations WHERE recipient = :agent
+    sql = f"""SELECT {agents.HAS_TASK_IN_WORKING} OR EXISTS (SELECT 1 FROM obligations WHERE recipient = :agent
         AND resolved_at IS NULL AND coalesce(state, '') NOT IN ('working', 'checking', 'waiting'))"""
     return db.has(sql, {"agent": agent})
 
@@ -219,7 +202,7 @@ def note_empty_look(session: Session, agent: str, receives: bool = False) -> Non
             facts = agents.get(session.db, agent)
             is_first_receive = receives and facts.get("active") and not facts["receives"]
             is_fresh = 0 <= now - facts.get("seen", 0) < times.SECOND
-            is_news = not is_fresh and session.db.has(f"SELECT {_HAS_TASK_IN_WORKING}", {"agent": agent})
+            is_news = not is_fresh and session.db.has(f"SELECT {agents.HAS_TASK_IN_WORKING}", {"agent": agent})
             if not (is_first_receive or is_news):
                 return
         with session.writing(patience=_BRIEFLY) as now:

@@ -206,7 +206,7 @@ class Inbox:
         self.is_paused = Pauses(session.db).since(agent) is not None
         self.knocks: list[Knock] = []
         self._interval = 0
-        if with_knocks and not self.is_paused and leases.may_have_knocks(session.db, agent):
+        if with_knocks and not self.is_paused and agents.may_have_knocks(session.db, agent):
             due, coming, self._interval = self.obligations.knocks(agent)
             free = [knock for knock in due if knock.item not in self._hidden]
             if desk:

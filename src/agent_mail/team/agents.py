@@ -58,6 +58,11 @@ _ADVANCE = f"""UPDATE agents SET read_up_to = coalesce(
         (SELECT b.seq - 1 FROM broadcasts b WHERE b.seq > agents.read_up_to AND {UNREAD_BROADCASTS}
         ORDER BY b.seq LIMIT 1)
     END, (SELECT max(seq) FROM broadcasts), 0)"""
+HAS_TASK_IN_WORKING = """EXISTS (SELECT 1 FROM obligations INDEXED BY open_tasks
+    WHERE resolved_at IS NULL AND state IS NOT NULL AND assignee = :agent AND state = 'working')"""
+# A task in `working` has nothing to say to an agent in the middle of a turn, which is when hooks ask most often.
+_MAY_BE_REMINDED = f"""{HAS_TASK_IN_WORKING}
+    AND NOT EXISTS (SELECT 1 FROM conversations WHERE agent = :agent AND holds AND activity = 'busy' AND NOT woken)"""
 
 
 def advance_broadcasts(db: Database, agent: str | None = None) -> None:
@@ -92,6 +97,18 @@ def counts(db: Database, agent: str) -> tuple[int, int]:
         (agent,),
     ).fetchone() or (0, 0)
     return max(unread, 0), max(unacked, 0)
+
+
+def may_have_knocks(db: Database, agent: str) -> bool:
+    """A cheap first look, which spares most calls the import of the ladder."""
+    if not db.has("SELECT 1 FROM obligations INDEXED BY open_by_sender WHERE resolved_at IS NULL LIMIT 1"):
+        return False
+    sql = f"""SELECT EXISTS (SELECT 1 FROM agents WHERE coordinator = :agent)
+        OR EXISTS (SELECT 1 FROM obligations WHERE recipient = :agent AND resolved_at IS NULL)
+        OR EXISTS (SELECT 1 FROM obligations WHERE sender = :agent AND resolved_at IS NULL)
+        OR EXISTS (SELECT 1 FROM obligations WHERE delegate = :agent AND resolved_at IS NULL)
+        OR ({_MAY_BE_REMINDED})"""
+    return names.is_person(agent) or db.has(sql, {"agent": agent})
 
 
 def listed(db: Database, only: str | None = None) -> list[str]:

@@ -5,9 +5,7 @@ from __future__ import annotations
 from agent_mail.base import limits, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, operation
-from agent_mail.mail import leases
-from agent_mail.mail.waiting import Inbox
-from agent_mail.team import conversations
+from agent_mail.team import agents, conversations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,14 +57,29 @@ def _is_steady(session: Session, event: HookEvent, own: Conversation, now: int) 
     return _has_shown_life(session, own, now)
 
 
-def _settles_mail(session: Session, event: HookEvent, agent: str) -> bool:
+def _has_nothing_waiting(session: Session, agent: str) -> bool:
+    """The usual case, for which nothing about mail need be loaded. If in doubt it says no."""
+    sql = """SELECT EXISTS (SELECT 1 FROM leases WHERE agent = :agent)
+        OR EXISTS (SELECT 1 FROM messages INDEXED BY unread_mail
+            WHERE recipient = :agent AND read_at IS NULL AND recipient <> '*' AND sender <> recipient)
+        OR NOT EXISTS (SELECT 1 FROM totals, agents WHERE agent = :agent AND broadcasts_read = broadcasts)"""
+    return not (session.db.has(sql, {"agent": agent}) or agents.may_have_knocks(session.db, agent))
+
+
+def _has_mail_to_settle_or_bring(session: Session, event: HookEvent, agent: str, can_show: bool, now: int) -> bool:
     """Mail that followed one tool call waits for the end of the round. Any other is settled by the next call."""
+    from agent_mail.mail import leases
+    from agent_mail.mail.waiting import Inbox
+
     carried = [lease["via"] for lease in leases.of(session.db, agent, event["key"])]
     if event["kind"] == "batch":
         return "tool" in carried
-    if event.get("ends_round"):
-        return bool(carried)
-    return any(via != "tool" for via in carried)
+    if any(via != "tool" or event.get("ends_round") for via in carried):
+        return True
+    if not can_show:
+        return False
+    inbox = Inbox(session, agent, now)
+    return inbox.has_mail_to_bring() or bool(inbox.merged_knocks())
 
 
 def _is_news(session: Session, event: HookEvent, now: int) -> bool:
@@ -76,12 +89,11 @@ def _is_news(session: Session, event: HookEvent, now: int) -> bool:
         return _is_news_of_subagent(session, event, own, now)
     if agent is None:
         return _is_news_of_nameless(event, own)
-    if not _is_steady(session, event, own, now) or _settles_mail(session, event, agent):
+    if not _is_steady(session, event, own, now):
         return True
-    if event["kind"] == "batch" or own["subagents"]:
-        return False  # No mail can be shown here.
-    inbox = Inbox(session, agent, now)
-    return inbox.has_mail_to_bring() or bool(inbox.merged_knocks())
+    if _has_nothing_waiting(session, agent):
+        return False
+    return _has_mail_to_settle_or_bring(session, event, agent, not own["subagents"], now)
 
 
 @operation(EVENT, retry="safe", callers=("key",), pace="quick")
@@ -111,6 +123,8 @@ def hook_event(session: Session, *, event: HookEvent) -> Told:
 )
 def hook_carry(session: Session, *, agent: str, holder: str, event: HookEvent, via: Via) -> None:
     """The harness has the answer, so the lease now lasts until the conversation shows what became of it."""
+    from agent_mail.mail import leases
+
     with session.writing() as now:
         leases.carry(session.db, leases.of(session.db, agent, holder), event["key"], via, now)
         if via == "start":
