@@ -106,6 +106,15 @@ def test_mail_and_each_return_of_a_question_come_once(box, harness):
 
 
 @rule("hooks 1")
+def test_a_knock_alone_is_news_in_the_middle_of_a_turn(box):
+    box.ask("a:lead", "a:dev")
+    box.read()
+    said(box, "claude", "prompt")
+    box.pass_time(310)
+    assert "gate?" in said(box, "claude", "tool")
+
+
+@rule("hooks 1")
 def test_parallel_tool_calls_bring_a_message_once(box):
     said(box, "claude", "prompt")
     box.send(subject="your task")

@@ -34,7 +34,10 @@ def kernel() -> str:
                 return file.read(8).hex()
     except OSError:
         pass
-    host = os.environ.get("COMPUTERNAME", "0") if sys.platform == "win32" else os.uname().nodename
+    if sys.platform == "win32":
+        host = os.environ.get("COMPUTERNAME", "0")
+    else:
+        host = os.uname().nodename
     return os.fsencode(host)[:32].hex()
 
 

@@ -87,10 +87,11 @@ class Family:
         self.pid = self._child.pid
 
     def _tell_guard(self, line: bytes) -> None:
-        try:
-            os.write(self._guard, line)
-        except BrokenPipeError:
-            self._kill_group()  # The guard has been killed.
+        if sys.platform != "win32":
+            try:
+                os.write(self._guard, line)
+            except BrokenPipeError:
+                self._kill_group()  # The guard has been killed.
 
     def _kill_group(self) -> None:
         if sys.platform != "win32":
@@ -100,8 +101,7 @@ class Family:
     def start(self) -> None:
         if sys.platform == "win32":
             self._job = JobObject(self.pid, ends_with_us=True)
-        else:
-            self._tell_guard(b"start\n")
+        self._tell_guard(b"start\n")
 
     def status(self, seconds: float = 0) -> int | None:
         """The program's exit status, if it ends within that time."""
