@@ -2,14 +2,22 @@
 
 import io
 import json
+import sys
+import threading
+from subprocess import CompletedProcess
+from types import SimpleNamespace
 
 import pytest
-from library import ask, codes, items, sql
-from support import rule
+from library import HOUR, ask, assign, codes, items, sql
+from rules.running import Run
+from support import WINDOWS, rule
 
 from agent_mail.base.errors import MailError
 from agent_mail.mail import channels
 from agent_mail.person.phone import answers, ntfy, relay
+from agent_mail.run import git
+from agent_mail.run.git.calls import Git
+from agent_mail.work.claims import MOST_REFUSALS
 
 ME, YOU = "human:me", "human:you"
 OPEN, CLOSED, ALSO_CLOSED, DOWN = (f"http://127.0.0.1:9/{name}" for name in ("open", "closed", "closed-too", "down"))
@@ -156,3 +164,33 @@ def test_a_question_that_an_earlier_run_stored_is_pushed_without_the_turns_outpu
     connect(mail).pusher.push()
     (push,) = servers.pushes
     assert [text in push["message"] for text in ("status 1.", "turns.log", "hunter2")] == [True, True, False]
+
+
+@rule("phone 7")
+@pytest.mark.skipif(WINDOWS, reason="needs POSIX shell commands")
+def test_a_check_runs_without_the_token(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENT_MAIL_NTFY_TOKEN", "tk_1")
+    assert git.run_command('echo "<$AGENT_MAIL_NTFY_TOKEN>"', str(tmp_path), 60, threading.Event()).output == "<>"
+
+
+@rule("phone 7")
+@pytest.mark.parametrize("program", ["check", "git"])
+@pytest.mark.parametrize("verdict", [{"counts": True}, {"obstacle": "broken"}])
+def test_stuck_work_is_pushed_without_what_a_program_printed(mail, servers, clock, tmp_path, program, verdict):
+    (tmp_path / "fail.py").write_text("raise SystemExit('hunter2')")
+    if program == "check":
+        output = git.run_command(f'"{sys.executable}" fail.py', str(tmp_path), 60, threading.Event()).output
+    else:
+        output = Git.failure(SimpleNamespace(folder="shop"), CompletedProcess(["merge"], 1, b"", b"hunter2")).message
+    mail.phone(ME, HOST)
+    run, task = Run(mail, "a:dev", checks="tasks", repository="shop"), assign(mail, sender=ME)
+    for _ in range(1 if "obstacle" in verdict else MOST_REFUSALS):
+        with run.turn("a:dev"):
+            mail.report("a:dev", task, state="done")
+        run.judge("a:dev", why=f"It failed.\n{output}", **verdict)
+    clock.passes(HOUR)
+    connection = connect(mail)
+    for _ in range(3):
+        connection.pusher.push()
+    assert mail.search("hunter2")
+    assert [text in str(servers.pushes) for text in ("It failed.", "hunter2")] == [True, False]

@@ -13,6 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agent_mail.base.records import Caller
 
+PUSH_TOKEN = "AGENT_MAIL_NTFY_TOKEN"
+
 
 class Shell:
     """How a command knows that a harness ran it. It is here so that everyday commands load no adapter.
@@ -136,7 +138,7 @@ def caller() -> Caller:
 def push_token(mailbox_path: str) -> str | None:
     """From the variable, else from the file `ntfy-token` beside the mailbox, which must be private."""
     path = os.path.join(os.path.dirname(mailbox_path), "ntfy-token")
-    token = os.environ.get("AGENT_MAIL_NTFY_TOKEN", "")
+    token = os.environ.get(PUSH_TOKEN, "")
     if not token and os.path.exists(path):
         if sys.platform != "win32" and os.stat(path).st_mode & 0o077:
             raise MailError("invalid_setting", f"Others can read {path}. Run: chmod 600 {path}")

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 # JSON escapes what lies below U+0020. These too can drive a terminal, reorder a line or hide words from a person.
 _INVISIBLE = "[\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff\U000e0000-\U000e007f]"
+# In mail that `run` writes, it stands before what a program has printed. That may hold a secret, so a push ends there.
+PROGRAM_OUTPUT = "[program output]"
 
 
 def _blob_as_text(value: bytes) -> str:

@@ -38,7 +38,7 @@ def _printable(text: str, length: int) -> str:
 def _variables(shared: Shared, agent: str) -> dict[str, str]:
     """Ours, less the phone's token and what would make a turn seem to run inside whatever started `run`."""
     inherited = {name for shell in environment.HARNESSES.values() for name in (shell.variable, shell.marker)}
-    inherited |= {"AGENT_MAIL_TURN_IN", "AGENT_MAIL_NTFY_TOKEN"}
+    inherited |= {"AGENT_MAIL_TURN_IN", environment.PUSH_TOKEN}
     ours = git.environment() if shared.repo else commands.environment()
     variables = {name: value for name, value in ours.items() if name not in inherited}
     variables |= {"AGENT_MAIL_ID": agent, "AGENT_MAIL_TURN": conversation_key(shared.terms["id"], agent)}

@@ -6,7 +6,7 @@ import re
 
 from agent_mail.base import names
 from agent_mail.base.session import Session, Step
-from agent_mail.base.text import cut, numbered, one_line
+from agent_mail.base.text import PROGRAM_OUTPUT, cut, numbered, one_line
 from agent_mail.mail import messages
 from agent_mail.person.needs import Need
 from agent_mail.person.phone.line import PhoneLine, Push
@@ -83,6 +83,11 @@ def _signed(sender: str, via: str | None) -> str:
     return f"{sender} (via {via})" if via else sender
 
 
+def _without_output(body: object) -> str:
+    words, has_output, _ = _TURNS_OUTPUT.sub("", str(body)).partition(PROGRAM_OUTPUT)
+    return f"{words}Its output is in your inbox." if has_output else words
+
+
 class _Paragraph:
     """What there is to say of one need."""
 
@@ -95,7 +100,7 @@ class _Paragraph:
             self._of_work(today, need.climb)
         elif mail := messages.by_id(today.db, "", need.id):
             self.headline = f"Mail from {_signed(mail['sender'], mail.get('via'))}"
-            self.subject, self.body = mail["subject"], str(mail["body"])
+            self.subject, self.body = mail["subject"], _without_output(mail["body"])
 
     def _of_work(self, today: OpenWork, climb: Climb) -> None:
         obligation = climb.obligation
@@ -104,7 +109,7 @@ class _Paragraph:
         is_reported = isinstance(obligation, Task) and obligation.state not in ("offered", "waiting")
         report = messages.last_report(today.db, obligation.id) if is_reported else None
         if message := messages.by_id(today.db, "", report or obligation.id):
-            self.body = _TURNS_OUTPUT.sub("", str(message["body"]))
+            self.body = _without_output(message["body"])
         if isinstance(obligation, Task):
             self.remarks += facts_in_words(obligation.facts())
         if obligation.via:

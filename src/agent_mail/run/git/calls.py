@@ -21,8 +21,9 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from agent_mail.base.environment import PUSH_TOKEN
 from agent_mail.base.errors import MailError
-from agent_mail.base.text import one_line
+from agent_mail.base.text import PROGRAM_OUTPUT, one_line
 from agent_mail.system import commands, locks
 from agent_mail.system.commands import shell_line
 
@@ -72,8 +73,9 @@ def refusal(message: str) -> MailError:
 
 
 def environment() -> dict[str, str]:
-    """Ours, less what would point git at another repository than the one that it is run in."""
-    return {name: value for name, value in commands.environment().items() if not _REDIRECTS.fullmatch(name)}
+    """Ours, less what would point git at another repository, and the phone's token: a check runs an agent's code."""
+    ours = commands.environment()
+    return {name: value for name, value in ours.items() if name != PUSH_TOKEN and not _REDIRECTS.fullmatch(name)}
 
 
 def read_record(path: Path) -> Any:
@@ -221,7 +223,7 @@ class Git(NamedTuple):
 
     def failure(self, done: subprocess.CompletedProcess[bytes]) -> MailError:
         said = one_line(done.stderr.decode(errors="replace"), 600)
-        return refusal(f"--worktrees failed at `git {done.args[0]}` in {self.folder}: {said}")
+        return refusal(f"--worktrees failed at `git {done.args[0]}` in {self.folder}: {PROGRAM_OUTPUT} {said}")
 
     def run(self, *words: str, stdin: bytes = b"", variables: dict[str, str] | None = None) -> str:
         done = self.call(*words, stdin=stdin, variables=variables)

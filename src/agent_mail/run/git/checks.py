@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from agent_mail.base.text import PROGRAM_OUTPUT
 from agent_mail.run import printed
 from agent_mail.run.git.calls import Stopped, environment, refusal
 from agent_mail.system.family import Family
@@ -48,4 +49,4 @@ def run_command(command: str, folder: str, seconds: float, stop: threading.Event
     if status == 0:
         return Ran(True, said)
     ending = f"did not end within {seconds:g} s" if status is None else f"ended with status {status}"
-    return Ran(False, f"{said}\n`{command}` {ending}.".lstrip())
+    return Ran(False, f"{PROGRAM_OUTPUT}\n{said}\n`{command}` {ending}." if said else f"`{command}` {ending}.")
