@@ -1,7 +1,7 @@
 """Besides a look, nothing else that an agent runs under another's name takes that reader's mail."""
 
 import pytest
-from library import ask, codes, dump, read, receive, running, send
+from library import Conversation, ask, codes, dump, read, receive, running, send
 from support import column, rule
 
 PERSON = "human:operator"
@@ -74,3 +74,14 @@ def test_taking_back_an_agents_broadcast_starts_no_turn_in_another_project(mail,
     assert (dev("stop"), stranger("stop")) == (["Retracted: to all"], [])
     assert stranger("prompt") == ["Retracted: to all"]
     assert mail.watch("b:script", 0)["count"] == 1
+
+
+@rule("hooks 14")
+@pytest.mark.parametrize("take_over", [False, True])
+def test_an_agent_that_joins_a_person_does_not_become_them(mail, take_over):
+    dev = Conversation(mail, agent=None, may_name=True, repository="/src/a", worktree="/src/a")
+    dev("start"), dev("prompt")
+    dev.run(mail.join, PERSON, take_over=take_over)
+    send(mail, to=PERSON)
+    assert (dev("tool"), codes(dev.run(receive, mail, PERSON))) == ([], ["not_your_mail"])
+    assert dev.run(send, mail, PERSON, "a:qa")["via"] == "a:main"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agent_mail.base.names import is_person
 from agent_mail.base.session import Session, Step
 from agent_mail.mail import leases
 from agent_mail.team import agents, conversations, states
@@ -114,7 +115,8 @@ def bind(
     own = states.own_conversations(session)
     if take_over and not own:
         let_go(session, conversations.holder(session.db, agent), now)
-    if session.caller["identity"] not in (None, agent):
+    # With a person's name, an agent would take their mail, and write as them with no `via`.
+    if is_person(agent) or session.caller["identity"] not in (None, agent):
         return []
     facts: list[Notice] = []
     for conversation in _callers(own, agent):
