@@ -14,8 +14,9 @@ from agent_mail.base.errors import MailError
 from agent_mail.base.session import Step
 from agent_mail.base.text import one_line, usage
 from agent_mail.person.sheet import for_stream, safe, wrap
-from agent_mail.run.records import Ending, ForPerson, MemberNews, MemberState, Progress, RunNews
+from agent_mail.run.records import Ending, ForPerson, MemberNews, Progress, RunNews
 from agent_mail.team.events import how_it_ended
+from agent_mail.team.states import STATES
 from agent_mail.work.obligations import result_in_words
 
 if TYPE_CHECKING:
@@ -29,12 +30,10 @@ _LAST_WORD_SECONDS = 5
 _QUOTED = "    > "
 _TONES: dict[str, Tone] = {"done": "green", "blocked": "yellow", "declined": "yellow"}
 _TAKEN = "has left, or another conversation has taken its name. It gets no more turns here."
-_STATES: dict[MemberState, str] = {
+_STATES: dict[str, str] = {
     "left": _TAKEN,
     "taken_over": _TAKEN,
-    "limited": "waits for its harness's account",
-    "at_max_turns": "is at its limit of turns",
-    "slowed": "is slowed, since the agents only wake each other with plain mail",
+    **{name: STATES[name].reason for name in ("limited", "at_max_turns", "slowed")},
 }
 
 
