@@ -332,3 +332,24 @@ def test_the_timeline_names_a_turns_task_and_shows_stopped_turns_and_pauses(mail
     turn, pause = found["periods"]
     assert (turn["kind"], turn["id"], pause["kind"], pause["agent"]) == ("stopped", job, "paused", "*")
     assert round((pause["end"] - pause["start"]) / 1e6) == 60 and found["start"] == turn["start"]
+
+
+@rule("jobs 3")
+@pytest.mark.parametrize("state", ["done", "blocked"])
+def test_a_claim_from_a_turn_that_was_not_for_the_task_comes_back_in_one_that_is(mail, run, state):
+    job, part = split(mail, run, API)
+    run.call(jobs.run_branch, agent=LEAD, job_id=job, name="job")
+    if state == "done":
+        land(mail, run, API, part)
+        mail.reply(LEAD, part, body="Rename it too")
+    else:
+        with run.turn(API):
+            mail.report(API, part, state="blocked")
+        other = assign(mail, API, "other", ME)
+    with run.turn(API):
+        assert run.open[API]["task"] != part
+        mail.report(API, part, state="done", body="Renamed")
+        if state == "blocked":
+            mail.report(API, other, state="declined")
+    assert "not in it" in run.items(API)[-1]["body"] and run.open[API]["task"] == part
+    assert not run.news["claims"] and "refusals" not in row(mail, part)

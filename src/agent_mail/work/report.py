@@ -11,7 +11,7 @@ from agent_mail.mail.leases import acted_on, mark_read
 from agent_mail.mail.outgoing import Draft, once
 from agent_mail.team import conversations, states
 from agent_mail.team.events import Act, excerpt
-from agent_mail.work import changes, jobs, store, task_mail
+from agent_mail.work import changes, claims, jobs, store, task_mail
 from agent_mail.work.obligations import Task
 
 TYPE_CHECKING = False
@@ -84,6 +84,11 @@ def _claim(draft: Draft, before: Task, after: Task, copied: list[str]) -> TaskSt
     task_mail.withhold(act, after)
     message = "End your turn now. agent-mail then checks your work, and wakes you only if it refuses it."
     draft.notices.append(notices.notice("end_turn", message))
+    turn = conversations.turn_in(act.db, act.session.caller["conversations"])
+    if turn and turn["task"] != after.id and jobs.branch(act.db, after.job_id):
+        why = "You reported in a turn that was not for this task, so that turn's edits are not in it."
+        claims.refuse(act, after, f"{why} Look at your files, and report again.", counts=False)
+        return "offered"
     return "checking"
 
 
