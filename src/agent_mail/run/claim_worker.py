@@ -18,7 +18,7 @@ def _verdict(landed: git.Landed, merged_into: str | None) -> ClaimResult:
     result: Result = {
         "branch": landed.branch,
         "commit": landed.commit,
-        "files": [one_line(path, 300) for path in landed.files[:_MOST_FILES]],
+        "files": [storable(one_line(path, 300)) for path in landed.files[:_MOST_FILES]],
         "added": landed.added,
         "removed": landed.removed,
         "check": landed.check,
@@ -52,9 +52,9 @@ class ClaimWorker(Worker):
         if _LEAVE_IT in (answers.get("unwanted"), answers.get("base_unsaved")):
             return None
         left = self._insist(jobs.run_leftovers, terms=self._terms)
-        unwanted = [] if answers.get("unwanted") == _GO_ON else left["unwanted"]
+        unwanted = None if answers.get("unwanted") == _GO_ON else set(left["unwanted"]) - {job}
         self._confirm()
-        return git.land_job(repo, job, set(unwanted) - {job})
+        return git.land_job(repo, job, unwanted)
 
     def _land(self, repo: git.Repository) -> ClaimResult:
         claim, agent = self._claim, self._profile.agent

@@ -1,5 +1,7 @@
 """What a landing says holds for the commit itself, and no work goes missing in silence."""
 
+import shutil
+
 import pytest
 from scratch_git import API, DB, LEAD
 from support import rule
@@ -31,7 +33,7 @@ def test_a_conflict_that_no_marker_can_show_is_named_and_one_that_was_marked_is_
     shop.turn(API, "part", r"printf 'mine\0' >logo; echo mine >b")
     shop.do(DB, "other", r"printf 'theirs\0' >logo; echo theirs >b")
     assert shop.land(API, "part").files == ["b", "logo"]
-    assert shop.do(API, "part", "echo both >b").caution.endswith("has replaced the other: logo.")
+    assert shop.do(API, "part", "echo both >b").caution.endswith("may be missing: logo.")
 
 
 @rule("jobs 15")
@@ -74,3 +76,94 @@ def test_a_job_names_the_earlier_ones_that_merging_it_would_bring(shop):
 def test_a_failing_prepare_does_not_pass_for_a_red_base(shop):
     with pytest.raises(MailError, match="prepare failed"):
         git.check_base(shop.open(prepare="false", check="true"), LEAD, "job")
+
+
+@rule("jobs 12")
+def test_a_failing_prepare_does_not_pass_for_a_check_that_failed_before(shop):
+    shop.open(prepare="test ! -e ~/offline", check="true")
+    with pytest.raises(MailError, match="prepare failed"):
+        shop.do(API, "part", "echo c >c; touch ~/offline")
+
+
+@rule("jobs 14")
+@pytest.mark.parametrize("rewrite", ["git rm -q c; git commit -q --amend --allow-empty -m x", "git reset -q --hard @^"])
+def test_what_a_person_takes_off_the_jobs_branch_comes_back_with_no_task(shop, rewrite):
+    shop.open()
+    shop.do(API, "part", "echo c >c")
+    shop.turn(DB, "begun", "echo d >d")
+    shop.turn(LEAD, "job", "echo plan >plan")
+    shop.sh(f"git switch -q {shop.branch}; {rewrite}; git switch -q main")
+    shop.turn(LEAD, "job", "test ! -e c")
+    assert shop.land(DB, "begun").files == ["d"]
+    assert shop.do(API, "part", "echo e >e").files == ["e"]
+    assert shop.land(LEAD, "job").files == ["d", "e", "plan"]
+
+
+@rule("jobs 16")
+def test_commits_that_the_base_has_dropped_come_back_only_if_the_person_says_so(shop):
+    shop.sh("echo secret >key; git add key; git commit -qm key")
+    repo = shop.open(lands=True)
+    shop.sh("git reset -q --hard @^")
+    assert "dropped" in shop.do(LEAD, "job", "echo c >c").caution
+    assert git.land_job(repo, "job").reason == "unwanted"
+    assert git.land_job(repo, "job", unwanted=None) is None
+    git.open_job(repo, "next", "Next")
+    shop.do(LEAD, "next", "echo d >d", "next")
+    shop.sh("git commit -q --amend -m other; git rebase -q --onto main main@{1} $(git branch --list '*/next-*')")
+    assert shop.do(LEAD, "next", ":", "next").caution == ""
+
+
+@rule("jobs 16")
+def test_a_cancelled_job_whose_commits_git_has_pruned_holds_up_no_other(shop):
+    repo = shop.open(lands=True)
+    shop.do(API, "part", "echo c >c")
+    git.shelve(repo, {"part": "job"})
+    git.open_job(repo, "next", "Next")
+    shop.do(API, "next", "echo d >d", "next")
+    shop.sh(f"git branch -D {shop.branch}; git reflog expire --expire=now --all; git gc -q --prune=now")
+    assert git.land_job(repo, "next", unwanted=["job"]) is None
+
+
+@rule("jobs 7")
+def test_a_new_file_that_is_left_out_as_the_checks_is_named(shop):
+    git.check_base(shop.open(check="touch lock"), LEAD, "job")
+    landed = shop.do(API, "part", "echo pinned >lock")
+    assert landed.files == [] and landed.caution.endswith("left out: lock.")
+
+
+@rule("jobs 7")
+@pytest.mark.parametrize("is_base", [False, True])
+def test_an_agents_commit_on_the_jobs_branch_or_the_base_is_named(shop, is_base):
+    shop.open()
+    shop.sh("git switch -qc elsewhere")
+    branch = "main" if is_base else shop.branch
+    landed = shop.do(API, "part", f"git switch -q {branch}; echo c >c; git add c; git commit -qm c")
+    assert landed.caution.endswith(f"past the check: {branch}.")
+    assert shop.do(API, "next", "echo d >d; git add d; git commit -qm d").caution == ""
+
+
+@rule("jobs 11")
+def test_a_worktree_that_an_agent_has_added_inside_its_own_stays_and_does_not_land(shop):
+    shop.open()
+    folder = shop.turn(API, "part", "echo c >c; git worktree add -q --detach .scratch/copy")
+    assert shop.land(API, "part").files == ["c"]
+    assert (folder / ".scratch/copy/.git").is_file()
+
+
+@rule("jobs 16")
+def test_an_ignored_file_in_a_folder_that_the_job_replaces_is_unsaved_work(shop):
+    shop.sh("mkdir dir; touch dir/x dir/.env; git add dir; git commit -qm dir")
+    repo = shop.open(lands=True)
+    shop.do(LEAD, "job", "mv dir other; ln -s other dir")
+    assert git.land_job(repo, "job").reason == "unsaved"
+
+
+@rule("jobs 15")
+@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
+def test_commits_left_behind_are_found_though_git_shows_signatures(shop):
+    shop.sh("ssh-keygen -q -t ed25519 -N '' -f ~/key; git config gpg.format ssh; git config user.signingKey ~/key")
+    shop.sh("git config log.showSignature true; git config gpg.ssh.allowedSignersFile ~/key.pub")
+    shop.sh("git commit -q -S -m signed --allow-empty")
+    shop.open()
+    shop.do(API, "part", "echo c >c; git add c; git commit -q -S -m 2; git checkout -q --detach main")
+    assert shop.saved("c") == ["c"]

@@ -38,6 +38,7 @@ class JobBranch:
     landed: str  # Where `run` last put the branch, in case it is deleted.
     result: str = ""  # The commit at which its own task last landed.
     before: str = ""  # What the base was then.
+    base_at_start: str = ""
 
     @property
     def ref(self) -> str:
@@ -48,6 +49,12 @@ class JobBranch:
 
     def tip(self, repo: Repository) -> str:
         return repo.home.commit_of(self.ref) or self.landed
+
+    def has_dropped_commits(self, repo: Repository, base: str) -> bool:
+        """Whether the base has been amended, rebased or reset since the job began."""
+        git = repo.home
+        began = git.commit_of(self.base_at_start or base) or base
+        return not git.contains(base, began) and git.contains(self.tip(repo), began)
 
 
 def known(repo: Repository, jobs: Iterable[str]) -> dict[str, JobBranch]:
@@ -92,11 +99,12 @@ def open_job(repo: Repository, job: str, title: str, after: Iterable[str] = ()) 
     with repo.lock("repository", "jobs"):
         if not known(repo, [job]):
             earlier = {other: record.tip(repo) for other, record in known(repo, after).items()}
-            start = _start(repo, repo.base_commit(repo.base), list(earlier.values()))
+            base = repo.base_commit(repo.base)
+            start = _start(repo, base, list(earlier.values()))
             words = half_from(title, "job")[:32].rstrip("-")
             branch = f"agent-mail/{words}-{hashlib.sha256(job.encode()).hexdigest()[:6]}"
             name = f"job {job[:8]} ({one_line(title, 80)})"
-            JobBranch(name, branch, repo.base, start, earlier, landed=start).store(repo, job)
+            JobBranch(name, branch, repo.base, start, earlier, landed=start, base_at_start=base).store(repo, job)
     tip_of(repo, job)
     return get(repo, job)
 
@@ -153,11 +161,12 @@ def _in_the_way(git: Git, old: str, new: str) -> str | None:
     unsaved = git.paths("ls-files", "-z", "--deleted")
     unsaved += git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     unsaved_names = {path.rstrip("/") for path in unsaved}
+    holders = {parent.as_posix() for path in unsaved_names for parent in Path(path).parents}
     for path in git.changed(old, new):
         above = [parent.as_posix() for parent in Path(path).parents if parent.as_posix() in unsaved_names]
         is_taken = os.path.lexists(git.folder / path) or any(not (git.folder / each).is_dir() for each in above)
-        if path in unsaved_names or (above and is_taken):
-            return f"Restore {path} if you have deleted it, or else move it away. It may be an ignored file."
+        if path in unsaved_names or path in holders or (above and is_taken):
+            return f"Restore {path} if you have deleted it, or else move it away. It may be, or hold, an ignored file."
     trial = files.with_spare_index(git)
     trial.call("update-index", "-q", "--ignore-submodules", "--refresh")
     is_refused = trial.call("read-tree", "-m", "-u", "--dry-run", old, new).returncode != 0
@@ -194,8 +203,11 @@ def _swap(repo: Repository, ref: str, old: str, new: str) -> Ask | None:
     return _BEHIND if done.returncode else None
 
 
-def land_job(repo: Repository, job: str, unwanted: Iterable[str] = ()) -> Ask | None:
-    """Fast-forward the base to the job's result. `unwanted` are the jobs that were cancelled or sent back."""
+def land_job(repo: Repository, job: str, unwanted: Iterable[str] | None = ()) -> Ask | None:
+    """Fast-forward the base to the job's result.
+
+    `unwanted` are the jobs that were cancelled or sent back, or None if the person wants whatever it brings.
+    """
     git = repo.home
     with repo.lock("job", job):
         record = get(repo, job)
@@ -206,9 +218,13 @@ def land_job(repo: Repository, job: str, unwanted: Iterable[str] = ()) -> Ask | 
             return None
         if tip != record.result or not git.contains(tip, base):
             return _BEHIND
+        if unwanted is not None and record.has_dropped_commits(repo, base):
+            return Ask("unwanted", f"{record.branch} has commits that {short(record.base)} has dropped.")
         gained = set(git.run("rev-list", tip, f"^{base}").split())
-        for other in known(repo, unwanted).values():
-            if gained.intersection(git.run("rev-list", other.tip(repo), other.landed, f"^{other.start}").split()):
+        for other in known(repo, unwanted or ()).values():
+            # Git prunes the commits of a deleted branch in time.
+            theirs = git.run("rev-list", "--ignore-missing", other.tip(repo), other.landed, f"^{other.start}")
+            if gained.intersection(theirs.split()):
                 text = f"{record.branch} has commits of {other.branch}, whose job was cancelled or sent back."
                 return Ask("unwanted", text)
         return move(repo, record.base, base, tip)

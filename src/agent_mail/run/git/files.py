@@ -94,12 +94,16 @@ def _set_aside(repo: Repository, path: Path) -> None:
 
 
 def _changed_files(repo: Repository, git: Git) -> list[str]:
-    """Git would skip the files of a repository inside this one, so such a folder becomes a plain one."""
+    """Git would skip the files of a repository inside this one, so such a folder becomes a plain one.
+
+    A further worktree of the person's repository is left alone, or a copy of all files would land.
+    """
     while True:
         paths = git.paths("ls-files", "-z", "--modified", "--others", "--exclude-standard")
-        nested = [path for path in paths if path.endswith("/")]
+        folders = {path for path in paths if path.endswith("/")}
+        nested = [path for path in folders if pointer(git.folder / path / ".git") not in repo.linked_gitdirs()]
         if not nested:
-            return paths
+            return [path for path in paths if path not in folders]
         for path in nested:
             _set_aside(repo, git.folder / path / ".git")
 

@@ -72,18 +72,18 @@ def _written_by_checks(repo: Repository, job: str) -> set[str]:
     return set(calls.read_record(repo.path("written", job)) or ())
 
 
-def _without_output(repo: Repository, claim: _Claim, work: str, tip: str) -> str:
-    """An agent may run the check too. Leave out the new files that a check of this job has been seen to write."""
+def _without_output(repo: Repository, claim: _Claim, work: str, tip: str) -> tuple[str, list[str]]:
+    """An agent may run the check too. Leave out, and name, the new files that a check of this job was seen to write."""
     git, written = repo.home, _written_by_checks(repo, claim.job)
     if not written:
-        return work
+        return work, []
     # In a folder that only the check makes, such as `__pycache__`, further files of the same type are its too.
     folders = {"", *git.paths("ls-tree", "-r", "-d", "-z", "--name-only", tip)}
     kinds = {_folder_and_type(path) for path in written if posixpath.dirname(path) not in folders}
     base = repo.base_commit(branches.get(repo, claim.job).base)
     added = set(git.changed(tip, work, "--diff-filter=A")) & set(git.changed(base, work, "--diff-filter=A"))
     output = {path for path in added if path in written or _folder_and_type(path) in kinds}
-    return git.draft(git.reverted(work, output, to=tip), work) if output else work
+    return git.draft(git.reverted(work, output, to=tip), work) if output else work, sorted(output)
 
 
 def _folder_and_type(path: str) -> tuple[str, str]:
@@ -148,17 +148,20 @@ def _judge(repo: Repository, claim: _Claim, commit: str, tip: str) -> tuple[Chec
     verdict = _check(repo, claim.agent, claim.job, commit)
     if verdict.passed:
         return "passed", verdict.changed
-    if not claim.is_whole_job and not _check(repo, claim.agent, claim.job, tip).passed:
+    if not claim.is_whole_job and not _check(repo, claim.agent, claim.job, tip, is_base=True).passed:
         return "failed before", ()
     text = "The check failed on your work, merged with the job's branch. Mend it, and report again."
     return Refused("check", [], f"{text}\n\n{verdict.output}", counts=True)
 
 
-def _caution(brought: Sequence[str], unmarked: Sequence[str], rewritten: Sequence[str]) -> str:
+def _caution(notes: Notes, brought: list[str], dropped: list[str], rewritten: Sequence[str], output: list[str]) -> str:
     facts = {
         "Merging it also brings the changes of earlier jobs, which these figures leave out": brought,
+        "Merging it brings back commits that this branch has dropped": dropped,
+        "The author committed straight onto these branches, past the check": notes.bypassed,
+        "The check writes these new files too, so they were left out": output,
         "The check changed these files, and that has not landed": rewritten,
-        "These files conflicted, and the author's version has replaced the other": unmarked,
+        "These files conflicted where no marker can show it, so one side's change may be missing": notes.unmarked,
     }
     return " ".join(f"{fact}: {cut(_readable(', '.join(paths)), 300)}." for fact, paths in facts.items() if paths)
 
@@ -169,18 +172,19 @@ def _decide(repo: Repository, claim: _Claim, record: JobBranch, tip: str, notes:
     work = git.commit_of(tasks.ref_of(claim.task)) or tip
     if notes.unfit:
         return work, Refused("unfit", [], f"{notes.unfit} Look at your files, and report again.", counts=True)
-    work = _without_output(repo, claim, work, tip)
-    parents, before, brought = [tip], tip, []
+    work, output = _without_output(repo, claim, work, tip)
+    parents, before, brought, dropped = [tip], tip, [], []
     if claim.is_whole_job:
         base = repo.base_commit(record.base)
         parents += [commit for commit in (*record.earlier.values(), base) if not git.contains(tip, commit)]
         before, brought = base, branches.unmerged_earlier(repo, record, base)
+        dropped = [short(record.base)] if record.has_dropped_commits(repo, base) else []
         for earlier in record.earlier.values():
             before, _ = git.merge(before, earlier)
     if marked := _marked(git, work, parents, notes.conflicts):
         return work, _refused_for("markers", marked, "These files still have conflict markers")
     for parent in parents:
-        work, conflicts = repo.merge_for_author(work, parent)
+        work, conflicts = repo.merge_for_author(work, notes.to_merge(repo, tip) if parent == tip else parent)
         if conflicts:
             notes.add_conflicts(repo, work, conflicts)
             source = record.branch if parent == tip else f"{short(record.base)} or an earlier job"
@@ -195,7 +199,7 @@ def _decide(repo: Repository, claim: _Claim, record: JobBranch, tip: str, notes:
     if isinstance(judged, Refused):
         return work, judged
     check, rewritten = judged
-    caution = _caution(brought, notes.unmarked, rewritten)
+    caution = _caution(notes, brought, dropped, rewritten, output)
     return commit, _facts(repo, record, before, commit, check)._replace(caution=caution)
 
 
@@ -209,7 +213,7 @@ def _conclude(repo: Repository, claim: _Claim, notes: Notes) -> Landed | Refused
     if not notes.is_concluded:
         repo.set_own_ref(ref, notes.commit)
         if not is_refusal:
-            notes.conflicts, notes.unmarked = [], []
+            notes.conflicts, notes.unmarked, notes.bypassed, notes.tip = [], [], [], notes.commit
             record.landed = record.tip(repo)
             if claim.is_whole_job:
                 record.result, record.before = notes.commit, notes.answer["before"]

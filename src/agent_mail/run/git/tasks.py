@@ -29,6 +29,8 @@ class Notes:
     conflicts: list[str] = field(default_factory=list)  # The files that have conflicted since it last landed.
     untold: list[str] = field(default_factory=list)  # Those of them that its author has made no report after.
     unmarked: list[str] = field(default_factory=list)  # Those that cannot hold markers: binary, or deleted by a side.
+    bypassed: list[str] = field(default_factory=list)  # The branches that its author has committed on directly.
+    tip: str = ""  # That of the job's branch, when the work last took it in.
     unfit: str = ""  # Why the work is not all that its author takes it for.
     # The latest claim, the commit that it led to, and the answer. They are stored before any ref moves.
     claim: str = ""
@@ -42,6 +44,12 @@ class Notes:
 
     def store(self, repo: Repository, task: str) -> None:
         calls.write_record(repo.path("tasks", task), asdict(self))
+
+    def to_merge(self, repo: Repository, tip: str) -> str:
+        """The tip, made to descend from the last one, so that what a person has taken off the branch stays off."""
+        git = repo.home
+        last = git.commit_of(self.tip or tip) or tip
+        return tip if git.contains(tip, last) else git.draft(git.tree_of(tip), tip, last)
 
     def add_conflicts(self, repo: Repository, merged: str, paths: list[str]) -> None:
         unmarked = [
@@ -101,13 +109,25 @@ def _note_unfit(worktree: Worktree, why: str) -> None:
         notes.store(worktree.repo, worktree.task)
 
 
-def _save_commits_left_behind(worktree: Worktree, parents: list[str]) -> None:
+def _note_bypass(worktree: Worktree, commit: str) -> None:
+    """No commit of an agent's own lands, so one that is on a job's branch or the base has gone round the check."""
+    repo, form = worktree.repo, "--format=%(refname:lstrip=2)"
+    found = repo.home.run("for-each-ref", form, f"--contains={commit}", "refs/heads/agent-mail/*", repo.base).split()
+    if worktree.task and found:
+        notes = Notes.of(repo, worktree.task)
+        notes.bypassed = sorted({*notes.bypassed, *found})
+        notes.store(repo, worktree.task)
+
+
+def _follow_own_commits(worktree: Worktree, parents: list[str]) -> None:
     """A worktree's HEAD is detached, so what an agent commits before it checks out something else is on no branch."""
     repo = worktree.repo
-    log = os.fsdecode(worktree.git.call("reflog", "show", "--format=%H %gs", "HEAD", "--").stdout)
-    for later, earlier in itertools.pairwise(line.partition(" ") for line in log.splitlines()):
+    log = worktree.git.call("reflog", "show", "--no-show-signature", "--format=%H %gs", "HEAD", "--").stdout
+    for later, earlier in itertools.pairwise(line.partition(" ") for line in os.fsdecode(log).splitlines()):
         if later[2] == "agent-mail run":
             return
+        if later[2].startswith("commit"):
+            _note_bypass(worktree, later[0])
         left, kept = earlier[0], ("--branches", worktree.start, *parents)
         if later[2].startswith("checkout:") and repo.home.run("rev-list", "-1", left, "--not", *kept):
             why = f"Commits that {worktree.name} made and then switched away from"
@@ -128,7 +148,7 @@ def _save(worktree: Worktree) -> str:
         worktree.task = None
         worktree.store()
         return ""
-    _save_commits_left_behind(worktree, parents)
+    _follow_own_commits(worktree, parents)
     unfit = _save_what_cannot_land(worktree, modules)
     tree = _without_prepared(worktree, tree)
     if worktree.task:
@@ -195,18 +215,22 @@ def _begin_task(repo: Repository, agent: str, task: str, tip: str) -> TurnFolder
         if worktree.task == task:
             worktree.is_in_turn = False  # If the folder is new, the agent will see what it has.
             _save(worktree)
-            if worktree.kept and repo.home.contains(ref_of(task), tip) and files.mend_index(worktree.git):
+            notes = Notes.of(repo, task)
+            is_current = worktree.kept and notes.tip == tip and repo.home.contains(ref_of(task), tip)
+            if is_current and files.mend_index(worktree.git):
                 worktree.is_in_turn = True
                 worktree.store()
-                return TurnFolder(worktree.place(), Notes.of(repo, task).untold, "")
+                return TurnFolder(worktree.place(), notes.untold, "")
         _let_go(worktree)
-        work, conflicts = repo.merge_for_author(repo.home.commit_of(ref_of(task)) or tip, tip)
         notes = Notes.of(repo, task)
+        work, conflicts = repo.merge_for_author(repo.home.commit_of(ref_of(task)) or tip, notes.to_merge(repo, tip))
         notes.add_conflicts(repo, work, conflicts)
         if not notes.is_concluded:
             notes.claim = ""  # Its answer is about older work than there will be now.
         notes.store(repo, task)
         repo.set_own_ref(ref_of(task), work)
+        notes.tip = tip  # Only now does it hold, also after a kill.
+        notes.store(repo, task)
         unprepared = _switch(worktree, work, task, is_fresh=not repo.home.changed(tip, work))
         return TurnFolder(worktree.place(), notes.untold, unprepared)
 
