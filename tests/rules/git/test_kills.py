@@ -17,7 +17,7 @@ from agent_mail.run import git
 from agent_mail.run.git import calls
 
 CHANGES = {"update-ref", "read-tree", "update-index", "clean", "init", "fetch"}
-MOST_STEPS = 36
+MOST_STEPS = 42
 
 
 class Killed(BaseException):

@@ -175,7 +175,7 @@ def test_what_lands_is_green_and_has_all_reported_work_once(mail, clock, shop, m
 @pytest.mark.parametrize(
     ("owner", "name", "nothing", "seed"),
     [
-        (landing, "_judge", lambda *_: ("passed", ()), 3),
+        (landing, "_judge", lambda *_: ("passed", ()), 0),
         (landing, "_marked", lambda *_: [], 3),
         (ClaimWorker, "_confirm", lambda *_: None, 0),
         (ClaimWorker, "_move_base", lambda *_: None, 3),
