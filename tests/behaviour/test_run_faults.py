@@ -109,6 +109,29 @@ def test_the_default_budget_asks_and_a_choice_goes_on_and_none_lifts_it(box):
     assert outcomes(box, 3) == ["ok"] * 3 and box.ok("open")["total"] == 0
 
 
+@rule("run 13")
+@local_only
+def test_a_turn_ends_at_its_cap_though_the_mailbox_is_locked(box):
+    env, request = harness(box, ""), {"role": "assistant", "usage": {"cost": {"total": 2}}}
+    lines = ["while not (HERE / 'go').exists(): time.sleep(0.05)", f"say(type='message_end', message={request})"]
+    script = HARNESS.replace("sys.argv", "['--resume=none']") + "\n".join([*lines, "time.sleep(100)"])
+    (box.folder / "bin" / "claude").rename(box.folder / "bin" / "pi").write_text(f"#!{sys.executable}{script}")
+    Running(box, "a:dev", "--harness", "pi", "--budget", "1", env=env)
+    box.send()
+    pid = turn(box, 1)["pid"]
+    with box.connect() as db:
+        db.execute("BEGIN IMMEDIATE")
+        (box.folder / "go").touch()
+        until(lambda: not is_alive(pid))
+    assert outcomes(box, 1) == ["capped"]
+
+
+@rule("run 2")
+def test_a_setting_with_which_no_turn_could_begin_is_refused(box):
+    done = box.run("run", "a:dev", *member(box), env={"AGENT_MAIL_RETURN_SECONDS": "60"})
+    assert done.returncode == 1 and b"AGENT_MAIL_RETURN_SECONDS" in done.stderr
+
+
 @rule("run 14")
 def test_only_so_many_turns_run_at_once(box):
     run = Running(box, "a:dev", "a:two", "--max-parallel", "1", *member(box, "wait_for('go')"))

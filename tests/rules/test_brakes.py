@@ -6,6 +6,7 @@ from support import column, rule
 
 from agent_mail.base import times
 from agent_mail.run.brakes import Budget
+from agent_mail.run.printed import storable
 
 DAY = 86400
 
@@ -165,6 +166,16 @@ def test_running_turns_share_what_is_left_and_a_capped_one_goes_on_while_more_is
 
 
 @rule("run 13")
+def test_the_runs_of_a_project_share_its_budget_and_a_killed_one_holds_none_back(web, start):
+    first, second = start(budget=8), start("web:db", budget=8)
+    send(web, ["web:api", "web:db"])
+    assert [first.handout("web:api")["cap"], second.handout("web:db")["cap"]] == [4, 4]
+    first.pulse("web:api", cost=1), first.kill(), second.finish("web:db", cost=4)
+    send(web, "web:db")
+    assert second.handout("web:db")["cap"] == 1.5
+
+
+@rule("run 13")
 def test_the_users_own_cap_is_not_granted_anew_by_a_retry(web, start, clock):
     run = start(own_cap=1)
     send(web)
@@ -210,6 +221,28 @@ def test_the_most_pressing_mail_goes_first_and_nobody_starves(web, start, clock)
         send(web, "web:lead" if order[-1] == "web:db" else "web:db", "human:owner")
         clock.passes(120)
     assert order[0] == "web:db" and 5 < len(order) < 12
+
+
+@rule("run 14")
+def test_no_amount_of_newer_mail_makes_a_persons_less_pressing(web, start):
+    run = start("web:api", "web:db", max_parallel=1)
+    send(web, "web:db", blocks="none"), send(web, sender="human:owner")
+    for _ in range(25):
+        send(web)
+    assert run.look() == ["web:api"]
+
+
+@rule("run 10")
+def test_other_mail_that_gets_through_alone_does_not_end_the_failing_of_a_task(web, start, clock):
+    run, task = start(harness=None), assign(web)
+    run.play("web:api")
+    for minute in range(195):
+        if minute % 15 == 0:
+            send(web)
+        clock.passes(60)
+        if run.look():
+            run.finish("web:api", "failed" if any("ids" in item for item in run.items("web:api")) else "ok")
+    assert task in column(run.news["for_people"], "id")
 
 
 @rule("run 14")
@@ -373,6 +406,23 @@ def test_a_task_that_is_taken_away_ends_its_turn_and_no_other(web, start, act):
     assert not [item for item in run.items("web:api") if "when_done" in item]
 
 
+@rule("run 9")
+def test_cancelling_a_blocked_task_ends_the_turn_that_has_its_answer(web, start):
+    run, task = start(), assign(web)
+    with run.turn("web:api"):
+        web.report("web:api", task, state="blocked", body="Which table?")
+    web.reply("web:lead", task, body="Orders."), run.look()
+    assert web.retract("web:lead", task)["ended_turns"] == ["web:api"]
+
+
+@rule("run 4")
+def test_the_mailbox_takes_the_end_of_a_turn_whatever_the_model_has_said(web, start):
+    run = start()
+    send(web, sender="human:owner")
+    run.play("web:api", final_text=storable("".join(map(chr, range(0xE000)))))
+    assert (status(web)["unread"], status(web, "human:owner")["unread"]) == (0, 1)
+
+
 @rule("run 7")
 def test_a_spoken_answer_goes_to_the_person_only_for_plain_mail_and_if_nothing_was_sent(web, start):
     run = start()
@@ -385,6 +435,11 @@ def test_a_spoken_answer_goes_to_the_person_only_for_plain_mail_and_if_nothing_w
 
     question = send(web, sender="human:owner")
     assert replies(lambda: None) == [("Forty-two.", question)]
+    acked = send(web, sender="human:owner")
+    assert replies(lambda: (run.look(), web.ack("web:api", acked))) == [("Forty-two.", acked)]
+    beside_runs_own = send(web, sender="human:owner")
+    run.look(), send(web, "human:other", "web:api", key="told-1")
+    assert replies(lambda: None) == [("Forty-two.", beside_runs_own)]
     assert replies(lambda: send(web)) == []
     assert replies(lambda: (send(web, sender="human:owner"), run.look(), send(web, "web:db", "web:api"))) == []
     assert replies(lambda: assign(web, sender="human:owner")) == []

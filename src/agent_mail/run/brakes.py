@@ -15,6 +15,7 @@ from agent_mail.run import ask_person, rows, schedule
 from agent_mail.run.records import MemberState, RunTerms
 from agent_mail.run.rows import Member, TurnRow
 from agent_mail.run.schedule import TurnNeed
+from agent_mail.team import states
 from agent_mail.team.events import Act
 
 LINGERED = "it lingered after its result"
@@ -56,7 +57,9 @@ def team_budget(session: Session, terms: RunTerms, now: int) -> Budget | None:
     if terms["budget"] is None:
         return None
     name, since = session.scope + terms["purse"], now - times.DAY if terms["is_daily"] else 0
-    spent, reserved = rows.spending(session.db, name, since, with_notional=not terms["is_daily"])
+    spent, by_agent = rows.spending(session.db, name, since, with_notional=not terms["is_daily"])
+    # The turn of a `run` that was killed stays open until its agent is run again, which may be never.
+    reserved = sum(amount for agent, amount in by_agent.items() if states.has_turn(session, agent, now))
     granted, spent_earlier = rows.granted(session.db, name, since)
     return Budget(terms["budget"] + granted, spent + spent_earlier, reserved)
 
@@ -91,10 +94,10 @@ class Round:
         return self._budget
 
     def share(self, member: Member) -> float | None:
-        """Of what is left of the budget."""
-        budget = self._budget_of(member)
-        sharers = min(sum(each.purse is not None for each in self._members), self._terms["max_parallel"])
-        return budget.share(sharers) if budget else None
+        """Of what is left of the budget, which other `run`s of the project may spend too."""
+        budget, most = self._budget_of(member), self._terms["max_parallel"]
+        sharers = sum(min(count, most) for count in rows.sharers(self._session.db, member.purse))
+        return budget.share(max(sharers, 1)) if budget else None
 
     def _limit(self, member: Member, budget: Budget | None, own_cap: Budget | None) -> Hold | None:
         """A person is asked whether to lift it."""

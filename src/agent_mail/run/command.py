@@ -172,6 +172,7 @@ def run(
     options = Options(team_file.profiles(written, agents, harness_name, words), team, **(written.flags | flags))
     _check(options)
     with Connection() as box:
+        limits.intervals(box.caller["intervals"])  # With a bad setting, no turn could begin.
         for name in {profile.harness for profile in options.profiles if profile.harness}:
             _leave_the_project(name)
         signals.unwind()

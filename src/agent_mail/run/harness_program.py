@@ -16,7 +16,7 @@ from agent_mail.harness.hook import texts
 from agent_mail.harness.lesson import lesson
 from agent_mail.harness.setup.plan import Plan
 from agent_mail.inbox.brief import brief
-from agent_mail.run.printed import storable
+from agent_mail.run.printed import storable, without_colour
 from agent_mail.run.program import Launch, Program, locate
 from agent_mail.run.records import BLAMELESS_FAILURES, Handout, History, Progress, is_id, new_history
 from agent_mail.run.team_file import Profile
@@ -170,7 +170,7 @@ class HarnessProgram(Program):
             "prompted": self._opened() if reading.has_prompt else None,
             "has_answer": reading.has_answer,
             "good_results": reading.good_results,
-            "final_text": storable(said),
+            "final_text": storable(without_colour(said)),
             "tokens": None if tokens is None else int(tokens),
             "cost": cost,
             "is_notional": reading.is_notional,

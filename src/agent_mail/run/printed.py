@@ -15,6 +15,7 @@ _MOST_LATE_CHUNKS = 100
 # With the one before it, a log takes twice this at most.
 _LOG_BYTES = 4 << 20
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_REFUSED = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 
 def _read(family: Family, seconds: float) -> bytes:
@@ -54,5 +55,5 @@ def without_colour(text: str) -> str:
 
 
 def storable(text: str) -> str:
-    """As a body that the mailbox takes."""
-    return text.replace("\0", "").encode(errors="replace").decode()
+    """As a body that the mailbox takes. A call that it refuses would be repeated for ever."""
+    return _REFUSED.sub("?", text)

@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from agent_mail.base.db import Database
 
 _FAILED = "outcome IN ('failed', 'timeout', 'lost')"
-_SINCE_GOOD_TURN = """agent = :agent AND rowid > coalesce(
-    (SELECT rowid FROM turns WHERE agent = :agent AND good_results ORDER BY rowid DESC LIMIT 1), 0)"""
+# A message that gets through alone says nothing of the task in hand, whose knock may be what fails.
+_SINCE_GOOD_TURN = """agent = :agent AND rowid > coalesce((SELECT rowid FROM turns WHERE agent = :agent
+    AND good_results AND (alone IS NULL OR task IN ('', alone)) ORDER BY rowid DESC LIMIT 1), 0)"""
 
 
 class Member(NamedTuple):
@@ -190,14 +191,21 @@ def spent_in_vain(db: Database, agent: str) -> tuple[float, int | None]:
     return spent, since
 
 
-def spending(db: Database, purse: str, since: int, with_notional: bool) -> tuple[float, float]:
-    """What has been spent, and what running turns may still spend."""
+def spending(db: Database, purse: str, since: int, with_notional: bool) -> tuple[float, dict[str, float]]:
+    """What has been spent, and what each agent's open turn may still spend."""
     counts = "purse = :purse AND (:with_notional OR NOT is_notional)"
     parameters = {"purse": purse, "since": since, "with_notional": with_notional}
     spent = db.value(f"SELECT total(cost) FROM turns WHERE {counts} AND ended > :since", parameters)
-    sql = f"SELECT total(cost), total(max(cap - coalesce(cost, 0), 0)) FROM turns WHERE {counts} AND ended IS NULL"
-    so_far, reserved = db.execute(sql, parameters).fetchone()
-    return spent + so_far, reserved
+    still_open = f"FROM turns WHERE {counts} AND ended IS NULL"
+    spent += db.value(f"SELECT total(cost) {still_open} AND seen > :since", parameters)
+    return spent, db.pairs(f"SELECT agent, max(cap - coalesce(cost, 0), 0) {still_open} AND cap", parameters)
+
+
+def sharers(db: Database, purse: str | None) -> list[int]:
+    """For each `run`, how many of its members spend from the purse."""
+    sql = """SELECT count(*) FROM members m CROSS JOIN conversations c ON c.id = m.conversation
+        WHERE purse = ? AND holds AND activity <> 'ended' GROUP BY run"""
+    return db.column(sql, (purse,))
 
 
 def is_notional(db: Database, agent: str) -> bool:
@@ -327,7 +335,10 @@ def woken_since(db: Database, rowid: int) -> list[str]:
 
 
 def has_sent_since(db: Database, agent: str, rowid: int) -> bool:
-    return db.has("SELECT 1 FROM messages NOT INDEXED WHERE rowid > ? AND sender = ?", (rowid, agent))
+    """What `run` has told a person under the agent's name does not count."""
+    sql = """SELECT 1 FROM messages NOT INDEXED WHERE rowid > :rowid AND sender = :agent
+        AND id NOT IN (SELECT message_id FROM send_keys k WHERE k.sender = :agent AND key GLOB 'told-*')"""
+    return db.has(sql, {"rowid": rowid, "agent": agent})
 
 
 def count_open_work(db: Database) -> int:

@@ -20,7 +20,7 @@ from agent_mail.work.queue import Queue
 FAILURES_TO_SET_ASIDE = 3
 # How pressing a turn's mail is.
 _FROM_PERSON, _QUESTION, _WORK, _PLAIN = range(4)
-# So much of the newest mail decides that.
+# With none from a person, so much of the newest mail decides that.
 _SAMPLE = 20
 
 
@@ -104,7 +104,8 @@ def _for_plain(session: Session, message: rows.Waiting) -> TurnNeed:
 
 
 def _for_loud_mail(inbox: Inbox) -> TurnNeed | None:
-    waiting = rows.mail(inbox.session.db, inbox.loud(_SAMPLE, braked=True))
+    from_people = inbox.mail.ends(1, True, "people", inbox.now, LONGEST_HOLD)
+    waiting = rows.mail(inbox.session.db, from_people or inbox.loud(_SAMPLE, braked=True))
     if not waiting:
         return None
     rank = min(map(_rank, waiting))

@@ -118,6 +118,8 @@ class TurnWorker(Worker):
                 try:
                     self._pulse()
                 except MailError:
+                    if self._is_over_cap(self._progress()):  # No more can be granted now.
+                        return "capped"
                     try_at = time.monotonic() + RETRY_SECONDS
         return None
 

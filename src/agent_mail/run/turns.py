@@ -182,7 +182,8 @@ def _pass_on_answer(session: Session, turn: TurnRow, text: str, now: int) -> Non
     db = session.db
     if not text.strip() or rows.has_sent_since(db, turn.agent, turn.after_message):
         return
-    carried = rows.mail(db, [messages.rowid_of(db, each) or 0 for each in _messages_in(_carried(session, turn))])
+    given = [*turn.mail.split(), *_messages_in(_carried(session, turn))]  # What it has acked is no longer carried.
+    carried = rows.mail(db, [messages.rowid_of(db, each) or 0 for each in given])
     plain = {each.sender: each.id for each in carried if each.is_from_person and not (each.is_question or each.is_work)}
     for person, message_id in plain.items():
         subject = titled("Re: ", messages.find(db, message_id)["subject"])
@@ -320,6 +321,8 @@ def close(session: Session, turn: TurnRow, ending: Ending, now: int) -> None:
     if turn.outcome == "ok":
         give_back(session, turn.agent, _carried(session, turn))  # It came after the result.
         activity.Activity(session, key, now).idle()
+        if turn.alone and leases.has_work(db, turn.agent):
+            conversations.update(db, key, now, failing_since=rows.failing(db, turn.agent)[1])
     elif turn.outcome in ("stopped", "capped"):
         activity.Activity(session, key, now).alive()
         activity.Activity(session, key, now).cut_short()

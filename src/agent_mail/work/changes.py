@@ -275,7 +275,8 @@ def _end_turn(act: Act, before: Task, after: Task) -> None:
     """A turn of `run` hears nothing while it works, so it is ended when its task is taken away."""
     agent = before.assignee
     is_taken_away = not after.is_open or after.assignee != agent
-    was_at_work = before.state == "working" and act.agent != agent
+    # A task stays `blocked` through the turn that its assigner's answer begins.
+    was_at_work = before.state in ("working", "blocked") and act.agent != agent
     turn = conversations.turn_of(act.db, agent) if is_taken_away and was_at_work else None
     is_for_this_task = turn is not None and (turn["task"] == before.id or not turn["job"])
     if is_for_this_task and states.has_turn(act.session, agent, act.now):
