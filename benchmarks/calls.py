@@ -47,7 +47,7 @@ def peers(bench):
     for call in ("send", "receive", "report", "read", "ack"):
         their_call = "send" if call == "report" else call  # They have no tasks.
         own, other = samples.ms(f"{call} ours"), samples.ms(f"{their_call} theirs")
-        against_floor = report.within(call, own / floor, 1.3)
+        against_floor = report.within(call, own / floor, 1.25)
         against_other = report.within(f"{call}/agent-mail-cli", own / other, 0.6)
         in_hcom = samples.ms(f"{call} hcom") if call in ("send", "receive") else ""
         report.row(f"`{call}`", own, against_floor, other, against_other, in_hcom)

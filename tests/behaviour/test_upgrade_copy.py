@@ -125,6 +125,7 @@ def test_cleanup_removes_the_copy_with_mail_of_its_age_and_no_other_file(box, ol
 
 
 @rule("care 11")
+@local_only
 def test_doctor_sees_the_open_work_of_a_mailbox_that_it_does_not_upgrade(box, old):
     box.ok("pause", **old)
     before = box.db.read_bytes()

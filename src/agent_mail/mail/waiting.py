@@ -176,7 +176,7 @@ class Inbox:
     """A snapshot at `now`. What is being handed over elsewhere is left out, and so is mail that is set `aside`.
 
     `changes_at` is when time alone may next bring something. A paused agent has no knocks. A turn of `run` sees
-    only what its `desk` admits to its `focus`.
+    only what its `queue` admits to its `focus`.
     """
 
     def __init__(
@@ -187,7 +187,7 @@ class Inbox:
         sender: str | None = None,
         with_knocks: bool = True,
         aside: Sequence[str] = (),
-        desk: Queue | None = None,
+        queue: Queue | None = None,
         focus: Focus | None = None,
     ) -> None:
         self.session = session
@@ -199,9 +199,9 @@ class Inbox:
         self._hidden = self._being_handed_over().union(aside)
         turn = conversations.turn_in(session.db, session.caller["conversations"])
         if turn and turn["agent"] == agent and leases.any_obligation(session.db):
-            desk, focus = self.obligations.queue(agent), (turn["job"], turn["task"])
-        if desk:
-            self._hidden.update(each for each in desk.unread if not desk.admits(each, focus))
+            queue, focus = self.obligations.queue(agent), (turn["job"], turn["task"])
+        if queue:
+            self._hidden.update(each for each in queue.unread if not queue.admits(each, focus))
         self.mail = Mail(session.db, agent, self._hidden, sender)
         self.is_paused = Pauses(session.db).since(agent) is not None
         self.knocks: list[Knock] = []
@@ -209,8 +209,8 @@ class Inbox:
         if with_knocks and not self.is_paused and agents.may_have_knocks(session.db, agent):
             due, coming, self._interval = self.obligations.knocks(agent)
             free = [knock for knock in due if knock.item not in self._hidden]
-            if desk:
-                free = [knock for knock in free if desk.admits(knock.obligation.id, focus)]
+            if queue:
+                free = [knock for knock in free if queue.admits(knock.obligation.id, focus)]
             self.knocks = [knock for knock in free if sender in (None, knock.obligation.author)]
             self.may_change(coming)
 

@@ -63,7 +63,7 @@ def inbox_for_turn(
     aside = [each.message for each in set_aside(session, agent)]
     hidden = [*aside, *(leases.KNOCK + each for each in aside), *_from_before_pause(session, agent)]
     queue, focus = Queue(session, agent, now), (turn.job, turn.task) if turn else None
-    return Inbox(session, agent, now, with_knocks=with_knocks, aside=hidden, desk=queue, focus=focus)
+    return Inbox(session, agent, now, with_knocks=with_knocks, aside=hidden, queue=queue, focus=focus)
 
 
 def focus(session: Session, agent: str, need: TurnNeed, now: int) -> tuple[str, str] | None:
