@@ -222,14 +222,15 @@ class TestClaude:
         box.send("a:lead", "a:dev", "s", "--body", "the-body")
         rig.receives("the-body", idle)
 
-    @rule("carrying 26")
+    @rule("hooks 11")
     def test_a_round_of_tool_calls_starts_one_hook(self, box, rig):
         starts, path = box.folder / "starts", rig.project / ".claude/settings.local.json"
         counted = f'"command": "echo >> {starts}; '
         path.write_text(path.read_text().replace('"command": "', counted))
         rig.interactive(**DEV)
         counts = []
-        steps = ["true", ["ls", "pwd", "ls nothing"], HERE_DOCUMENT, "echo 'a b' | cat && ls", "true"]
+        quoted = "agent-mail send --to a:lead --subject done --body text"
+        steps = ["true", ["ls", "pwd", "ls nothing"], quoted, "echo 'a b' | cat && ls", HERE_DOCUMENT]
 
         def count(_turn):
             time.sleep(2)  # For hooks that run in the background.
@@ -239,7 +240,7 @@ class TestClaude:
         rig.model.policy = count
         rig.say("hello")
         until(lambda: len(counts) == 6, 90)
-        # A send also starts the hook that approves it.
+        # A send that no rule allows also starts the hook that approves it.
         assert [after - before for before, after in itertools.pairwise(counts)] == [1, 1, 2, 1, 1]
 
     @pytest.mark.parametrize("turn", ["woken", "first named"])
@@ -375,7 +376,7 @@ def test_two_harnesses_in_two_worktrees_ask_and_answer_after_one_setup(box, rigs
     replies = []
 
     def answer(turn):
-        found = re.search(r"agent-mail reply project:api \w+", turn)
+        found = re.search(r"agent-mail reply \w+", turn)
         if found and not replies:
             replies.append(f"{found[0]} --body port-8080")
             return replies[0]
@@ -386,7 +387,7 @@ def test_two_harnesses_in_two_worktrees_ask_and_answer_after_one_setup(box, rigs
     asker.script_and_say(["agent-mail send --to project:api --subject 'Which port?' --blocks halted"], "ask")
     asker.receives("port-8080")
     asker.idle()
-    resolve = re.search(r"agent-mail resolve project:main \w+", asker.model.turns[-1])[0]
+    resolve = re.search(r"agent-mail resolve \w+", asker.model.turns[-1])[0]
     asker.script_and_say([resolve], "close it")
     until(lambda: box.ok("open")["total"] == 0)
 

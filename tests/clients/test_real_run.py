@@ -150,7 +150,7 @@ def test_hooks_bring_mail_during_a_turn_and_nothing_comes_twice(box, rig_for, ha
 
     play(rig, [send, "agent-mail brief", lambda: unread.append(box.status()["unread"])])
     run = start(rig, "a:dev", trusts_hooks=True)
-    box.send(subject="at-the-start")
+    box.send("a:lead", "a:dev", "first", "--body", "at-the-start")  # `status` shows the subject that began a turn.
     assert until(lambda: outcomes(box), 90) == ["ok"] and still_blocked(run.process, 3)
     last = rig.model.turns[-1]
     assert [last.count(text) for text in ("at-the-start", "during-the-turn", GREETING)] == [1, 1, 1]

@@ -19,7 +19,7 @@ def rules_of_tests(pattern):
     """Each test's name, with the rules that its `@rule` names."""
     found = {}
     for path in ROOT.glob(pattern):
-        for node in ast.parse(path.read_text("utf-8")).body:
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.FunctionDef) and node.name.startswith("test_"):
                 marks = [mark for mark in node.decorator_list if ast.unparse(mark).startswith("rule(")]
                 found[f"{path.name}::{node.name}"] = [word.value for mark in marks for word in mark.args]

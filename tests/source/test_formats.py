@@ -67,3 +67,12 @@ def test_format_3_keeps_its_events_pauses_and_half_read_bodies(box):
     assert column(box.ok("log", "--project", "c")["events"], "kind") == ["paused", "reported", "assigned", "assigned"]
     assert [(row["state"], row.get("paused")) for row in box.ok("tasks", "c:qa")["tasks"]] == [("waiting", True)]
     assert [item["subject"] for item in box.receive("c:docs")["mail"] if "continues_at" in item] == ["long"]
+
+
+def test_format_4_keeps_its_jobs_with_their_results_and_costs(box):
+    restore(box, 4)
+    (job,) = box.ok("tasks", "web:lead")["tasks"]
+    assert (job["state"], job["cost"], job["result"]["check"]) == ("done", 0.75, "passed")
+    assert job["result"]["files"] == ["api.txt", "db.txt"]
+    parts = [task for task in box.ok("tasks", "--all")["tasks"] if task.get("job") == job["id"]]
+    assert sorted(column(parts, "assignee")) == ["web:api", "web:db"]

@@ -29,7 +29,7 @@ _SMALLEST_PART = 1000
 def _add_type(item: Item, message: Message, more: messages.Extras) -> None:
     role = more.get("role")
     if more.get("detail") == messages.NOTICE:
-        item["type"] = "closed" if message["subject"].startswith("Closed: ") else "notice"
+        item["type"] = "closed" if message["subject"].startswith(messages.CLOSED) else "notice"
     elif role in ("interim", "retraction", "pause"):
         item["type"] = role
     elif role == "copy":

@@ -75,6 +75,7 @@ _REPORTS = "SELECT id FROM extras x CROSS JOIN messages m USING (id) WHERE about
 
 # The `detail` of mail that the mailbox has written in an agent's name.
 NOTICE = "notice"
+CLOSED = "Closed: "  # How the subject of a notice begins when its question or task has ended.
 
 
 def insert(db: Database, head: Receipt, body: str, refs: str | None, reply_to: str | None) -> None:

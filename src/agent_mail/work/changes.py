@@ -62,11 +62,11 @@ class ChangeNotices:
         last = messages.last_word(act.db, question.id)
         has_answer = last is not None and last["sender"] != question.sender and not last["asks"]
         is_no_news = has_answer and not self._note and not question.retracted
-        self._tell(agents.heir(act.db, question.sender), "Closed: ", self._closing, quiet=is_no_news)
+        self._tell(agents.heir(act.db, question.sender), messages.CLOSED, self._closing, quiet=is_no_news)
         was_shown = any(each["was_shown"] for each in messages.deliveries(act.db, question.id, act.now))
         if self._note and was_shown and not names.is_person(question.recipient):
-            self._tell(question.recipient, "Closed: ", self._note, quiet=True)
-        self._to_the_blocked("Closed: ", "is closed", quiet=is_no_news)
+            self._tell(question.recipient, messages.CLOSED, self._note, quiet=True)
+        self._to_the_blocked(messages.CLOSED, "is closed", quiet=is_no_news)
 
     def _to_the_blocked(self, prefix: str, what: str, quiet: bool = False) -> None:
         act, obstacle = self._act, self._changed
@@ -84,7 +84,7 @@ class ChangeNotices:
         if is_at_work and self._changed.retracted:
             body = f"It is cancelled. Stop work on it. {self._note or ''}".strip()
         if is_at_work or self._note:
-            self._tell(agent, "Closed: ", body, quiet=before.is_pool or not is_at_work)
+            self._tell(agent, messages.CLOSED, body, quiet=before.is_pool or not is_at_work)
 
     def _to_those_who_had_it(self, before: Task, after: Task) -> None:
         is_at_work = before.state in ("offered", "working", "checking", "blocked")
@@ -101,7 +101,7 @@ class ChangeNotices:
 
     def _to_the_assigner(self, before: Task, after: Task) -> None:
         if not after.is_open:
-            self._tell(after.sender, "Closed: ", self._closing)
+            self._tell(after.sender, messages.CLOSED, self._closing)
         elif after.assignee != before.assignee and self._act.agent != after.assignee:
             self._tell(after.sender, "Moved: ", f"It is now {after.assignee}'s. {self._note or ''}".strip(), quiet=True)
         elif after.state == "offered" and before.state not in ("offered", "waiting"):
@@ -111,7 +111,7 @@ class ChangeNotices:
         self._to_those_who_had_it(before, after)
         self._to_the_assigner(before, after)
         if not after.is_open and before.state != "done":
-            self._to_the_blocked("Closed: ", f"was {after.shown_state} though it was not done")
+            self._to_the_blocked(messages.CLOSED, f"was {after.shown_state} though it was not done")
         elif after.state != before.state and after.state in ("done", "declined"):
             self._to_the_blocked(f"{after.state.capitalize()}: ", f"is {after.state}")
 
