@@ -134,6 +134,13 @@ def store(box, lines, **options):
     return ids
 
 
+@pytest.fixture(autouse=True)
+def own_repository(box):
+    """Paths are spelled from its root. Earlier releases would take for that the empty /tmp/.git which Codex leaves."""
+    (box.folder / ".git").mkdir()
+    (box.folder / ".git/HEAD").write_text("ref: refs/heads/main\n")
+
+
 def stored(box):
     return box.sql("SELECT id FROM messages ORDER BY rowid")
 

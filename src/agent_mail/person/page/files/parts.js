@@ -43,6 +43,7 @@ export const section = (title, ...children) => h("section", { key: title, "aria-
 /** @param {[string, Child][]} pairs Those with no value are left out. */
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => (Array.isArray(value) ? value.length : value));
+  if (given.length === 0) return null;
   return h("dl.facts", {}, given.map(([name, value]) => h("div", { key: name }, h("dt", {}, name), h("dd", {}, value))));
 }
 
