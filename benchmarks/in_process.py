@@ -26,7 +26,8 @@ def costs(folder):
     log, settled, rollback = (connect(f"{folder}/way-{n}", mode) for n, mode in enumerate(("wal", "wal", "delete")))
     connect(f"{folder}/way-3", "wal").close()
 
-    batched = Mailbox(f"{folder}/batch.db").batch().__enter__()
+    batch = Mailbox(f"{folder}/batch.db").batch()  # It would end as soon as nothing referred to it.
+    batched = batch.__enter__()
 
     def reopened():
         with contextlib.closing(connect(f"{folder}/way-3")) as db:

@@ -14,8 +14,6 @@ from agent_mail.base.operation import Arg, Manual, command
 from agent_mail.harness.setup import private
 from agent_mail.harness.setup.plan import Plan
 from agent_mail.run import team_file
-from agent_mail.run.main import run_team
-from agent_mail.run.screen import Screen
 from agent_mail.run.team_file import Options
 from agent_mail.system import commands, signals
 
@@ -168,6 +166,10 @@ _FLAGS = (
 def run(
     *agents: str, team: str | None = None, harness_name: str | None = None, words: Sequence[str] = (), **flags: Any
 ) -> int:
+    # Not at the top, since `describe` loads this file for the declaration alone.
+    from agent_mail.run.main import run_team
+    from agent_mail.run.screen import Screen
+
     written = team_file.read(team, _FLAGS) if team else team_file.TeamFile({}, {}, {})
     options = Options(team_file.profiles(written, agents, harness_name, words), team, **(written.flags | flags))
     _check(options)
