@@ -68,9 +68,9 @@ def first_prompts(facts):
 
 
 def memory(facts):
-    """The MB of the last `run`, as each job ends."""
+    """The MB of the last `run`, as each job ends. At its first sample it may not have run a turn yet."""
     samples = entries(facts, "memory")
-    return [round(each["mb"], 1) for each in samples if each["process"] == samples[-1]["process"]]
+    return [round(each["mb"], 1) for each in samples if each["process"] == samples[-1]["process"]][1:]
 
 
 def broken_promises(facts):

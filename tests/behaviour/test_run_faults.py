@@ -266,7 +266,7 @@ def test_a_harness_goes_on_in_a_folder_that_was_made_again(box):
 @local_only
 def test_it_goes_on_in_a_mailbox_that_has_taken_the_place_of_its_own(box):
     run = Running(box, "a:dev", *member(box))
-    shutil.rmtree(box.db.parent)
+    box.db.parent.rename(box.folder / "gone")  # At once, since `run` may be writing there.
     run.says("keeps trying")
     box.send()
     assert outcomes(box, 1) == ["ok"]

@@ -23,6 +23,12 @@ from agent_mail.work import jobs
 
 ME, LEAD, WORKERS = "human:me", "web:lead", ["web:api", "web:db"]
 MARKER = re.compile(r"(?m)^(<{7}|={7}|>{7}).*\n")
+CONFLICT = re.compile(r"(?ms)^<{7}.*^>{7}[^\n]*\n")
+
+
+def both_sides(conflict):
+    """Git joins conflicts that lie close together, and then shows the lines between them on each side."""
+    return "".join(dict.fromkeys(MARKER.sub("", conflict[0]).splitlines(keepends=True)))
 
 
 class World:
@@ -74,7 +80,7 @@ class World:
             self.seen["conflict"] += 1
             if self.happens(0.5, "markers left"):
                 return
-            shared.write_text(MARKER.sub("", shared.read_text()))
+            shared.write_text(CONFLICT.sub(both_sides, shared.read_text()))
         with (shared if self.random.random() < 0.7 else folder / task).open("a") as file:
             file.write(line)
         self.written[task].append(line)
