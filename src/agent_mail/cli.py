@@ -6,7 +6,10 @@ import gc
 import os
 import sys
 
-# Before the imports, since collecting garbage during them costs a tenth of a call.
+# Collecting garbage during the imports costs a tenth of a call, so the first collection is put off. A process that
+# lasts, such as `run`, needs the later ones as often as usual.
+_USUAL_THRESHOLDS = gc.get_threshold()
+gc.callbacks.append(lambda *_: gc.set_threshold(*_USUAL_THRESHOLDS))
 gc.set_threshold(50_000)
 
 # ruff: noqa: E402

@@ -1,6 +1,7 @@
 """Guards on what a call imports and how much of the mailbox it walks. Counted, never timed."""
 
 import json
+import sys
 
 import mailboxes
 import pytest
@@ -139,3 +140,13 @@ def test_a_calls_work_follows_its_answer_not_the_history(sizes, call, agent):
     assert large <= 2 * small + 20
     if "{}" in call:
         assert questioned <= 2 * small + 20
+
+
+def test_only_the_first_collection_of_garbage_is_put_off(box):
+    code = """import gc
+usual = gc.get_threshold()
+import agent_mail.cli
+at_first = gc.get_threshold()
+kept = [[] for _ in range(200_000)]
+print([int(at_first > usual), int(gc.get_threshold() == usual)])"""
+    assert box.ok("-c", code, program=[sys.executable]) == [1, 1]
