@@ -156,7 +156,8 @@ def test_a_failing_prepare_asks_the_person_and_spends_no_turn(box, shop):
     words = team(box, "--worktrees", "--prepare", f"cat {box.folder}/token", "--task", "Next", Next=["echo x >d"])
     run = Running(box, *words, cwd=shop.folder)
     asked = question(box)
-    assert "token: No such file" in run.says("token: No such") and len(turns(box)) == 1
+    unwrapped = run.says("Try again now").replace("\n    > ", " ")
+    assert "token: No such file" in unwrapped and len(turns(box)) == 1
     assert box.value("SELECT count(*) FROM turns") == 1 and box.status("web:lead")["state"] == "unprepared"
     (box.folder / "token").touch()
     box.ok("reply", ME, asked["id"], "--choice", "1")

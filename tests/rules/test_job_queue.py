@@ -133,6 +133,24 @@ def test_a_job_whose_turns_always_fail_stays_with_the_person_and_holds_up_none(m
     assert any(poison[:8] in subject for subject in at_person(mail))
 
 
+@rule("run 19")
+def test_good_turns_for_other_jobs_take_no_failing_job_away_from_the_person(mail, run, clock):
+    failing = [assign(mail, LEAD, subject, ME) for subject in ("first", "second")]
+    for number in range(60):
+        assign(mail, LEAD, f"good {number}", ME)
+        clock.passes(HALTED / 2)
+        run.look()
+        if LEAD not in run.open:
+            continue
+        if (task := run.open[LEAD]["task"]) in failing:
+            run.play(LEAD, "failed", "error")
+        else:
+            finish(mail, run, LEAD, task)
+        if number > 40:
+            assert {"first", "second"} <= set(at_person(mail))
+    assert len(mail.tasks(state="done", limit=99)["tasks"]) > 10
+
+
 @rule("run 19", "jobs 6")
 def test_a_part_that_has_come_back_goes_first_but_a_job_that_must_wait_holds_up_no_part(mail):
     run = Run(mail, LEAD, API, checks="tasks", repository="shop")

@@ -110,11 +110,12 @@ def last_turn_ended(db: Database, agent: str, job: str) -> int | None:
     return ended
 
 
-def failing_span(db: Database, agent: str, job: str) -> int:
-    """For how long the agent's turns have been failing on mail of that job which it has yet to get through."""
-    sql = """SELECT max(failed_at - since) FROM tries CROSS JOIN turns t ON t.agent = tries.agent AND alone = message
-        WHERE tries.agent = ? AND job = ?"""
-    return int(db.value(sql, (agent, job)) or 0)
+def failing_since(db: Database, agent: str, job: str, at_least: int) -> int | None:
+    """When the agent's turns began to fail on mail of that job that still waits, if they have failed for that long."""
+    sql = """SELECT min(since) FROM tries CROSS JOIN turns t ON t.agent = tries.agent AND alone = message
+        WHERE tries.agent = ? AND job = ? AND failed_at - since >= ?"""
+    since: int | None = db.value(sql, (agent, job, at_least))
+    return since
 
 
 def latest_job(db: Database, agent: str) -> str | None:

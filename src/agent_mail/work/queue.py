@@ -26,7 +26,7 @@ _BEGUN = ("working", "blocked")
 
 def keeps_failing(today: OpenWork, task: Task) -> bool:
     """Its mail has failed for so long that `run` asks the person about it."""
-    return conversations.failing_span(today.db, task.whose_turn, task.job_id) >= task.halted_interval
+    return conversations.failing_since(today.db, task.whose_turn, task.job_id, task.halted_interval) is not None
 
 
 def _has_reached_person(today: OpenWork, work: Obligation) -> bool:

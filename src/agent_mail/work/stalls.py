@@ -265,7 +265,21 @@ class Stalls:
         is_in_job = task.job is not None or bool(self._parts_of(task))
         if stall and is_in_job and verdict.name == "idle" and (ring := self.ring_of(task)):
             return Stall(f"is in a deadlock: {in_words(ring)}", stall.at)
+        failing = None if verdict.is_gone else self._of_failing_job(task)
+        if failing and (stall is None or failing.climbs_at < stall.climbs_at):
+            return failing
         return stall
+
+    def _of_failing_job(self, task: Task) -> Stall | None:
+        """The agent's good turns for other jobs are no sign that this one moves."""
+        patience = task.halted_interval
+        since = conversations.failing_since(self._db, task.assignee, task.job_id, patience)
+        if since is None:
+            return None
+        at = max(since, task.asked) + patience
+        return Stall(
+            f"has stalled: the turns of {task.assignee} for it keep failing", at, climbs_at=at + REMINDERS * patience
+        )
 
     def _of_claim(self, task: Task) -> Stall | None:
         """A check has a time limit, and `run` asks the person for all else that it waits for."""
