@@ -134,6 +134,25 @@ def test_a_job_whose_turns_always_fail_stays_with_the_person_and_holds_up_none(m
 
 
 @rule("run 19")
+def test_mail_that_is_set_aside_silences_no_reminder_of_other_work(mail, run, clock):
+    poison = assign(mail, LEAD, "poison", ME)
+    for _ in range(8):
+        run.play(LEAD, "failed", "error")
+        clock.passes(601)
+    question = ask(mail, API, LEAD)
+    reminders = 0
+    for _ in range(12):
+        run.look()
+        if LEAD in run.open and poison[:8] in column(run.items(LEAD), "id"):
+            run.finish(LEAD, "failed", "error")
+        elif LEAD in run.open:
+            reminders += any(item.get("type") == "knock" and question[:8] in str(item) for item in run.items(LEAD))
+            run.finish(LEAD)
+        clock.passes(HALTED)
+    assert reminders >= 3
+
+
+@rule("run 19")
 def test_good_turns_for_other_jobs_take_no_failing_job_away_from_the_person(mail, run, clock):
     failing = [assign(mail, LEAD, subject, ME) for subject in ("first", "second")]
     for number in range(60):

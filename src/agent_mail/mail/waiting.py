@@ -196,7 +196,8 @@ class Inbox:
         self._sender = sender
         self._obligations: OpenWork | None = None
         self.changes_at: int | None = None
-        self._hidden = self._being_handed_over().union(aside)
+        self._on_its_way = self._being_handed_over()
+        self._hidden = self._on_its_way.union(aside)
         turn = conversations.turn_in(session.db, session.caller["conversations"])
         if turn and turn["agent"] == agent and leases.any_obligation(session.db):
             queue, focus = self.obligations.queue(agent), (turn["job"], turn["task"])
@@ -249,7 +250,7 @@ class Inbox:
         if allowed_at > self.now:
             self.may_change(allowed_at)
             return []
-        others_are_on_their_way = any(item.startswith(leases.KNOCK) for item in self._hidden)
+        others_are_on_their_way = any(item.startswith(leases.KNOCK) for item in self._on_its_way)
         return [] if others_are_on_their_way else self.knocks
 
     def loud(self, each: int = 1, braked: bool = False) -> list[int]:
