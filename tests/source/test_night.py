@@ -46,6 +46,7 @@ SOUND = {
         {"what": "push", "line": "pushed"},
         {"what": "note", "subject": "Note 1"},
         {"what": "ended", "subjects": ["Note 1"]},
+        {"what": "memory", "process": 1, "mb": 20},
         {"what": "memory", "process": 1, "mb": 30},
         LIMITED,
     ],
