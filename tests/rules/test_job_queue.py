@@ -153,21 +153,27 @@ def test_mail_that_is_set_aside_silences_no_reminder_of_other_work(mail, run, cl
 
 
 @rule("run 19")
-def test_good_turns_for_other_jobs_take_no_failing_job_away_from_the_person(mail, run, clock):
+@pytest.mark.parametrize("begins_well", [False, True])
+def test_good_turns_for_other_jobs_take_no_failing_job_away_from_the_person(mail, run, clock, begins_well):
+    """Once a job has begun well, it is its reminders that fail. The second fails long before its first try alone."""
+    mail.link.caller["intervals"] = run.box.caller["intervals"] = "60,300,1200"
     failing = [assign(mail, LEAD, subject, ME) for subject in ("first", "second")]
-    for number in range(60):
-        assign(mail, LEAD, f"good {number}", ME)
-        clock.passes(HALTED / 2)
-        run.look()
-        if LEAD not in run.open:
-            continue
-        if (task := run.open[LEAD]["task"]) in failing:
-            run.play(LEAD, "failed", "error")
-        else:
-            finish(mail, run, LEAD, task)
-        if number > 40:
-            assert {"first", "second"} <= set(at_person(mail))
-    assert len(mail.tasks(state="done", limit=99)["tasks"]) > 10
+    begun, reached = set(), set()
+    for number in range(100):
+        if number >= 50 and number % 5 == 0:
+            assign(mail, LEAD, "good", ME)
+        clock.passes(30)
+        if LEAD in run.look():
+            if (task := run.open[LEAD]["task"]) not in failing:
+                finish(mail, run, LEAD, task)
+            elif begins_well and task not in begun:
+                run.play(LEAD)
+            else:
+                run.play(LEAD, "failed", "error")
+            begun.add(task)
+        earlier, reached = reached, {"first", "second"} & set(at_person(mail))
+        assert earlier <= reached
+    assert reached == {"first", "second"} and len(mail.tasks(state="done")["tasks"]) >= 8
 
 
 @rule("run 19", "jobs 6")

@@ -14,10 +14,9 @@ from agent_mail.run.records import ACCOUNT_FAILURES, MemberState
 from agent_mail.run.rows import Member, Tries, TurnRow
 from agent_mail.team import conversations
 from agent_mail.team.agents import Pauses
+from agent_mail.team.conversations import FAILURES_TO_SET_ASIDE
 from agent_mail.work.queue import Queue
 
-# So many failed turns set a message aside.
-FAILURES_TO_SET_ASIDE = 3
 # How pressing a turn's mail is.
 _FROM_PERSON, _QUESTION, _WORK, _PLAIN = range(4)
 # With none from a person, so much of the newest mail decides that.

@@ -108,7 +108,7 @@ def _hand_out(session: Session, turn: TurnRow, delivery: Delivery, now: int) -> 
             if history and earlier.known_in == history["id"] and item.get("type") != "resolved":
                 known.append(item["id"])
     if turn.alone:
-        is_retry = rows.tries(db, turn.agent)[turn.alone].failures > schedule.FAILURES_TO_SET_ASIDE
+        is_retry = rows.tries(db, turn.agent)[turn.alone].failures > conversations.FAILURES_TO_SET_ASIDE
     else:
         is_retry = rows.failing(db, turn.agent)[0] > 1
     return {"delivery": delivery, "history": history, "known": known, "is_retry": is_retry, "cap": turn.cap}
@@ -196,8 +196,9 @@ def _settle(session: Session, turn: TurnRow, final_text: str, now: int) -> None:
     _pass_on_answer(session, turn, final_text, now)
     carried = _messages_in(_carried(session, turn))
     activity.Activity(session, turn.conversation, now).idle(has_background_job=True)
-    dealt_with = [each for each in rows.tries(db, turn.agent) if not Mail(db, turn.agent, ()).is_unread(each)]
-    rows.forget_tries(db, turn.agent, carried + dealt_with)
+    read = {each for each in rows.tries(db, turn.agent) if not Mail(db, turn.agent, ()).is_unread(each)}
+    other_tasks = {task.id for task in store.in_working(db, now, turn.agent)} - {turn.task}
+    rows.forget_tries(db, turn.agent, [*carried, *(read - other_tasks)])
 
 
 def _note(session: Session, turn: TurnRow, progress: Progress, now: int) -> TurnRow:
@@ -256,10 +257,14 @@ def take_up_again(session: Session, agent: str, key: str, now: int) -> None:
 
 
 def _count_tries(session: Session, turn: TurnRow, now: int) -> None:
+    """A turn that fails with only knocks counts against its task, though that has been read."""
     db = session.db
     is_blamed = turn.outcome in ("failed", "timeout") and turn.failure not in records.BLAMELESS_FAILURES
     earlier = rows.tries(db, turn.agent)
-    for message_id in _messages_in(_carried(session, turn)):
+    tried = _messages_in(_carried(session, turn))
+    if is_blamed and turn.task and not tried:
+        tried = [turn.task]
+    for message_id in tried:
         tries = earlier.get(message_id) or rows.Tries(turn.agent, message_id)
         tries = tries._replace(count=tries.count + 1)
         if is_blamed:

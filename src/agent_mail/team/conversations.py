@@ -46,6 +46,8 @@ if TYPE_CHECKING:
 
 
 STOPPED_BY_PAUSE = "it was paused"
+# So many failed turns set a message aside.
+FAILURES_TO_SET_ASIDE = 3
 # The turn of a `run` that was killed stays open until the next start, so ask `states.has_turn` too.
 _OPEN = "turns INDEXED BY open_turns WHERE ended IS NULL"
 
@@ -110,12 +112,10 @@ def last_turn_ended(db: Database, agent: str, job: str) -> int | None:
     return ended
 
 
-def failing_since(db: Database, agent: str, job: str, at_least: int) -> int | None:
-    """When the agent's turns began to fail on mail of that job that still waits, if they have failed for that long."""
-    sql = """SELECT min(since) FROM tries CROSS JOIN turns t ON t.agent = tries.agent AND alone = message
-        WHERE tries.agent = ? AND job = ? AND failed_at - since >= ?"""
-    since: int | None = db.value(sql, (agent, job, at_least))
-    return since
+def failing_mail(db: Database, agent: str) -> list[Row]:
+    """Each `message` on which the agent's turns keep failing, `since` when, and when the last `failed_at`."""
+    sql = "SELECT message, since, failed_at FROM tries WHERE agent = ? AND failures >= ? ORDER BY since"
+    return db.execute(sql, (agent, FAILURES_TO_SET_ASIDE)).fetchall()
 
 
 def latest_job(db: Database, agent: str) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from agent_mail.mail import notices
+from agent_mail.mail import messages, notices
 from agent_mail.team import conversations, states
 from agent_mail.work import store
 from agent_mail.work.obligations import Obligation, Task
@@ -50,6 +50,12 @@ def rests_with_job(db: Database, task: Obligation, now: int) -> bool:
     if not (isinstance(task, Task) and task.job and task.state == "done" and is_under_way(db, task.job, now)):
         return False
     return not any(task.id in follower.after_resolved for follower in store.coming_after(db, task.id, now))
+
+
+def failing_mail(db: Database, agent: str, job: str) -> list[Row]:
+    """That of `conversations.failing_mail` which belongs to the job, the longest failing first."""
+    found = [(each, messages.job_and_task(db, each["message"])) for each in conversations.failing_mail(db, agent)]
+    return [each for each, belongs_to in found if belongs_to and belongs_to[0] == job]
 
 
 def ahead_of(db: Database, offered: Task, in_hand: list[Task], now: int) -> list[Task]:

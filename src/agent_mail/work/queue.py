@@ -25,8 +25,9 @@ _BEGUN = ("working", "blocked")
 
 
 def keeps_failing(today: OpenWork, task: Task) -> bool:
-    """Its mail has failed for so long that `run` asks the person about it."""
-    return conversations.failing_since(today.db, task.whose_turn, task.job_id, task.halted_interval) is not None
+    """Its mail has failed for longer than a short outage would last."""
+    failing = jobs.failing_mail(today.db, task.whose_turn, task.job_id)
+    return any(each["failed_at"] - each["since"] >= task.halted_interval for each in failing)
 
 
 def _has_reached_person(today: OpenWork, work: Obligation) -> bool:

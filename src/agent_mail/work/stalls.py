@@ -272,14 +272,12 @@ class Stalls:
 
     def _of_failing_job(self, task: Task) -> Stall | None:
         """The agent's good turns for other jobs are no sign that this one moves."""
-        patience = task.halted_interval
-        since = conversations.failing_since(self._db, task.assignee, task.job_id, patience)
-        if since is None:
+        failing = jobs.failing_mail(self._db, task.assignee, task.job_id)
+        if not failing:
             return None
-        at = max(since, task.asked) + patience
-        return Stall(
-            f"has stalled: the turns of {task.assignee} for it keep failing", at, climbs_at=at + REMINDERS * patience
-        )
+        why = f"has stalled: the turns of {task.assignee} for it keep failing"
+        at = max(failing[0]["since"], task.asked) + task.halted_interval
+        return Stall(why, at, climbs_at=at + REMINDERS * task.halted_interval)
 
     def _of_claim(self, task: Task) -> Stall | None:
         """A check has a time limit, and `run` asks the person for all else that it waits for."""
