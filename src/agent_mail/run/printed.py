@@ -20,7 +20,7 @@ _REFUSED = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 def _read(family: Family, seconds: float) -> bytes:
     descriptor = family.output.fileno()
-    return os.read(descriptor, 1 << 18) if streams.is_readable(descriptor, seconds) else b""
+    return os.read(descriptor, 1 << 16) if streams.is_readable(descriptor, seconds) else b""
 
 
 def next_chunk(family: Family) -> bytes:

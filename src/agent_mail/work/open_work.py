@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 from agent_mail.base import names, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.session import Session, Step
@@ -12,6 +10,7 @@ from agent_mail.team import agents, events
 from agent_mail.team.agents import Pauses
 from agent_mail.work import ladder, store
 from agent_mail.work.ladder import Climb, Knock, Start
+from agent_mail.work.memory import remembered
 from agent_mail.work.obligations import Obligation, Question, Task
 from agent_mail.work.queue import Queue
 from agent_mail.work.stalls import Rings, Stalls
@@ -60,8 +59,6 @@ class OpenWork:
         self._left = agents.left(session.db)
         self._climbs: dict[str, Climb] = {}
         self._open_above: dict[str, tuple[str, str | None] | None] = {}
-        self._halted = cache(self._find_halted)
-        self.last_word = cache(self._find_last_word)
 
     def queue(self, agent: str) -> Queue:
         return Queue(self._session, agent, self.now)
@@ -226,7 +223,8 @@ class OpenWork:
         found = self.open("questions", agent)
         return [each for each in found if each.is_held_by(agent)], [each for each in found if agent in each.askers()]
 
-    def _find_last_word(self, climb: Climb) -> LastWord:
+    @remembered
+    def last_word(self, climb: Climb) -> LastWord:
         question = climb.obligation
         last = messages.last_word(self.db, question.id) if isinstance(question, Question) else None
         if last is None or not climb.is_rung(last["sender"]) or last["sender"] in (question.sender, climb.asker):
@@ -241,12 +239,13 @@ class OpenWork:
         last_word = self.last_word(climb)
         return names.is_person(last_word.sender) or (last_word.asked_back and not names.is_person(climb.asker))
 
-    def _find_halted(self) -> Rings:
+    @remembered
+    def _halted(self) -> Rings:
         halted_on: dict[str, list[str]] = {}
         for question in store.halted(self.db, self.now):
             if self.last_word(self.of(question)).is_unanswered:
                 halted_on.setdefault(question.sender, []).append(question.recipient)
-        return Rings(lambda agent: halted_on.get(agent, ()))
+        return Rings(lambda agent: halted_on.get(agent, ()), clear=set())
 
     def deadlock(self, climb: Climb) -> list[str]:
         """The ring of halted agents that this question is part of, starting with its asker."""

@@ -5,8 +5,6 @@ Whatever waits has something open to wait for. If such waits form a ring, nobody
 
 from __future__ import annotations
 
-from functools import cache
-
 from agent_mail.base import names, times
 from agent_mail.base.text import one_line
 from agent_mail.mail import messages, visibility
@@ -14,6 +12,7 @@ from agent_mail.team import conversations, states
 from agent_mail.team.agents import Pauses
 from agent_mail.work import jobs, store
 from agent_mail.work.ladder import THE_PERSON, Start
+from agent_mail.work.memory import remembered
 from agent_mail.work.obligations import Task
 from agent_mail.work.queue import Queue
 
@@ -31,11 +30,14 @@ SILENT_INTERVALS = 4
 
 
 class Rings:
-    """`waits_on` gives what each thing waits for. A long chain is walked once, however many of its links ask."""
+    """`waits_on` gives what each thing waits for.
 
-    def __init__(self, waits_on: Callable[[str], Sequence[str]]) -> None:
+    No ring lies ahead of what is in `clear`, so a long chain is walked once, however many of its links ask.
+    """
+
+    def __init__(self, waits_on: Callable[[str], Sequence[str]], clear: set[str]) -> None:
         self._waits_on = waits_on
-        self._clear: set[str] = set()  # No ring lies ahead of these.
+        self._clear = clear
 
     def through(self, start: str, first_step: str) -> list[str]:
         """The shortest ring that leads from `start` through `first_step` and back; empty if there is none."""
@@ -157,19 +159,37 @@ class Stalls:
 
     def __init__(self, session: Session, now: int, strict_queues: bool = False) -> None:
         self._session = session
-        self._db = db = session.db
+        self._db = session.db
         self._now = now
         self._strict_queues = strict_queues
         self._stored: dict[str, Obligation | None] = {}
         self._stalls: dict[str, Stall | None] = {}
-        self.verdict = cache(lambda agent: states.verdict(session, agent, now))
-        self.held_up = cache(lambda: conversations.held_up(db))
-        self._at_work = cache(lambda: {agent for agent in store.busy(db) if not names.is_person(agent)})
-        self._in_working = cache(lambda agent: self.remember(store.in_working(db, now, agent)))
-        self._queue = cache(self._find_queue)
-        self._awaited_by = cache(self._find_awaited)
-        self._all_waits = Rings(self._waits_on)
-        self.fixed_waits = Rings(self._cannot_move_before)
+        self._clear_of_any_ring: set[str] = set()
+        self._clear_of_fixed_rings: set[str] = set()
+
+    @remembered
+    def verdict(self, agent: str) -> Verdict:
+        return states.verdict(self._session, agent, self._now)
+
+    @remembered
+    def held_up(self) -> set[str]:
+        return conversations.held_up(self._db)
+
+    @remembered
+    def _at_work(self) -> set[str]:
+        return {agent for agent in store.busy(self._db) if not names.is_person(agent)}
+
+    @remembered
+    def _in_working(self, agent: str) -> list[Task]:
+        return self.remember(store.in_working(self._db, self._now, agent))
+
+    @property
+    def _all_waits(self) -> Rings:
+        return Rings(self._waits_on, self._clear_of_any_ring)
+
+    @property
+    def fixed_waits(self) -> Rings:
+        return Rings(self._cannot_move_before, self._clear_of_fixed_rings)
 
     def remember(self, found: list[Kind]) -> list[Kind]:
         self._stored.update((each.id, each) for each in found)
@@ -180,11 +200,13 @@ class Stalls:
             self._stored[obligation_id] = store.get(self._db, obligation_id, self._now)
         return self._stored[obligation_id]
 
-    def _find_queue(self, agent: str) -> Queue | None:
+    @remembered
+    def _queue(self, agent: str) -> Queue | None:
         is_in_run = conversations.is_in_run(self._db, agent)
         return Queue(self._session, agent, self._now, self._strict_queues) if is_in_run else None
 
-    def _find_awaited(self, agent: str) -> list[str]:
+    @remembered
+    def _awaited_by(self, agent: str) -> list[str]:
         """Its open tasks and questions. One that blocks nothing is no reason to stop."""
         own = self.remember(store.sent_by(self._db, self._now, agent))
         return [each.id for each in own if each.blocks != "none" and not self.rests(each)]
