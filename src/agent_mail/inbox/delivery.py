@@ -134,11 +134,14 @@ def _pressing(inbox: Inbox) -> list[int]:
     for rowid, envelope in zip(asked, messages.envelopes(db, asked), strict=True):
         if own := inbox.obligations.get(envelope["id"]):
             ranked.append((limits.BLOCKS.index(own.obligation.blocks), rowid))
-    replies = mail.replies(5 * _MOST)
-    for rowid, envelope in zip(replies, messages.envelopes(db, replies), strict=True):
+    answers = []
+    for rowid in mail.replies(5 * _MOST):
+        (envelope,) = messages.envelopes(db, [rowid])
         if question := inbox.obligations.own_question_answered(inbox.agent, envelope["id"], envelope["sender"]):
-            ranked.append((limits.BLOCKS.index(question.blocks), rowid))
-    return [rowid for _, rowid in sorted(ranked)]
+            answers.append((limits.BLOCKS.index(question.blocks), rowid))
+        if len(answers) == _MOST:
+            break
+    return [rowid for _, rowid in sorted(ranked + answers)]
 
 
 class Packer:

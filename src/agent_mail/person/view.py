@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 
 from agent_mail.base import arguments, limits, names
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Arg, Manual, command
-from agent_mail.mailbox import Mailbox
 from agent_mail.system import signals
 
 
@@ -79,6 +79,14 @@ def view(
         if is_given and not web:
             raise MailError("usage", f"{flag} belongs to --web.")
     signals.unwind()
+    has_terminal = os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
+    if once or not (web or has_terminal):
+        from agent_mail.person.terminal import frame
+
+        frame.print_one(person, project, ascii_only)
+        return 0
+    from agent_mail.mailbox import Mailbox  # It loads every operation, which one frame can do without.
+
     with Mailbox() as box:
         if web:
             from agent_mail.person.page import server
@@ -89,5 +97,5 @@ def view(
         else:
             from agent_mail.person.terminal import screen
 
-            screen.show(box, person, project, once, ascii_only)
+            screen.show(box, person, project, ascii_only)
     return 0

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import shutil
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from agent_mail.base import times
+from agent_mail.base import output, times
+from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError
 from agent_mail.base.records import AgentRow, Message, QuestionRow, Task
-from agent_mail.mailbox import Mailbox
 from agent_mail.person.inbox import inbox
 from agent_mail.person.records import NeedRow, Overview
-from agent_mail.person.sheet import COLOURS, Cell, Row, Sheet, toned
+from agent_mail.person.sheet import COLOURS, Cell, Row, Sheet, for_stream, toned
+from agent_mail.person.snapshot import snapshot as take_snapshot
 from agent_mail.team.states import STATES, WATCH_LOOKS
 from agent_mail.text import words, work
 from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS
@@ -68,8 +70,8 @@ def _task(row: Task) -> Cells:
 class Frame:
     """What the mailbox held at one moment. Through a limited key it has no `overview`."""
 
-    def __init__(self, box: Mailbox, person: str, project: str | None) -> None:
-        self._snapshot = snapshot = box.snapshot(project=project)
+    def __init__(self, box: Connection, person: str, project: str | None) -> None:
+        self._snapshot = snapshot = box.call(take_snapshot, project=project)
         self.overview: Overview | None = None
         try:
             self.overview = box.call(inbox, agent=person, project=project, limit=MOST_ROWS)
@@ -217,3 +219,10 @@ def _draw_section(sheet: Sheet, section: _Section, room: int, chosen: str | None
         cells = section.cells(section.rows[key])
         rows.append(Row(["▸", *cells], style="reverse") if key == chosen else Row([" ", *cells]))
     sheet.table(("", *section.heads) if section.heads else (), rows)
+
+
+def print_one(person: str, project: str | None, ascii_only: bool) -> None:
+    sheet, rows = for_stream(1, ascii_only), shutil.get_terminal_size().lines or 24
+    with Connection() as box:
+        Frame(box, person, project).draw(sheet, max(rows - 1, 1))
+    output.write(sheet.text())

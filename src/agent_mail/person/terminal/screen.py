@@ -1,4 +1,4 @@
-"""The dashboard in a terminal: one frame, or live with its keys until the person quits."""
+"""The dashboard in a terminal: live with its keys until the person quits."""
 
 from __future__ import annotations
 
@@ -6,15 +6,13 @@ import codecs
 import contextlib
 import os
 import re
-import shutil
 import time
 
 from agent_mail.base.errors import MailError
 from agent_mail.base.output import write
 from agent_mail.mailbox import Mailbox
-from agent_mail.person.sheet import Sheet, for_stream
+from agent_mail.person.sheet import Sheet
 from agent_mail.person.terminal.app import App
-from agent_mail.person.terminal.frame import Frame
 from agent_mail.system import terminal
 
 _TOKEN = re.compile(r"\x1b\[[0-9;]*[@-~]|\x1bO.|.", re.DOTALL)
@@ -64,7 +62,8 @@ class Keys:
         return keys
 
 
-def _live(box: Mailbox, app: App, ascii_only: bool) -> None:
+def show(box: Mailbox, person: str, project: str | None, ascii_only: bool) -> None:
+    app = App(box, person, project)
     keys, shown, refreshed = Keys(), "", time.monotonic()
     with terminal.raw_keys():
         try:
@@ -89,12 +88,3 @@ def _live(box: Mailbox, app: App, ascii_only: bool) -> None:
         finally:
             with contextlib.suppress(MailError):
                 write(_GIVE_BACK)
-
-
-def show(box: Mailbox, person: str, project: str | None, once: bool, ascii_only: bool) -> None:
-    if not once and os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb":
-        _live(box, App(box, person, project), ascii_only)
-        return
-    sheet, rows = for_stream(1, ascii_only), shutil.get_terminal_size().lines or 24
-    Frame(box, person, project).draw(sheet, max(rows - 1, 1))
-    write(sheet.text())
