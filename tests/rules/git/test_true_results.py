@@ -1,6 +1,8 @@
 """What a landing says holds for the commit itself, and no work goes missing in silence."""
 
+import json
 import shutil
+import venv
 
 import pytest
 from scratch_git import API, DB, LEAD
@@ -46,6 +48,53 @@ def test_commits_that_an_agent_switches_away_from_are_saved_and_it_is_told_once(
     assert shop.saved("c") == saved
     assert isinstance(answer, git.Refused) == bool(saved)
     assert shop.do(API, "part", "echo d >d").files[-1] == "d"
+
+
+@rule("jobs 15")
+@pytest.mark.parametrize(
+    ("then", "is_left"), [("git stash -q", True), ("git stash -q; git stash pop", False), ("git reset --hard", False)]
+)
+def test_an_agent_is_told_once_of_edits_that_it_left_in_the_stash(shop, then, is_left):
+    shop.sh("echo mine >b; git stash -q")
+    shop.open()
+    answer = shop.do(API, "part", f"echo c >c; echo edited >b; {then}")
+    assert isinstance(answer, git.Refused) == is_left
+    assert "d" in shop.do(API, "part", "echo d >d").files
+
+
+@rule("jobs 4")
+@pytest.mark.parametrize("layout", ["src", "."])
+@pytest.mark.parametrize("is_on_path", [True, False])
+def test_an_editable_install_does_not_make_the_check_test_the_persons_checkout(shop, monkeypatch, layout, is_on_path):
+    """The files are those that pip leaves: a path for a `src` folder, and a finder for a package at the top."""
+    shop.sh(f"mkdir -p {layout}/shop; echo 'TOTAL = 1' >{layout}/shop/__init__.py; echo .venv >>.gitignore")
+    shop.sh("mkdir tests; echo 'import shop; assert shop.TOTAL > 0' >tests/run.py; git add .; git commit -qm Python")
+    venv.create(shop.folder / ".venv", symlinks=True)
+    (site,) = shop.folder.glob(".venv/lib/*/site-packages")
+    (site / "shop-1.dist-info").mkdir()
+    source = {"url": shop.folder.as_uri(), "dir_info": {"editable": True}}
+    (site / "shop-1.dist-info/direct_url.json").write_text(json.dumps(source))
+    finds = f"lambda name, *_: machinery.PathFinder.find_spec(name, [{str(shop.folder)!r}])"
+    finder = (
+        f"import sys; from importlib import machinery; sys.meta_path.append(type('F', (), dict(find_spec={finds})))"
+    )
+    (site / "shop.pth").write_text(f"{shop.folder}/src" if layout == "src" else f"import sys; exec({finder!r}, {{}})")
+    assert shop.sh(".venv/bin/python -B tests/run.py; echo imported") == "imported"
+    if is_on_path:
+        monkeypatch.setenv("PATH", str(shop.folder / ".venv/bin"), prepend=":")
+    shop.open(check=f"{'python' if is_on_path else shop.folder / '.venv/bin/python'} -B tests/run.py")
+    assert "AssertionError" in shop.do(API, "job", f"echo 'TOTAL = 0' >{layout}/shop/__init__.py").text
+    assert shop.do(API, "job", f"echo 'TOTAL = 2' >{layout}/shop/__init__.py").check == "passed"
+
+
+@rule("jobs 12")
+def test_a_check_may_name_a_file_of_the_persons_checkout_but_no_folder(shop):
+    shop.sh("mkdir tests cache; touch tests/check.sh; git add tests; git commit -qm Tests")
+    for check in (f"cd {shop.folder} && make", f"pytest '{shop.folder}/tests'", "make --directory=~/../shop"):
+        with pytest.raises(MailError, match="would test your checkout"):
+            shop.open(check=check)
+    shop.open(check=f"CACHE={shop.folder}/cache sh {shop.folder}/tests/check.sh $PWD")
+    assert shop.do(API, "job", "echo c >c").check == "passed"
 
 
 @rule("jobs 16")

@@ -128,6 +128,7 @@ def test_a_worktree_of_0_8_is_used_and_what_it_holds_is_saved(shop):
     [
         ("rm -rf .git", {}, "not a git repository"),
         ("rm -rf .git; git init -q", {}, "Make the first one"),
+        ("git branch agent-mail", {}, "git branch --move agent-mail"),
         (":", {"base": "--nothing"}, "git branch --all"),
         ("git switch -q --detach", {"lands": True}, "Give --base"),
         ("git config commit.gpgSign true; git config gpg.program false", {}, "git config commit.gpgSign false"),

@@ -23,9 +23,14 @@ class Ran(NamedTuple):
     changed: Sequence[str] = ()  # The tracked files that it has changed.
 
 
-def run_command(command: str, folder: str, seconds: float, stop: threading.Event) -> Ran:
-    """Run a line of the shell. All that it has started ends with it, also when `run` is killed."""
+def run_command(command: str, folder: str, seconds: float, stop: threading.Event, imports: Sequence[str] = ()) -> Ran:
+    """Run a line of the shell. All that it has started ends with it, also when `run` is killed.
+
+    Python looks in the folders `imports` before any other.
+    """
     variables = environment()
+    if imports:
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [*imports, variables.get("PYTHONPATH")]))
     words = ["/bin/sh", "-c", command]
     if sys.platform == "win32":  # Quoting for a list of words would break the line's own quotes.
         variables["RUN_COMMAND"] = command

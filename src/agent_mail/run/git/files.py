@@ -19,7 +19,7 @@ from agent_mail.run.git.repository import Repository, pointer
 # What git leaves in its folder while a merge, a rebase or the like is half done.
 _HALF_DONE = (
     "MERGE_HEAD MERGE_MSG MERGE_MODE AUTO_MERGE CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD BISECT_LOG BISECT_START "
-    "rebase-merge rebase-apply sequencer index.lock"
+    "rebase-merge rebase-apply sequencer index.lock ORIG_HEAD"
 )
 _GITLINK = "160000"
 _FETCH_IT = "Run `git submodule update --init --recursive` in your checkout, or set submodule.NAME.update to none."

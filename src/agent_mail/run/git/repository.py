@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import threading
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from urllib.parse import quote
 
 from agent_mail.base.errors import MailError
 from agent_mail.run import state_folder
-from agent_mail.run.git import calls
+from agent_mail.run.git import calls, checkout_paths
 from agent_mail.run.git.calls import MARK, Git, Trust, refusal
 
 # It brought `merge-tree --write-tree`.
@@ -37,6 +38,7 @@ class Repository(NamedTuple):
     seconds: float
     trust: Trust
     stop: threading.Event
+    imports: Sequence[str] = ()  # The folders that the check's Python would import from the person's checkout.
 
     def git(self, gitdir: Path, folder: Path) -> Git:
         return Git(gitdir, folder, self.trust, self.stop)
@@ -199,5 +201,11 @@ def open_repository(
     repo = Repository(common, gitdir, root, main, prefix, _base(home, base), check, prepare, seconds, trust, stop)
     if lands and not repo.base.startswith("refs/heads/"):
         raise refusal(f"--land needs a branch to move, and {short(repo.base)} is no local one. Give --base BRANCH.")
+    if home.commit_of("refs/heads/agent-mail"):
+        fix = "Rename it: git branch --move agent-mail try-agent-mail"
+        raise refusal(f"Jobs get branches such as agent-mail/NAME, which the branch agent-mail rules out. {fix}")
     _refuse_failing_commits(repo)
+    if check:
+        checkout_paths.refuse_folders(home, check)
+        return repo._replace(imports=checkout_paths.python_imports(home, check))
     return repo

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import re
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -119,6 +120,16 @@ def _note_bypass(worktree: Worktree, commit: str) -> None:
         notes.store(repo, worktree.task)
 
 
+def _note_stash(worktree: Worktree) -> None:
+    """All worktrees share one stash. It ends with a reset, so an entry on the commit of the last one is the agent's."""
+    commit = _commit_in(worktree, "ORIG_HEAD")
+    if commit is None:
+        return
+    listed = worktree.repo.home.call("rev-list", "--walk-reflogs", "--format=%P %s", "refs/stash", "--").stdout
+    if re.search(rf"^{commit} .*\(no branch\)", os.fsdecode(listed), re.MULTILINE):
+        _note_unfit(worktree, "Edits that you left in `git stash` do not land.")
+
+
 def _follow_own_commits(worktree: Worktree, parents: list[str]) -> None:
     """A worktree's HEAD is detached, so what an agent commits before it checks out something else is on no branch."""
     repo = worktree.repo
@@ -149,6 +160,7 @@ def _save(worktree: Worktree) -> str:
         worktree.store()
         return ""
     _follow_own_commits(worktree, parents)
+    _note_stash(worktree)
     unfit = _save_what_cannot_land(worktree, modules)
     tree = _without_prepared(worktree, tree)
     if worktree.task:

@@ -81,7 +81,8 @@ class Worktree:
     def run(self, command: str | None) -> Ran:
         if not command:
             return Ran(True, "")
-        return run_command(command, self.place(), self.repo.seconds, self.repo.stop)
+        imports = [str(Path(self.folder, name)) for name in self.repo.imports]
+        return run_command(command, self.place(), self.repo.seconds, self.repo.stop, imports)
 
 
 def all_ours(repo: Repository) -> list[Worktree]:
