@@ -99,7 +99,7 @@ def everything(options: list[str]) -> None:
         heading(f"On the {age} Python")
         python = tools.find(f"{age}-python")
         run(python, "-m", "pip", "install", "--quiet", *pinned_pytest())
-        pytest("tests/rules", "tests/behaviour", "--ignore=tests/behaviour/test_page.py", *options, python=python)
+        pytest("tests/rules", "tests/behaviour", "--ignore-glob=*/test_page*.py", *options, python=python)
     heading("The behaviour suite through sshd")
     pytest("tests/behaviour", "--slow", "--backend=remote", *options)
     heading("On a bad network")

@@ -108,6 +108,42 @@ def test_a_job_that_its_lead_ignores_stays_with_the_person_while_the_next_goes_o
 
 
 @rule("run 19")
+def test_an_ignored_job_stays_with_the_person_when_the_parts_of_the_next_one_end(mail, run, clock):
+    assign(mail, LEAD, "ignored", ME)
+    for _ in range(4):
+        run.play(LEAD)
+        clock.passes(HALTED + 1)
+    job, part = split(mail, run, API, subject="next")
+    for agent, task in ((API, part), (LEAD, job)):
+        finish(mail, run, agent, task)
+        assert "ignored" in at_person(mail)
+
+
+@rule("run 19")
+def test_a_person_who_cancels_a_failing_part_as_told_wakes_its_lead(mail, run, clock):
+    _, part = split(mail, run, API)
+    pass_hours(run, clock, 1, API)
+    run.look()
+    (asked,) = [each for each in run.news["for_people"] if each["is_runs_own"]]
+    *_, name, short_id = asked["body"].split()
+    assert name.startswith("human:") and mail.retract(name, short_id)["id"] == part
+    assert "Closed: part of job" in column(run.items(LEAD), "subject")
+
+
+@rule("mail 4")
+def test_a_backlog_that_is_queued_again_gets_no_stale_receipt(mail, clock):
+    def queue(line):
+        receipt = mail.assign(sender=ME, to=LEAD, subject=line, key=line)
+        return receipt["state"], codes(receipt)
+
+    assert queue("kept") == queue("kept") == queue("cancelled") == ("offered", ["unknown_recipient"])
+    mail.retract(ME, mail.tasks()["tasks"][-1]["id"])
+    assert queue("cancelled") == ("retracted", [])
+    clock.passes(HALTED)
+    assert queue("kept") == ("offered", [])
+
+
+@rule("run 19")
 @pytest.mark.parametrize(
     ("failing", "failure", "goes_on"), [(API, "error", True), (API, "limit", False), (LEAD, "login", False)]
 )

@@ -353,3 +353,17 @@ def test_a_claim_from_a_turn_that_was_not_for_the_task_comes_back_in_one_that_is
             mail.report(API, other, state="declined")
     assert "not in it" in run.items(API)[-1]["body"] and run.open[API]["task"] == part
     assert not run.news["claims"] and "refusals" not in row(mail, part)
+
+
+@rule("jobs 9")
+def test_a_finished_job_comes_with_its_merge_command_and_accepting_it_says_that_nothing_was_merged(mail, run):
+    job, part = split(mail, run, API)
+    land(mail, run, API, part)
+    land(mail, run, LEAD, job)
+    run.look()
+    assert column(run.news["for_people"], "merge") == [f"git merge {'c' * 12}"]
+    assert mail.resolve(ME, job)["notices"][0]["message"].endswith(f"git merge {'c' * 12}")
+    merged = assign(mail, LEAD, "merged", ME)
+    claim(mail, run, LEAD, merged)
+    run.judge(LEAD, result={**LANDED, "merged": "main"})
+    assert "notices" not in mail.resolve(ME, merged)

@@ -69,6 +69,7 @@ SAVED = {
     "capitals": TEAM.replace("[team]", "[ Team ]").replace("pool = no", "Pool: FALSE").replace("codex", "Codex"),
     "comments": "; ours\n" + TEAM.replace("= yes", "= yes ; why").replace("b)'", "b)' # it's cheap\n# model = x"),
     "quotes": TEAM.replace("Endpoints and paging", '"Endpoints and paging"').replace("codex", "'codex'"),
+    "quotes and a comment": TEAM.replace("make test; echo 100% # all", '"make test; echo 100% # all"  # the tests'),
     "continued": TEAM.replace("sonnet ", "sonnet \\\n  "),
 }
 
@@ -77,6 +78,12 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_it_is_read_alike_however_it_was_saved(read, form):
     assert read(SAVED[form]) == ({"worktrees": True, "check": "make test; echo 100% # all"}, RESOLVED)
+
+
+@rule("run 16")
+def test_a_quoted_program_that_exists_is_one_word(read, tmp_path):
+    (program := tmp_path / "my agent.exe").touch(0o755)
+    assert read(f'[a:b]\nprogram = "{program.as_posix()}"')[1][0].words == [program.as_posix()]
 
 
 @rule("run 16")
@@ -89,6 +96,7 @@ def test_the_command_line_wins_over_the_defaults_but_not_over_an_agent(read):
     assert run_as(harness="pi") == [["pi"], ["pi", "--model"], ["codex"]]
     assert run_as(agents=["web:review"]) == [["codex"]]
     assert run_as(TEAM.replace("harness = codex", "program = ./look"))[2] == [None, "./look"]
+    assert run_as('[a:b]\nprogram = "python3 look.py"') == [[None, "python3"]]
     assert run_as("[team]\nprogram = a\nflags = b", agents=["a:b"], words=["c"]) == [[None, "c"]]
     assert read("[team]\nmax_turns = 5\nbudget = none")[0] == {"max_turns": 5, "budget": "none"}
 

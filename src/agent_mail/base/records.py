@@ -249,6 +249,7 @@ class Resolved(_Resolved, total=False):
     reports: list[Item]
     released: list[str]
     ended_turns: list[str]
+    notices: list[Notice]
     ids: list[str]
 
 

@@ -13,7 +13,7 @@ from agent_mail.team import agents, states
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from agent_mail.base.records import Delivery, Handover, Json, Message, Notice, Receipt, TaskState
+    from agent_mail.base.records import Delivery, Handover, Json, Message, Notice, Receipt
 
 
 def _long_message(session: Session, agent: str, given: str, start: int, now: int) -> Message:
@@ -112,15 +112,6 @@ def _what_was_sent(receipt: Receipt) -> Json:
     return sent
 
 
-def _state_now(session: Session, receipt: Receipt) -> TaskState | None:
-    """Of the receipt's task, which may have moved on during the wait."""
-    from agent_mail.work import store
-
-    with session.reading() as now:
-        task = store.task(session.db, receipt.get("task", receipt["id"]), now)
-    return task.shown_state if task and session.is_party(task.sender, task.assignee) else None
-
-
 @operation(
     arguments.YOU,
     Arg("--wait", limits.switch, "until mail comes"),
@@ -178,7 +169,10 @@ def receive(
         timeout = None
     handed = _receive(session, agent, timeout, part, budget - text.size(sent))
     if after and "state" in sent:
-        sent["state"] = _state_now(session, after) or sent["state"]
+        from agent_mail.mail.outgoing import state_now
+
+        with session.reading() as now:
+            sent["state"] = state_now(session, after, now) or sent["state"]
     result = {**sent, **handed["result"]}
     if notices := [*sent.get("notices", []), *handed["result"].get("notices", [])]:
         result["notices"] = notices

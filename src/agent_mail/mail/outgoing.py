@@ -18,8 +18,11 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from agent_mail.base.operation import Operation
-    from agent_mail.base.records import Json, Message, Notice, Receipt
+    from agent_mail.base.records import Json, Message, Notice, Receipt, TaskState
+    from agent_mail.base.session import Session
     from agent_mail.team.events import Act
+
+_NOTICES_HOLD_FOR = times.MINUTE
 
 
 def titled(prefix: str, subject: str) -> str:
@@ -194,18 +197,38 @@ def _advise(act: Act, receipt: Receipt) -> Receipt:
     return receipt
 
 
+def state_now(session: Session, receipt: Receipt, now: int) -> TaskState | None:
+    """Of the receipt's task, which may have moved on since."""
+    from agent_mail.work import store
+
+    task = store.task(session.db, receipt.get("task", receipt["id"]), now)
+    return task.shown_state if task and session.is_party(task.sender, task.assignee) else None
+
+
+def _brought_up_to_date(act: Act, first: Receipt) -> Receipt:
+    """The receipt for a retry, which may come days later."""
+    from agent_mail.work import store
+
+    if "obligation" in first and (asked := store.get(act.db, first["id"], act.now)) and not asked.is_open:
+        first["obligation"]["state"] = "resolved"
+    if "state" in first and (state := state_now(act.session, first, act.now)) and state != first["state"]:
+        first["state"] = state
+        first.pop("waits_for", None)
+        first.pop("notices", None)
+    if act.now - (times.parse(first["created"]) or 0) > _NOTICES_HOLD_FOR:
+        first.pop("notices", None)
+    return {**first, "duplicate": True}
+
+
 def _under_key(act: Act, declared: Operation, values: Json, store: Callable[[], Receipt]) -> Receipt:
     from agent_mail.mail import keys
-    from agent_mail.work.store import get
 
     first = keys.repeat(act.db, act.agent, declared, values)
     if first is None:
         receipt = store()
         keys.remember(act.db, act.agent, declared, values, receipt)
         return receipt
-    if "obligation" in first and (asked := get(act.db, first["id"], act.now)) and not asked.is_open:
-        first["obligation"]["state"] = "resolved"
-    return {**first, "duplicate": True}
+    return _brought_up_to_date(act, first)
 
 
 def once(act: Act, store: Callable[[], Receipt]) -> Receipt:

@@ -23,7 +23,6 @@ from agent_mail.person.records import (
     TaskRow,
     Thread,
 )
-from agent_mail.system.commands import shell_line
 from agent_mail.team import events
 from agent_mail.team.events import Act
 from agent_mail.team.states import Look
@@ -87,14 +86,6 @@ def _links(today: OpenWork, others: Iterable[Obligation | None]) -> list[Related
     return [_related(today, work) for work in others if work]
 
 
-def _merge_command(task: Task) -> str | None:
-    """It names the commit that was checked and shown, since the branch may have moved on or been deleted."""
-    result = task.result
-    if task.job or task.retracted or not result or not result.get("files") or "merged" in result:
-        return None
-    return shell_line(["git", "merge", result["commit"][:12]])
-
-
 def task_row(today: OpenWork, task: Task) -> TaskRow:
     row = tasks.row(today, task)
     behind = today.stalls.queued_behind(task) if row["state"] == "offered" else []
@@ -116,7 +107,7 @@ def _task(today: OpenWork, task: Task, person: str) -> TaskInThread:
         "whole": _links(today, [today.stalls.stored(task.job)] if task.job else []),
         "parts": [task_row(today, part) for part in jobs.parts(today.db, task.id, today.now)],
         "has_landed": bool(task.job and task.has_landed),
-        "merge": _merge_command(task),
+        "merge": task.merge_command,
     }
 
 

@@ -20,6 +20,8 @@ from agent_mail.run.rows import Asked, Member, TurnRow
 from agent_mail.team import agents, conversations
 from agent_mail.team.events import Act, how_it_ended
 from agent_mail.work import asking, changes, ladder, store
+from agent_mail.work.obligations import Task
+from agent_mail.work.open_work import OpenWork
 
 LIMITS = ("over_budget", "at_cap", "at_max_turns")
 _YES = "1"
@@ -89,6 +91,16 @@ def about_turns(act: Act, member: Member, terms: RunTerms, most: int, until: int
     _offer_more(act, member, "at_max_turns", amount, counted(amount, "more turn"), subject, body)
 
 
+def _way_to_take_back(act: Act, message: messages.Header) -> str:
+    """A person cancels a task in their own name, or its assigner would never hear of that."""
+    climb = OpenWork(act.session, act.now).get(message["id"])
+    if climb and isinstance(climb.obligation, Task):
+        step = Step("retract", asking.may_retract(climb)[-1], messages.short_id(act.db, climb.obligation.id))
+        return f"To cancel the task: {act.session.word(step)}"
+    step = Step("retract", message["sender"], messages.short_id(act.db, message["id"]))
+    return f"To take it back: {act.session.word(step)}"
+
+
 def about_failure(session: Session, member: Member, turn: TurnRow, now: int) -> None:
     """Only once it has lasted, so that a short outage troubles nobody."""
     db, agent = session.db, member.agent
@@ -103,7 +115,7 @@ def about_failure(session: Session, member: Member, turn: TurnRow, now: int) -> 
             f"The last one {how}. Other mail goes on, and this is tried again within 10 minutes.",
             log,
             f"To read the mail: {session.word(Step('read', agent, thread=short_id))} --text",
-            f"To take it back: {session.word(Step('retract', message['sender'], short_id))}",
+            _way_to_take_back(act, message),
         ]
         subject = f"The turns of {agent} keep failing on mail {short_id}."
         _ask(act, Asked(agent, "mail", "", now, turn.alone), subject, lines)

@@ -65,6 +65,7 @@ def for_people(session: Session, run: str, agents: Collection[str], now: int) ->
                 "why": questions.headline(reached.obligations, climb),
                 "is_question": isinstance(work, Question),
                 "is_done": isinstance(work, Task) and work.state == "done",
+                "merge": work.merge_command if isinstance(work, Task) else None,
                 "is_runs_own": work.id in own,
                 "body": str(message["body"]) if message else "",
                 "choices": list(work.choices) if isinstance(work, Question) else [],

@@ -169,6 +169,7 @@ class ForPerson(TypedDict):
     why: str
     is_question: bool
     is_done: bool
+    merge: str | None  # The command, for a job whose base lacks its result.
     is_runs_own: bool
     body: str
     choices: list[str]

@@ -134,6 +134,8 @@ class Screen:
             return
         if not item["is_question"]:
             commands.append(("To read it: ", f"{command(Step('read', person, thread=short_id))} --text"))
+        if item["is_done"] and item["merge"]:
+            commands.append(("To merge it: ", item["merge"]))
         if item["is_done"]:
             commands.append(("To accept it: ", command(Step("resolve", person, short_id))))
         else:

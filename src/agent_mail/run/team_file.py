@@ -7,6 +7,7 @@ import io
 import json
 import os
 import re
+import shutil
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -123,9 +124,11 @@ def _bare(key: str, value: str) -> str:
     """Without a comment after it, and without quotes around the whole."""
     if key not in _FREE_TEXT:
         value = re.sub(r"""('[^']*'|"[^"]*")|(?:^|\s)[#;].*""", r"\1", value)
-    value = value.strip()
-    is_quoted = re.fullmatch(r"""'[^']*'|"[^"]*\"""", value) is not None
-    return value[1:-1] if is_quoted and key != "program" else value
+    quoted = re.fullmatch(r"""('[^']*'|"[^"]*")(?:\s+#.*)?""", value.strip())
+    if quoted is None:
+        return value.strip()
+    is_path_with_spaces = key == "program" and shutil.which(os.path.expanduser(quoted[1][1:-1]))
+    return quoted[1] if is_path_with_spaces else quoted[1][1:-1]
 
 
 def _value(label: str, key: str, written: str, flags: dict[str, Arg]) -> object:

@@ -123,7 +123,8 @@ def _headline(receipt: records.Receipt) -> str:
     id = words.short(receipt["id"])
     to = ", ".join(map(_addressee, recipients_of(receipt)))
     if receipt.get("duplicate"):
-        return f"Sent {id} to {to} before, so nothing new was stored."
+        since = f" The task is {receipt['state']}." if "state" in receipt else ""
+        return f"Sent {id} to {to} before, so nothing new was stored.{since}"
     if "task" in receipt and "state" in receipt:
         return f"Task {words.short(receipt['task'])} is {receipt['state']}. Sent {id} to {to}."
     if "state" in receipt:

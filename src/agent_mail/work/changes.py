@@ -200,7 +200,8 @@ def commit(
     if not after.is_open or jobs.rests_with_job(act.db, after, act.now):
         # Its sender may have been idle only because it waited for this.
         for task in store.in_working(act.db, act.now, after.sender):
-            _restart_stall(act, task, task.reminders)
+            if jobs.may_wait_for(act.db, task, after):
+                _restart_stall(act, task, task.reminders)
     _wake(act, after)
     call_off_alarms(act)
 

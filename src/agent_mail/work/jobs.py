@@ -52,6 +52,15 @@ def rests_with_job(db: Database, task: Obligation, now: int) -> bool:
     return not any(task.id in follower.after_resolved for follower in store.coming_after(db, task.id, now))
 
 
+def may_wait_for(db: Database, task: Task, awaited: Obligation) -> bool:
+    """Under `run`, what an agent has asked or assigned for one job is no excuse for another."""
+    if isinstance(awaited, Task):
+        job = awaited.job
+    else:
+        job, _ = messages.job_and_task(db, awaited.id) or (None, None)
+    return job in (None, task.job_id) or not conversations.is_in_run(db, task.assignee)
+
+
 def failing_mail(db: Database, agent: str, job: str) -> list[Row]:
     """That of `conversations.failing_mail` which belongs to the job, the longest failing first."""
     found = [(each, messages.job_and_task(db, each["message"])) for each in conversations.failing_mail(db, agent)]

@@ -192,6 +192,14 @@ class Task(Obligation):
         return "retracted" if self.retracted else "resolved"
 
     @property
+    def merge_command(self) -> str | None:
+        """It names the commit that was checked and shown, since the branch may have moved on or been deleted."""
+        result = self.result
+        if self.job or self.retracted or not result or not result.get("files") or "merged" in result:
+            return None
+        return f"git merge {result['commit'][:12]}"
+
+    @property
     def has_fallen_through(self) -> bool:
         """It will not be done, unless it is reopened or moved. Resolving a declined task does not make it done."""
         return self.retracted or self.state == "declined"

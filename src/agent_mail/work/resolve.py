@@ -5,11 +5,11 @@ from __future__ import annotations
 from agent_mail.base import arguments, limits, text
 from agent_mail.base.errors import MailError, Problems
 from agent_mail.base.operation import Arg, Manual, operation
-from agent_mail.mail import channels, leases, messages, visibility
+from agent_mail.mail import channels, leases, messages, notices, visibility
 from agent_mail.team import conversations
 from agent_mail.team.events import Act
 from agent_mail.work import asking, jobs, questions, store
-from agent_mail.work.obligations import Escalation
+from agent_mail.work.obligations import Escalation, Task
 from agent_mail.work.open_work import OpenWork
 
 TYPE_CHECKING = False
@@ -60,6 +60,7 @@ def _unseen_reports(act: Act, task_ids: list[str]) -> list[Item]:
             "reports": "The last report on each task, if you had not seen it.",
             "released": "The tasks that waited for this, and are now delivered.",
             "ended_turns": arguments.ENDED_TURNS,
+            "notices": "not_merged.",
         },
         mutating=True,
     ),
@@ -94,6 +95,10 @@ def resolve(session: Session, agent: str, *ids: str, note: str | None = None) ->
         result["released"] = released
     if ended:
         result["ended_turns"] = ended
+    merges = [each.merge_command for each in closed.values() if isinstance(each, Task) and each.merge_command]
+    if merges:
+        message = f"Accepting merges nothing. If you have not merged it yet: {' && '.join(merges)}"
+        result["notices"] = [notices.notice("not_merged", message)]
     if len(ids) > 1:
         result["ids"] = list(closed)
     return result

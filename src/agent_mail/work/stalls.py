@@ -206,24 +206,13 @@ class Stalls:
         return Queue(self._session, agent, self._now, self._strict_queues) if is_in_run else None
 
     @remembered
-    def _awaited_by(self, agent: str) -> list[str]:
+    def _awaited_by(self, agent: str) -> list[Obligation]:
         """Its open tasks and questions. One that blocks nothing is no reason to stop."""
         own = self.remember(store.sent_by(self._db, self._now, agent))
-        return [each.id for each in own if each.blocks != "none" and not self.rests(each)]
-
-    def _is_for_another_job(self, awaited_id: str, task: Task) -> bool:
-        awaited = self.stored(awaited_id)
-        if isinstance(awaited, Task):
-            return awaited.job not in (None, task.job_id)
-        found = messages.job_and_task(self._db, awaited_id)
-        return found is not None and found[0] != task.job_id
+        return [each for each in own if each.blocks != "none" and not self.rests(each)]
 
     def _awaited_for(self, task: Task) -> list[str]:
-        """Under `run`, what one job waits for is no excuse for another."""
-        awaited = self._awaited_by(task.assignee)
-        if not (awaited and self._queue(task.assignee)):
-            return awaited
-        return [each for each in awaited if not self._is_for_another_job(each, task)]
+        return [each.id for each in self._awaited_by(task.assignee) if jobs.may_wait_for(self._db, task, each)]
 
     def rests(self, obligation: Obligation) -> bool:
         return jobs.rests_with_job(self._db, obligation, self._now)
