@@ -81,6 +81,11 @@ class Connection:
         """Give a remote up at this `time.monotonic()`. For callers that must answer even when it is down."""
         self.link.deadline = deadline
 
+    def stay_small(self) -> None:
+        """For a process that lasts. Each of its threads would keep what SQLite's cache once took, up to 2 MB."""
+        if isinstance(self.link, Session):
+            self.link.has_small_cache = True
+
     def require_file(self) -> None:
         """For a dashboard, whose next look would otherwise start an empty mailbox in place of one that has gone."""
         if not (self.remote or os.path.exists(self.link.path)):

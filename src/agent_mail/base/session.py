@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 # Only closing moves the log into the file, so a batch does that now and then to keep the log small.
 _MOST_WRITES = 100
+_SMALL_CACHE_KIB = 128
 _FUTURE = "resolved_at IS NULL AND asked > :now AND (rebased IS NULL OR rebased > :now)"
 # The counts are in doubt, or a question was asked in what is now the future.
 _NEEDS_MENDING = f"""SELECT (SELECT suspect FROM totals)
@@ -94,6 +95,7 @@ class Session:
         self.on_alert: Callable[[str], None] | None = None  # Gets a question to run the notify command for.
         self.push_token: Callable[[], str | None] = lambda: None
         self.stays_open = False  # For a batch, or a command that confirms a hand-over next.
+        self.has_small_cache = False
         self.holder: str | None = None  # The name for the next lease, if the caller has chosen one.
         self.request: tuple[Operation, Json] | None = None  # The operation that is running, with its values.
         self.wakes: list[str] = []
@@ -131,6 +133,8 @@ class Session:
                 with self.writing() as now:
                     _mend(db, now)
                     self.wake("*")
+            if self.has_small_cache:
+                db.patiently(f"PRAGMA cache_size = -{_SMALL_CACHE_KIB}")
         self._db.patience = self.patience
         return self._db
 

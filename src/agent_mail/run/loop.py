@@ -51,6 +51,7 @@ def _await_old_turn(agent: str, old: str | None) -> None:
 class Loop:
     def __init__(self, box: Connection, shared: Shared, profiles: list[Profile]) -> None:
         self._box = box
+        box.stay_small()
         self._shared = shared
         self._workers: dict[str, Worker] = {}
         self._since: int | None = None

@@ -145,4 +145,5 @@ class Worker(threading.Thread):
             self.previous = None
         with contextlib.suppress(MailError), Connection(self._shared.mailbox) as self._box:
             self._box.link.patience = RETRY_SECONDS
+            self._box.stay_small()
             self._work()
