@@ -6,9 +6,11 @@ from rules.running import Run
 from rules.test_jobs import API, DB, LEAD, ME, row, split
 from support import column, rule
 
+from agent_mail import text
 from agent_mail.base.connection import Connection
 from agent_mail.inbox.receive import receive
 from agent_mail.person.alerts import Reached
+from agent_mail.person.sheet import Sheet
 from agent_mail.person.status import status
 from agent_mail.run import goal_state, members
 
@@ -128,6 +130,16 @@ def test_a_person_who_cancels_a_failing_part_as_told_wakes_its_lead(mail, run, c
     *_, name, short_id = asked["body"].split()
     assert name.startswith("human:") and mail.retract(name, short_id)["id"] == part
     assert "Closed: part of job" in column(run.items(LEAD), "subject")
+
+
+@rule("run 19")
+def test_only_a_job_that_waits_its_turn_is_shown_as_queued(mail, run):
+    first, second = assign(mail, LEAD, "first", ME), assign(mail, LEAD, "second", ME)
+    assert ["queued" in row(mail, each) for each in (first, second)] == [False, True]
+    words = text.result(Sheet(100), "tasks", mail.tasks(), 0)
+    assert (words.count(" offered "), words.count(" queued ")) == (1, 1)
+    finish(mail, run, LEAD, first)
+    assert "queued" not in row(mail, second)
 
 
 @rule("mail 4")

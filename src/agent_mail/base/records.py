@@ -339,6 +339,7 @@ class Task(_Task, TaskFacts, total=False):
     author: str  # Who wrote it, if its assigner has inherited it.
     via: str
     paused: bool
+    queued: bool
     on: str
     closed_as: OpenState  # Its last state, if it was resolved without being done.
 

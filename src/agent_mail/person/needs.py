@@ -70,7 +70,7 @@ def task_look(row: records.Task) -> Look:
     """Only work that was done counts as accepted."""
     if "closed_as" in row:
         return Look("declined, closed" if row["closed_as"] == "declined" else "closed, not done", "plain")
-    return TASK_LOOKS[row["state"]]
+    return Look("queued", "plain") if "queued" in row else TASK_LOOKS[row["state"]]
 
 
 def work_row(today: OpenWork, climb: Climb, agent: str, look: Look, since: int | None = None) -> Need:

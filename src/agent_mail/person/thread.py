@@ -88,8 +88,8 @@ def _links(today: OpenWork, others: Iterable[Obligation | None]) -> list[Related
 
 def task_row(today: OpenWork, task: Task) -> TaskRow:
     row = tasks.row(today, task)
-    behind = today.stalls.queued_behind(task) if row["state"] == "offered" else []
-    look = Look("queued", "plain") if behind else task_look(row)
+    behind = today.stalls.queued_behind(task) if "queued" in row else []
+    look = task_look(row)
     return {**row, "label": look.label, "tone": look.tone, "behind": _links(today, behind)}
 
 

@@ -208,13 +208,24 @@ def _task_remarks(task: records.Task, now: int) -> list[Cell]:
     return [*_shared_remarks(task), Cell("; ".join(facts), "dim")]
 
 
+def task_state(task: records.Task) -> Cell:
+    """The state's own name, unless that would mislead."""
+    look = task_look(task)
+    return toned(look.label if "closed_as" in task or "queued" in task else task["state"], look)
+
+
 def task_table(sheet: Sheet, found: list[records.Task], now: int) -> None:
     rows = []
     for task in found:
-        look = task_look(task)
-        state = toned(look.label if "closed_as" in task else task["state"], look)
         age = words.age(task["age_seconds"]) if "age_seconds" in task else ""
-        cells = (words.short(task["id"]), state, age, task.get("assigner", ""), task["assignee"], task["subject"])
+        cells = (
+            words.short(task["id"]),
+            task_state(task),
+            age,
+            task.get("assigner", ""),
+            task["assignee"],
+            task["subject"],
+        )
         rows.append(Row(cells, _task_remarks(task, now)))
     sheet.table(("id", "state", "age", "from", "to", "subject"), rows, "No tasks.")
 

@@ -105,6 +105,8 @@ def row(today: OpenWork, task: Task) -> records.Task:
         shown["after_resolved"] = list(task.after_resolved)
     if task.blocked_on and task.state == "blocked":
         shown["on"] = task.blocked_on
+    if task.shown_state == "offered" and today.stalls.queued_behind(task):
+        shown["queued"] = True
     return {**shown, **task.facts()}
 
 
@@ -192,8 +194,9 @@ def _locate_path(_box: Connection, given: Json) -> None:
             "tasks": "When they apply also due, trouble (why it lies still), after, after_resolved, on, "
             "closed_as (its last state, if it was resolved without being done), "
             "author (who wrote it, if its assigner inherited it), via (the agent that assigned it under a person's "
-            f"name), paused, {', '.join(arguments.TASK_FACTS)}. A part names its job. A result has branch, commit, "
-            "files, added, removed and check. Turns, tokens and cost are what `run` has spent, with a job's parts."
+            f"name), paused, queued (it waits its turn), {', '.join(arguments.TASK_FACTS)}. A part names its job. "
+            "A result has branch, commit, files, added, removed and check. "
+            "Turns, tokens and cost are what `run` has spent, with a job's parts."
         },
         item_fields="id subject assignee state assigner age_seconds",
         terse=True,

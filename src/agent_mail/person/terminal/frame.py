@@ -17,7 +17,7 @@ from agent_mail.person.sheet import COLOURS, Cell, Row, Sheet, for_stream, toned
 from agent_mail.person.snapshot import snapshot as take_snapshot
 from agent_mail.team.states import STATES, WATCH_LOOKS
 from agent_mail.text import words, work
-from agent_mail.work.obligations import ASKER_LOOKS, TASK_LOOKS
+from agent_mail.work.obligations import ASKER_LOOKS
 
 NEEDS, QUESTIONS, TASKS, AGENTS, MAIL = range(5)
 MOST_ROWS = 1000
@@ -62,7 +62,7 @@ def _task(row: Task) -> Cells:
     return [
         Cell(words.short(row["id"]), "dim"),
         row["assignee"],
-        toned(row["state"], TASK_LOOKS[row["state"]]),
+        work.task_state(row),
         subject,
     ]
 
