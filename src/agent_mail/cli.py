@@ -6,8 +6,8 @@ import gc
 import os
 import sys
 
-# Collecting garbage during the imports costs a tenth of a call, so the first collection is put off. A process that
-# lasts, such as `run`, needs the later ones as often as usual.
+# Collecting garbage during the imports costs a tenth of a call, so the first collection is put off. The later ones
+# come as often as usual.
 _USUAL_THRESHOLDS = gc.get_threshold()
 gc.callbacks.append(lambda *_: gc.set_threshold(*_USUAL_THRESHOLDS))
 gc.set_threshold(50_000)

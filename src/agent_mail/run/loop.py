@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import time
 
 from agent_mail import harness
@@ -119,6 +120,7 @@ class Loop:
 
     def work(self) -> RunNews:
         """Until the task has ended and so have the turns, or is stuck, or no agent is left."""
+        gc.collect()  # cli.py puts the first collection off, so that megabytes of garbage would gather.
         trouble = None
         while True:
             try:
