@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import time
 
 from agent_mail import harness
@@ -15,7 +14,7 @@ from agent_mail.run.records import GONE, Enrolment, RunNews
 from agent_mail.run.team_file import Profile
 from agent_mail.run.turn_worker import TurnWorker
 from agent_mail.run.worker import RETRY_SECONDS, Shared, Worker
-from agent_mail.system import process
+from agent_mail.system import memory, process
 
 _LONGEST_WAIT = 300
 # Longer than a killed `run` takes to end its turns.
@@ -53,6 +52,7 @@ class Loop:
     def __init__(self, box: Connection, shared: Shared, profiles: list[Profile]) -> None:
         self._box = box
         box.stay_small()
+        memory.keep_flat()
         self._shared = shared
         self._workers: dict[str, Worker] = {}
         self._since: int | None = None
@@ -120,7 +120,6 @@ class Loop:
 
     def work(self) -> RunNews:
         """Until the task has ended and so have the turns, or is stuck, or no agent is left."""
-        gc.collect()  # cli.py puts the first collection off, so that megabytes of garbage would gather.
         trouble = None
         while True:
             try:

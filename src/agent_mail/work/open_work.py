@@ -9,8 +9,8 @@ from agent_mail.mail import leases, messages, visibility
 from agent_mail.team import agents, events
 from agent_mail.team.agents import Pauses
 from agent_mail.work import ladder, store
+from agent_mail.work.caching import remembered
 from agent_mail.work.ladder import Climb, Knock, Start
-from agent_mail.work.memory import remembered
 from agent_mail.work.obligations import Obligation, Question, Task
 from agent_mail.work.queue import Queue
 from agent_mail.work.stalls import Rings, Stalls

@@ -11,8 +11,8 @@ from agent_mail.mail import messages, visibility
 from agent_mail.team import conversations, states
 from agent_mail.team.agents import Pauses
 from agent_mail.work import jobs, store
+from agent_mail.work.caching import remembered
 from agent_mail.work.ladder import THE_PERSON, Start
-from agent_mail.work.memory import remembered
 from agent_mail.work.obligations import Task
 from agent_mail.work.queue import Queue
 
