@@ -136,7 +136,7 @@ def test_a_person_who_cancels_a_failing_part_as_told_wakes_its_lead(mail, run, c
 def test_only_a_job_that_waits_its_turn_is_shown_as_queued(mail, run):
     first, second = assign(mail, LEAD, "first", ME), assign(mail, LEAD, "second", ME)
     assert ["queued" in row(mail, each) for each in (first, second)] == [False, True]
-    words = text.result(Sheet(100), "tasks", mail.tasks(), 0)
+    words = text.result(Sheet(100, colour=False), "tasks", mail.tasks(), 0)
     assert (words.count(" offered "), words.count(" queued ")) == (1, 1)
     finish(mail, run, LEAD, first)
     assert "queued" not in row(mail, second)

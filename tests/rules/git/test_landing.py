@@ -29,7 +29,7 @@ def test_a_commit_that_a_person_makes_during_the_check_is_kept_and_checked(shop)
     commit = (
         "git switch -q $(git branch --list 'agent-mail/*'); touch p; git add p; git commit -qm p; git switch -q main"
     )
-    shop.open(check=f"ls >~/seen; cd {shop.folder}; test -e ~/once || {{ touch ~/once; {commit}; }}")
+    shop.open(check=f"ls >~/seen; cd ../shop; test -e ~/once || {{ touch ~/once; {commit}; }}")
     assert shop.do(API, "part", "echo c >c").files == ["c"]
     assert shop.sh("cat ~/seen").split() == ["a", "b", "c", "p"]
     assert shop.landed("p") == ""
