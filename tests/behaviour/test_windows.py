@@ -8,7 +8,7 @@ import pytest
 from support import WINDOWS, kill, local_only, needs, posix_only, rule, until
 
 from agent_mail.harness.setup import entries
-from agent_mail.system import commands, process
+from agent_mail.system import command_lines, commands, process
 
 FOLDERS = ["Program Files", "R&D", "O'Brien", "O\u2019Neil", "a$b`c(d);e"]
 pytestmark = local_only
@@ -23,7 +23,7 @@ def test_a_hook_line_means_the_same_words_to_the_real_shell(box, shell):
         (box.folder / folder).mkdir()
         program = box.folder / folder / "agent-mail"
         program.write_text('#!/bin/sh\necho "$0|$*"\n'), program.chmod(0o755)
-        lines.append(commands.shell_line([str(program), "hook", "codex", "--deliver"], shell))
+        lines.append(command_lines.shell_line([str(program), "hook", "codex", "--deliver"], shell))
         assert entries.program_in(lines[-1], "codex") == [str(program)]
     runner = [needs("pwsh"), "-NoProfile", "-Command"] if shell == "powershell" else ["bash", "-c"]
     done = box.run(

@@ -70,6 +70,20 @@ def test_the_hot_commands_import_nothing_slow_and_no_other_command(box):
 
 
 @rule("calls 7")
+def test_the_commands_for_tasks_and_questions_import_nothing_slow(box):
+    task = box.ok("assign", "--from=a:lead", "--to=a:dev", "--subject=s")["id"]
+    for words in (
+        ["assign", "--from=a:lead", "--to=a:dev", "--subject=s"],
+        ["send", "--from=a:lead", "--to=a:dev", "--subject=s", "--blocks=halted"],
+        ["receive", "a:dev"],
+        ["report", "a:dev", task, "--state=done"],
+        ["tasks"],
+        ["resolve", "a:lead", task],
+    ):
+        assert not imports(box, *words) & SLOW, words
+
+
+@rule("calls 7")
 def test_send_loads_few_of_our_modules(box):
     box.send()
     loaded = imports(box, "send", "--from=a:lead", "--to=a:dev", "--subject=s")
@@ -79,6 +93,8 @@ def test_send_loads_few_of_our_modules(box):
 @rule("calls 7")
 def test_a_hook_with_nothing_to_tell_does_not_even_import_argparse(box):
     box.join("a:dev")
+    box.env.pop("AGENT_MAIL_COMMAND", None)
+    box.env["PATH"] = ""  # It must then work out its own command.
     _, loaded = [imports(box, "hook", "claude", "--as", "a:dev") for _ in range(2)]
     assert "agent_mail.team.conversations" in loaded and "agent_mail.mail" not in loaded
     assert not loaded & {*SLOW, "argparse", "signal", "agent_mail.calls", "agent_mail.harness.hook.texts"}

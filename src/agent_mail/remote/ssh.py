@@ -11,7 +11,7 @@ import re
 import sys
 
 from agent_mail.base.errors import MailError
-from agent_mail.system import commands, locks, process
+from agent_mail.system import command_lines, commands, locks, process
 
 _SSH = r"ssh://(?:(?P<user>[\w.][\w.@-]*)@)?(?P<host>\w[\w.-]*|\[[0-9a-fA-F:.]+\])(?::(?P<port>\d{1,5}))?/?"
 # A socket's path may have 104 characters. It gains up to 30 for its name, and 17 more while ssh makes it.
@@ -64,7 +64,7 @@ def _is_url(remote: str) -> bool:
 
 def _from_line(line: str) -> list[str] | None:
     try:
-        words = commands.split(line)
+        words = command_lines.split(line)
     except ValueError:
         return None
     return words if words and not words[0].startswith("-") else None

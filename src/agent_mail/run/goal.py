@@ -15,7 +15,7 @@ from agent_mail.inbox.ack import ack
 from agent_mail.run import git, goal_state
 from agent_mail.run.records import Goal
 from agent_mail.run.screen import Screen, command
-from agent_mail.system.commands import shell_line
+from agent_mail.system.command_lines import shell_line
 from agent_mail.work.assign import assign
 from agent_mail.work.obligations import result_in_words, usage_in_words
 from agent_mail.work.tasks import tasks

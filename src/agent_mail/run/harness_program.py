@@ -20,7 +20,7 @@ from agent_mail.run.printed import storable, without_colour
 from agent_mail.run.program import Launch, Program, locate
 from agent_mail.run.records import BLAMELESS_FAILURES, Handout, History, Progress, is_id, new_history
 from agent_mail.run.team_file import Profile
-from agent_mail.system import commands
+from agent_mail.system import command_lines
 
 # So many turns in a row that could not continue the conversation make the next try a new one.
 _FAILED_RESUMES = 2
@@ -30,7 +30,7 @@ _ORDERS = "Your user's instructions for you, in place of any earlier ones:\n{}\n
 def way_to_open(profile: Profile, conversation: str) -> str:
     adapter = harness.load(profile.harness or "")
     words = [adapter.programs[0], *adapter.opening(conversation)]
-    return f"{commands.shell_line(['cd', profile.folder])} && {commands.shell_line(words)}"
+    return f"{command_lines.shell_line(['cd', profile.folder])} && {command_lines.shell_line(words)}"
 
 
 def _without_mentions(prompt: str) -> str:

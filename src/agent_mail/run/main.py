@@ -20,7 +20,7 @@ from agent_mail.run.screen import Screen
 from agent_mail.run.team_file import Options, Profile
 from agent_mail.run.worker import Shared
 from agent_mail.system import process
-from agent_mail.system.commands import shell_line
+from agent_mail.system.command_lines import shell_line
 
 _STUCK = 3  # An exit status.
 _DAILY_BUDGET = 100.0

@@ -17,7 +17,7 @@ from agent_mail.base.connection import Connection
 from agent_mail.base.errors import MailError, Problems
 from agent_mail.base.operation import Arg
 from agent_mail.base.text import shown
-from agent_mail.system import commands
+from agent_mail.system import command_lines
 
 HEADLESS = ("claude", "codex", "gemini", "copilot", "opencode", "pi")
 # In these a `#` or a `;` after a value is part of it.
@@ -93,7 +93,7 @@ class Options(NamedTuple):
 def _words(label: str, line: str) -> list[str]:
     line = line.replace("\\\n", " ").replace("\N{NO-BREAK SPACE}", " ")
     try:
-        return [os.path.expanduser(word) for word in commands.split(line)]
+        return [os.path.expanduser(word) for word in command_lines.split(line)]
     except ValueError as error:
         raise MailError("invalid_value", f"{label} cannot be split into words: {error}.") from None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agent_mail.base import names, records
+from agent_mail.base import names
 from agent_mail.base.errors import MailError
 from agent_mail.base.session import Step
 from agent_mail.base.text import counted
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
+    from agent_mail.base import records
     from agent_mail.mail.messages import Extras
     from agent_mail.mail.outgoing import Draft
 

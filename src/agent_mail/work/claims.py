@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from agent_mail.base.records import Result
 from agent_mail.mail import messages
 from agent_mail.mail.outgoing import Draft
 from agent_mail.team.events import Act, excerpt
 from agent_mail.work import changes, jobs, task_mail
 from agent_mail.work.obligations import Task
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agent_mail.base.records import Result
 
 MOST_REFUSALS = 3
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from agent_mail.base import records, times
+from agent_mail.base import times
 from agent_mail.mail import channels
 from agent_mail.work.obligations import ASKER_LOOKS, Obligation, Question, Task
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from agent_mail.base import records
     from agent_mail.base.session import Session
     from agent_mail.work.ladder import Climb
     from agent_mail.work.open_work import OpenWork

@@ -5,7 +5,6 @@ from __future__ import annotations
 from agent_mail.base import arguments, names, times
 from agent_mail.base.errors import MailError
 from agent_mail.base.operation import Manual, operation
-from agent_mail.base.records import Retracted
 from agent_mail.base.session import Session, Step
 from agent_mail.mail import leases, messages, visibility
 from agent_mail.mail.outgoing import Draft, titled
@@ -14,6 +13,10 @@ from agent_mail.team.events import Act
 from agent_mail.work import asking, changes, store, task_mail
 from agent_mail.work.ladder import Climb
 from agent_mail.work.open_work import OpenWork
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agent_mail.base.records import Retracted
 
 
 def _stop_delivery(act: Act, copy: messages.Header, repliers: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from agent_mail.base import arguments, limits, names, records, times
+from agent_mail.base import arguments, limits, names, times
 from agent_mail.base.operation import Arg, Manual, operation
 from agent_mail.base.text import cut, one_line, size
 from agent_mail.mail import messages, notices, visibility
@@ -20,6 +20,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
 
+    from agent_mail.base import records
     from agent_mail.base.connection import Connection
     from agent_mail.base.records import Json, Tasks, TaskState
     from agent_mail.base.session import Session

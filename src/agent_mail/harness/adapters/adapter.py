@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from agent_mail.harness.adapters.headless import Headless, Reading
     from agent_mail.harness.hook.call import Call
     from agent_mail.harness.setup.plan import Edit, Plan
-    from agent_mail.system.commands import Syntax
+    from agent_mail.system.command_lines import Syntax
 
     # What can start a turn in an idle conversation: a waiting hook, the agent's own watch, `run`, or nothing.
     Waking = Literal["hook", "watch", "run", "none"]

@@ -316,7 +316,7 @@ class Claude(Adapter):
         approval = {"type": "command", "command": turn.plan.line("--approve"), "timeout": 10}
         hooks: Json = {"PermissionRequest": [{"hooks": [approval]}]}
         if turn.instructions:
-            from agent_mail.system.commands import shell_line
+            from agent_mail.system.command_lines import shell_line
 
             repeat = {"type": "command", "command": shell_line(["cat", turn.instructions])}
             hooks["SessionStart"] = [{"matcher": "compact", "hooks": [repeat]}]

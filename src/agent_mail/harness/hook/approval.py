@@ -11,7 +11,7 @@ import shlex
 
 from agent_mail.base import operation
 from agent_mail.harness.setup import private
-from agent_mail.system import commands
+from agent_mail.system import command_lines
 
 FILE_FLAG = "--body-file"
 # An interactive shell expands `!` unless a space or the closing quote follows.
@@ -38,8 +38,8 @@ def _is_for_models(verb: str) -> bool:
 
 def is_everyday(line: str) -> bool:
     """Whether it is mail commands and nothing else, of which the last may have a quoted here-document."""
-    programs = [private.command()] if private.is_running() else [["agent-mail"], commands.own_command()]
-    program = "|".join(re.escape(commands.shell_line(words)) for words in programs)
+    programs = [private.command()] if private.is_running() else [["agent-mail"], command_lines.own_command()]
+    program = "|".join(re.escape(command_lines.shell_line(words)) for words in programs)
     command = rf"(?:{program}) (\w+)(?:{_SPACE}{_WORD})*(?: 2>&1)?"
     head = _without_here_document(line.strip("\n"))
     if not re.fullmatch(rf" *{command}(?: *(?:&&|;|\n) *{command})* *", head):

@@ -45,9 +45,9 @@ def use_runnable_commands(box: Connection) -> None:
     folders = os.environ.get("PATH", "").split(os.pathsep)
     is_on_path = any(os.path.isfile(os.path.join(folder, name)) for folder in folders for name in names)
     if not is_on_path and not os.environ.get("AGENT_MAIL_COMMAND"):
-        from agent_mail.system import commands
+        from agent_mail.system import command_lines
 
-        os.environ["AGENT_MAIL_COMMAND"] = box.caller["command"] = commands.shell_line(commands.own_command())
+        os.environ["AGENT_MAIL_COMMAND"] = box.caller["command"] = command_lines.shell_line(command_lines.own_command())
 
 
 def _greeting(box: Connection, adapter: Adapter, call: Call, agent: str) -> str:

@@ -15,7 +15,7 @@ from agent_mail.base.operation import Arg, Manual, command
 from agent_mail.base.records import Json
 from agent_mail.harness.setup import exclusions, permissions, private, settings
 from agent_mail.harness.setup.plan import Edit, Plan
-from agent_mail.system import commands, worktree
+from agent_mail.system import command_lines, worktree
 
 
 def installed() -> list[str]:
@@ -98,7 +98,7 @@ def _apply(plan: Plan, dry_run: bool) -> tuple[Json, list[str]]:
         steps += filter(None, [plan.adapter.trust, plan.adapter.further_step])
     result: Json = {"harness": plan.name, "path": first.path, "changed": bool(changed) and not dry_run}
     if plan.allows and plan.adapter.takes_rules:
-        result["allowed"] = [commands.shell_line([*plan.programs()[0], verb]) for verb in permissions.EVERYDAY]
+        result["allowed"] = [command_lines.shell_line([*plan.programs()[0], verb]) for verb in permissions.EVERYDAY]
     if further := [edit.path for edit in others if edit.add or edit.path in changed]:
         result["files"] = [first.path, *further]
     if written:
@@ -114,7 +114,7 @@ def _apply(plan: Plan, dry_run: bool) -> tuple[Json, list[str]]:
 def _warnings() -> list[str]:
     """What the user must know of this installation and its mailbox, whatever the harness."""
     found = []
-    if any("_npx" in path.split(os.sep) for path in (commands.own_command()[-1], sys.executable)):
+    if any("_npx" in path.split(os.sep) for path in (command_lines.own_command()[-1], sys.executable)):
         found.append("The hooks point into npx's cache, which npm may clear. Install the package, and run setup again.")
     if not shutil.which("agent-mail"):
         found.append("Put `agent-mail` on the PATH. The hooks work without, but agents type that name.")

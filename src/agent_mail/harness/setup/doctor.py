@@ -18,7 +18,7 @@ from agent_mail.care.doctor import doctor, finding
 from agent_mail.harness.setup import entries, private, settings
 from agent_mail.harness.setup.command import installed
 from agent_mail.harness.setup.plan import Plan
-from agent_mail.system import commands, worktree
+from agent_mail.system import command_lines, commands, worktree
 
 
 def _release(program: list[str]) -> str:
@@ -151,7 +151,7 @@ def _variable_faults() -> list[Finding]:
 def _key_line(path: str, allowed: list[str]) -> str:
     """For ~/.ssh/authorized_keys. sshd gives the command to a shell, and unescapes only double quotes."""
     limit = [word for name in allowed or ["PROJECT:*"] for word in ("--allow", name)]
-    line = commands.shell_line(["env", f"AGENT_MAIL_DB={path}", *commands.own_command(), "serve", *limit])
+    line = command_lines.shell_line(["env", f"AGENT_MAIL_DB={path}", *command_lines.own_command(), "serve", *limit])
     return 'restrict,command="{}" PUBLIC-KEY'.format(line.replace('"', '\\"'))
 
 

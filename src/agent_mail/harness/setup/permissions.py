@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from agent_mail.base import operation
 from agent_mail.harness.hook.approval import FILE_FLAG
-from agent_mail.system import commands
+from agent_mail.system import command_lines
 
 _FOR_MODELS = [each for each in operation.operations() if "model" in each.callers]
 EVERYDAY = [*(each.name for each in _FOR_MODELS), "describe"]
@@ -39,7 +39,7 @@ class Rule(NamedTuple):
 
 def gemini_rules(programs: list[list[str]]) -> list[Rule]:
     """Of those that match, the one with the highest priority decides."""
-    lines = [json.dumps(commands.shell_line(words), ensure_ascii=False)[1:-1] for words in programs]
+    lines = [json.dumps(command_lines.shell_line(words), ensure_ascii=False)[1:-1] for words in programs]
     start = rf"({'|'.join(map(re.escape, lines))}) ({'|'.join(EVERYDAY)})\b"
     words = _UNQUOTED
     for _ in range(_MOST_QUOTED_PARTS):

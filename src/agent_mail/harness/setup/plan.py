@@ -17,7 +17,7 @@ from agent_mail.base.records import Finding
 from agent_mail.care.doctor import finding
 from agent_mail.harness.setup import entries, private, settings
 from agent_mail.harness.setup.entries import Hooks as Hooks
-from agent_mail.system import commands
+from agent_mail.system import command_lines
 
 _MARK = "Written by `agent-mail setup`, and taken out by `agent-mail setup --remove`."
 _BLOCK = re.compile(rf"(?s)(\r\n|\n|\r)?# {re.escape(_MARK)}.*?# End of agent-mail\.(\r\n|\n|\r)?")
@@ -56,7 +56,7 @@ class Plan:
         self.remove = remove
         searched = _searched_folders() if self.adapter.lifts_sandbox(folder) else []
         self.is_private = private.is_needed(folder or os.getcwd(), searched)
-        self.program = private.command() if self.is_private else commands.own_command()
+        self.program = private.command() if self.is_private else command_lines.own_command()
         self.allows = allow and not remove  # Whether the mail commands are to run without a prompt.
         self.is_remote = mailbox is None
         self.again = environment.command("setup", name)
@@ -76,10 +76,10 @@ class Plan:
             words.append("--remote")
         return [*words, *flags]
 
-    def line(self, *flags: str, shell: commands.Syntax | None = None) -> str:
+    def line(self, *flags: str, shell: command_lines.Syntax | None = None) -> str:
         """A hook's command, for the shell in which this harness runs it."""
         native = self.adapter.windows_shell if sys.platform == "win32" else "posix"
-        return commands.shell_line(self.words(*flags), shell or native)
+        return command_lines.shell_line(self.words(*flags), shell or native)
 
     def programs(self) -> list[list[str]]:
         """How agents call it. Off the PATH, the hooks print the whole command."""
@@ -89,7 +89,7 @@ class Plan:
 
     def prefixes(self, verbs: list[str]) -> list[str]:
         """How a command line with one of these verbs begins."""
-        return [commands.shell_line([*words, verb]) for words in self.programs() for verb in verbs]
+        return [command_lines.shell_line([*words, verb]) for words in self.programs() for verb in verbs]
 
     def is_among(self, folders: list[str]) -> bool:
         """Whether the mailbox is a local one under one of these."""

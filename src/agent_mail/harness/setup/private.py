@@ -13,7 +13,7 @@ from pathlib import Path
 
 import agent_mail
 from agent_mail.base.errors import MailError
-from agent_mail.system import commands, worktree
+from agent_mail.system import command_lines, worktree
 
 _IS_BINARY = getattr(sys, "frozen", False)
 
@@ -87,7 +87,7 @@ def _start() -> list[str]:
         return [str(copied / Path(sys.executable).name)]
     if _source().is_file():
         return [_python(), "-I", str(copied)]
-    return commands.from_source(_python(), str(copied.parent))
+    return command_lines.from_source(_python(), str(copied.parent))
 
 
 def command() -> list[str]:

@@ -15,7 +15,7 @@ from agent_mail.base.text import one_line
 from agent_mail.run.git import calls, files
 from agent_mail.run.git.calls import Git
 from agent_mail.run.git.repository import Repository, pointer, short
-from agent_mail.system.commands import shell_line
+from agent_mail.system.command_lines import shell_line
 
 
 class Ask(NamedTuple):

@@ -25,7 +25,7 @@ from agent_mail.base.environment import PUSH_TOKEN
 from agent_mail.base.errors import MailError
 from agent_mail.base.text import PROGRAM_OUTPUT, one_line
 from agent_mail.system import commands, locks
-from agent_mail.system.commands import shell_line
+from agent_mail.system.command_lines import shell_line
 
 # In the git folder of a worktree, it shows that the worktree is ours.
 MARK = "agent-mail.json"
