@@ -367,3 +367,11 @@ def test_a_finished_job_comes_with_its_merge_command_and_accepting_it_says_that_
     claim(mail, run, LEAD, merged)
     run.judge(LEAD, result={**LANDED, "merged": "main"})
     assert "notices" not in mail.resolve(ME, merged)
+
+
+@rule("jobs 9")
+def test_a_commit_that_is_none_stays_text_in_the_merge_command(mail, run):
+    job = assign(mail, LEAD, "job", ME)
+    claim(mail, run, LEAD, job)
+    run.judge(LEAD, result={**LANDED, "commit": "a; reboot"})
+    assert mail.resolve(ME, job)["notices"][0]["message"].endswith("git merge 'a; reboot'")

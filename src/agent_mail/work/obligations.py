@@ -197,7 +197,9 @@ class Task(Obligation):
         result = self.result
         if self.job or self.retracted or not result or not result.get("files") or "merged" in result:
             return None
-        return f"git merge {result['commit'][:12]}"
+        from agent_mail.system.command_lines import shell_line
+
+        return shell_line(["git", "merge", result["commit"][:12]])  # A remote `run` may have stored any text.
 
     @property
     def has_fallen_through(self) -> bool:
