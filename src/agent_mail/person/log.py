@@ -96,10 +96,10 @@ def _steps_for_task(today: OpenWork, task: Task, person: str, short_id: str) -> 
     if task.state == "done":
         return [Step("read", person, thread=short_id), Step("resolve", person, short_id)]
     steps = list(knocks.ways_for_assigner(today, task, person, short_id).values())
-    may_answer = task.state == "blocked" or (
-        task.state == "working" and not today.stalls.verdict(task.assignee).is_gone
-    )
-    return [Step("reply", person, short_id, body="TEXT"), *steps] if may_answer else steps
+    can_be_prodded = task.state == "working" and not today.stalls.verdict(task.assignee).is_gone
+    if task.state == "blocked" or can_be_prodded:
+        steps.insert(0, Step("reply", person, short_id, body="TEXT"))
+    return steps
 
 
 def _steps(today: OpenWork, need: Need) -> list[Step]:
